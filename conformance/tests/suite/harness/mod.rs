@@ -1,0 +1,121 @@
+//! What the suites share: the plugin and its context, and the rule that any validation message fails a test.
+
+pub mod allocations;
+mod case;
+#[path = "../../../../plugin-api/examples/frames/gpu.rs"]
+pub mod gpu;
+pub mod host;
+mod memory;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow, ensure};
+pub use case::{Arrays, Case, random_array, reals};
+use libtest_mimic::{Arguments, Completion, Trial};
+use vkreduce_api::{Context, ContextOptions, LogLevel, Logger, Plugin, Type, abi};
+
+/// The conformance folder, in the checkout that the tests are run from or else the one they were built in.
+pub fn folder() -> PathBuf {
+    let here = Path::new("conformance");
+    if here.join("cases").is_dir() { here } else { Path::new(env!("CARGO_MANIFEST_DIR")) }.into()
+}
+
+pub fn plugin_path() -> PathBuf {
+    let name = format!("{}vkreduce_plugin{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX);
+    std::env::var_os("VKREDUCE_PLUGIN")
+        .map_or_else(|| std::env::current_exe().unwrap().with_file_name(name), PathBuf::from)
+}
+
+pub fn plugin() -> &'static Plugin {
+    // SAFETY: the file is the plugin that was just built.
+    static PLUGIN: LazyLock<Plugin> = LazyLock::new(|| unsafe { Plugin::load(plugin_path()) }.unwrap());
+    &PLUGIN
+}
+
+/// Keeps warnings and errors for the end of the test, and gives the rest to `inform`.
+pub fn logger(inform: impl Fn(&str) + Send + Sync + 'static) -> Logger {
+    Box::new(move |level, message| match level {
+        LogLevel::Info => inform(message),
+        _ => gpu::MESSAGES.lock().unwrap().push(message.into()),
+    })
+}
+
+/// For the device under test.
+pub fn options() -> ContextOptions {
+    let mut options = ContextOptions::default();
+    options.device = Some(std::env::var("VKREDUCE_TEST_DEVICE").unwrap_or("vulkan".into()));
+    options.restrict = std::env::var("VKREDUCE_TEST_RESTRICT").ok();
+    options.validate = true;
+    options.log = Some(logger(|_| ()));
+    options
+}
+
+/// The context that most tests share.
+pub fn context() -> &'static Context {
+    static CONTEXT: LazyLock<vkreduce_api::Result<Context>> =
+        LazyLock::new(|| plugin().create_context(options()));
+    CONTEXT.as_ref().unwrap()
+}
+
+/// Whether the device under test takes a type.
+pub fn has_type(dtype: Type) -> bool {
+    dtype != Type::Float64 || context().device().unwrap().features.has(abi::VKR_FEATURE_FLOAT64)
+}
+
+/// Fails unless `result` is an error whose message holds each of `words`.
+pub fn refused<T, E: std::fmt::Display>(result: Result<T, E>, words: &[&str]) -> Result<()> {
+    let message =
+        result.err().ok_or_else(|| anyhow!("it was accepted; wanted an error with {words:?}"))?.to_string();
+    ensure!(words.iter().all(|word| message.contains(word)), "`{message}` lacks some of {words:?}");
+    Ok(())
+}
+
+/// An error that makes a test count as skipped, with this reason.
+#[derive(Debug)]
+pub struct Skip(pub String);
+
+impl std::fmt::Display for Skip {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Skip {}
+
+/// Skips the test on a device that does not take a type.
+pub fn need_type(dtype: Type) -> Result<()> {
+    if has_type(dtype) { Ok(()) } else { Err(Skip(format!("the device has no {dtype}")).into()) }
+}
+
+#[derive(Default)]
+pub struct Suite(Vec<Trial>);
+
+impl Suite {
+    pub fn add(&mut self, name: impl Into<String>, test: impl FnOnce() -> Result<()> + Send + 'static) {
+        self.0.push(Trial::ignorable_test(name, move || {
+            let outcome = test();
+            let messages = std::mem::take(&mut *gpu::MESSAGES.lock().unwrap());
+            match outcome.map_err(anyhow::Error::downcast::<Skip>) {
+                _ if !messages.is_empty() => {
+                    Err(format!("in this test or one beside it: {}", messages.join("\n")).into())
+                }
+                Ok(()) => Ok(Completion::Completed),
+                Err(Ok(skip)) => Ok(Completion::ignored_with(skip)),
+                Err(Err(error)) => Err(format!("{error:#}").into()),
+            }
+        }));
+    }
+
+    /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there.
+    pub fn run(self) -> ExitCode {
+        let every = std::env::var("VKREDUCE_TEST_EVERY").unwrap_or("0/1".into());
+        let (first, step) = every
+            .split_once('/')
+            .and_then(|(first, step)| Some((first.parse().ok()?, step.parse().ok()?)))
+            .unwrap();
+        libtest_mimic::run(&Arguments::from_args(), self.0.into_iter().skip(first).step_by(step).collect())
+            .exit_code()
+    }
+}

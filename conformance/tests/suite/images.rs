@@ -1,0 +1,88 @@
+//! Images as inputs and outputs, on a host's device: frames, and NC4HW4 tensors stored as texels.
+
+use anyhow::{Result, ensure};
+use rand::SeedableRng;
+use rand_pcg::Pcg64;
+use vkreduce_api::{Layout, Operator, Slot, Storage, Type, View};
+
+use crate::harness::{Case, Suite, plugin, reals};
+use crate::properties::{Maker, output_shape, rounds};
+
+fn into_image(view: &mut View, storage: Storage, layout: Layout) {
+    (view.storage, view.layout) = (storage, layout);
+}
+
+fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
+    let mut maker = Maker { random: Pcg64::seed_from_u64(seed) };
+    let (dtype, one_channel) = (maker.pick(&[Type::Float32, Type::Float16]), maker.chance(0.4));
+    let shape = match (packed, one_channel) {
+        (true, _) => [&[1, 2, 3][..], &[1, 3, 4, 6, 8, 13], &[1, 5, 16], &[1, 7, 32]]
+            .map(|extents| maker.pick(extents))
+            .to_vec(),
+        (false, true) => maker.shape(2),
+        (false, false) => vec![maker.pick(&[1, 9, 64]), maker.pick(&[1, 33, 120]), maker.pick(&[1, 3, 4])],
+    };
+    let mut case = maker.dense(operator, dtype, &shape)?;
+    if packed {
+        let output_type = case.view(Slot::Output).dtype;
+        let fits =
+            output_shape(&case, &shape).len() == 4 && matches!(output_type, Type::Float32 | Type::Float16);
+        let image_out = fits && maker.chance(0.7);
+        if image_out {
+            into_image(case.view(Slot::Output), Storage::ImageRGBA, Layout::NC4HW4);
+        }
+        if !image_out || maker.chance(0.7) {
+            into_image(case.view(Slot::Input), Storage::ImageRGBA, Layout::NC4HW4);
+        }
+    } else {
+        into_image(
+            case.view(Slot::Input),
+            if one_channel { Storage::ImageR } else { Storage::ImageRGBA },
+            Layout::Strided,
+        );
+    }
+    case.forced(&maker.force()).check()
+}
+
+/// 8-bit texels count as fractions of 255.
+fn normalised_input(storage: Storage, shape: &[i64]) -> Result<()> {
+    let texel = |index: usize| (index * 37 % 256) as f64;
+    let mut case = Case::new(Operator::Average, reals(Type::Uint8, shape, texel), &[0, 1]);
+    case.view(Slot::Input).storage = storage;
+    Case::new(Operator::Average, reals(Type::Float32, shape, |index| texel(index) / 255.0), &[0, 1])
+        .compare(&case.run()?)
+}
+
+fn normalised_output() -> Result<()> {
+    let shape = [2, 6, 5, 7];
+    let mut case =
+        Case::new(Operator::Softmax, reals(Type::Float32, &shape, |index| (index as f64).sin() * 3.0), &[1]);
+    let expected = vkreduce_oracle::Oracle::new(&case.descriptor, &case.arrays).all().collect::<Vec<_>>();
+    into_image(
+        case.descriptor.views.entry(Slot::Output).or_insert(View::inferred(Type::Uint8)),
+        Storage::ImageRGBA,
+        Layout::NC4HW4,
+    );
+    let output = &case.run()?[&Slot::Output];
+    // Vulkan may take either neighbour.
+    ensure!(expected.iter().all(|one| (output.get(one.index).real() - 255.0 * one.value.real()).abs() < 1.0));
+    Ok(())
+}
+
+pub fn add(suite: &mut Suite) {
+    suite.add("images/unorm/r", || normalised_input(Storage::ImageR, &[45, 80]));
+    suite.add("images/unorm/rgba", || normalised_input(Storage::ImageRGBA, &[45, 80, 4]));
+    suite.add("images/unorm/output", normalised_output);
+    for &operator in Operator::ALL
+        .iter()
+        .filter(|&&operator| plugin().operator_info(operator).unwrap().types.contains(&Type::Float32))
+    {
+        for round in 0..rounds() * 4 {
+            let (seed, packed) = (round << 8 | operator as u64, round % 4 != 0);
+            let form = if packed { "nc4hw4" } else { "frame" };
+            suite.add(format!("images/{operator}/{form}/{round}"), move || {
+                random_case(operator, seed, packed)
+            });
+        }
+    }
+}

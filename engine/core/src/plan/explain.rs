@@ -1,0 +1,69 @@
+//! A plan as text for people.
+
+use vkreduce_shaders::interface::{FROM_ALL_CHUNKS, FROM_CHUNK, FROM_TILE, TO_PARTIALS, WIDE};
+
+use super::order::Strategy;
+use super::space::positions;
+use super::{Dispatch, Plan};
+use crate::problem::Axis;
+
+/// How many dispatches are listed.
+const SHOWN: usize = 6;
+
+impl Plan {
+    /// The shapes, the strategy and the dispatches, a line each.
+    pub fn explain(&self) -> String {
+        let (problem, input, output) = (&self.problem, self.problem.input(), self.problem.output());
+        let mut lines = vec![format!(
+            "{}: {} {:?} -> {} {:?}",
+            problem.operator, input.dtype, input.shape, output.dtype, output.shape
+        )];
+        if let Some((space, order)) = &self.layout {
+            let extents = |axes: &[Axis]| axes.iter().rev().map(|axis| axis.extent).collect::<Vec<_>>();
+            let along = if space.vector.reduced { "reduced" } else { "kept" };
+            let (kept, reduced, width) = (extents(&space.kept), extents(&space.reduced), space.vector.extent);
+            lines.push(format!(
+                "merged axes: kept {kept:?}, reduced {reduced:?}, in vectors of {width} along a {along} axis"
+            ));
+            let name = match order.strategy {
+                Strategy::Rows if order.lanes() == 1 => "short rows",
+                Strategy::Rows => "rows",
+                Strategy::Columns => "columns",
+                Strategy::Interleaved => "interleaved",
+            };
+            let scattered = if space.reduced.len() > 1 { ", scattered axes" } else { "" };
+            let chunks = positions(&space.reduced).div_ceil(order.chunk_steps());
+            let long = if chunks > 1 { format!(", long axis in {chunks} chunks") } else { String::new() };
+            lines.push(format!("strategy: {name}{scattered}{long}"));
+            let (lanes, across, steps, tiles) = (order.lanes(), order.digits[0], order.steps, order.tiles);
+            lines.push(format!("order: lanes={lanes},across={across},steps={steps},tiles={tiles}"));
+        }
+        lines.push(format!("scratch: {} bytes", self.scratch_bytes));
+        lines.push(format!("dispatches: {}", self.dispatches.len()));
+        lines.extend(self.dispatches.iter().take(SHOWN).map(describe));
+        if self.dispatches.len() > SHOWN {
+            lines.push("  ...".into());
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+fn describe(dispatch: &Dispatch) -> String {
+    let (constants, [x, y]) = (&dispatch.pipeline.specialization, dispatch.groups);
+    let source = match constants.source {
+        FROM_TILE => "one tile in registers",
+        FROM_CHUNK => "a chunk",
+        FROM_ALL_CHUNKS => "every chunk",
+        _ => "partial states",
+    };
+    let sink = if constants.options & TO_PARTIALS != 0 { "partial states" } else { "results" };
+    let mut line = format!("  {source} -> {sink}: {x} x {y} workgroups of {}", constants.threads);
+    let notes = [
+        (constants.slots > 1, format!("{} slots a thread", constants.slots)),
+        (constants.formats[0] & WIDE != 0, "wide loads".into()),
+        (constants.subgroup != 0, "subgroup shuffles".into()),
+        (constants.shared_states != 0, "shared memory".into()),
+    ];
+    notes.iter().filter(|(applies, _)| *applies).for_each(|(_, note)| line += &format!(", {note}"));
+    line
+}

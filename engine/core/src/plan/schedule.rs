@@ -1,0 +1,185 @@
+//! Which passes run, over which boxes. This may look at the batch, since it leaves the order of operations alone.
+
+use vkreduce_api::{Error, Result};
+use vkreduce_shaders::interface::{FROM_ALL_CHUNKS, FROM_CHUNK, FROM_PARTIALS, FROM_TILE};
+
+use super::encode::{Encoder, Pass};
+use super::order::{MOST_TILES, Order, Strategy};
+use super::region::{Piece, Region};
+use super::space::{Space, positions};
+use super::tuning::forced_or;
+use super::{Dispatch, Limits};
+use crate::problem::Problem;
+
+/// The most dispatches in a plan.
+const MOST_DISPATCHES: u64 = 1 << 16;
+
+/// Shaders count the slots and the elements of a dispatch in 31 bits, with room to run past the end.
+const MOST_POSITIONS: u64 = 1 << 30;
+
+/// The lanes of a chunk may go on to merge this many chunks each.
+const CHUNKS_PER_LANE: u64 = 4;
+
+/// The most partials that a lane of a merge pass folds.
+const MOST_PARTIALS_PER_LANE: u64 = 4096;
+
+/// Scratch is at most 2% of the input, or this.
+const LEAST_SCRATCH_BUDGET: u64 = 4 << 20;
+
+pub struct Scheduler<'a> {
+    pub problem: &'a Problem,
+    pub space: &'a Space,
+    pub limits: &'a Limits,
+    pub order: Order,
+    pub window: u64,
+}
+
+impl Scheduler<'_> {
+    /// The dispatches, and the bytes of scratch that they need.
+    pub fn run(&self) -> Result<(Vec<Dispatch>, u64)> {
+        let (order, point) = (&self.order, Region::point(&self.space.kept));
+        // Half a window for the reduced axes leaves the other half for the kept ones.
+        let slabs = self.cut(&self.space.reduced, order.chunk_steps(), MOST_DISPATCHES, |slab| {
+            self.piece(&point, slab).fits(self.problem, self.window / 2)
+                && slab.positions() * self.space.per_step() <= MOST_POSITIONS
+                && self.chunks_in(slab) <= self.limits.groups[1].into()
+        })?;
+        match self.single_pass(&slabs) {
+            Some(pass) => {
+                let boxes = self.cut_slots(&slabs, self.most_slots(&pass), 1)?;
+                Ok((boxes.iter().map(|kept| self.encode(&pass, kept, &slabs[0])).collect(), 0))
+            }
+            None => self.through_partials(&slabs),
+        }
+    }
+
+    fn chunks_in(&self, slab: &Region) -> u64 {
+        slab.positions().div_ceil(self.order.chunk_steps()).max(1)
+    }
+
+    fn pass(&self, source: u32) -> Pass {
+        Pass { order: self.order, source, slots: 1, to_partials: false, partials: 1, partial: 0 }
+    }
+
+    /// The pass that does everything, if one can and should.
+    fn single_pass(&self, slabs: &[Region]) -> Option<Pass> {
+        let [slab] = slabs else { return None };
+        let (order, tuning) = (&self.order, &self.limits.tuning);
+        let (tiles, chunks) = (slab.positions().div_ceil(order.tile_steps()), self.chunks_in(slab));
+        let groups = positions(&self.space.kept).div_ceil(self.pass(FROM_TILE).slots_per_group());
+        let busy = match tuning.schedule {
+            0 => groups * order.threads >= u64::from(tuning.busy_groups) * u64::from(tuning.threads),
+            forced => forced == 2,
+        };
+        if tiles == 1 {
+            Some(Pass {
+                slots: forced_or(tuning.slots, self.slots_per_thread(groups)),
+                ..self.pass(FROM_TILE)
+            })
+        } else if chunks == 1 {
+            Some(self.pass(FROM_CHUNK))
+        } else if !busy || tiles > MOST_TILES {
+            None
+        } else if self.problem.is_exact() {
+            Some(Pass { order: Order { tiles, ..*order }, ..self.pass(FROM_CHUNK) })
+        } else {
+            (chunks <= CHUNKS_PER_LANE * order.lanes()).then(|| self.pass(FROM_ALL_CHUNKS))
+        }
+    }
+
+    /// A small tile leaves too few bytes in flight, so a thread takes several, while that leaves enough groups.
+    fn slots_per_thread(&self, groups: u64) -> u64 {
+        let tuning = &self.limits.tuning;
+        let elements = self.order.steps * self.space.vector.extent;
+        let wanted = (u64::from(tuning.slot_bytes) / (elements * self.problem.input().dtype.size() as u64))
+            .min(u64::from(tuning.tile_elements) / elements)
+            .min((16 / self.space.per_slot()).min(8));
+        if groups >= 4 * wanted * u64::from(tuning.busy_groups) { 1 << wanted.max(1).ilog2() } else { 1 }
+    }
+
+    /// Chunks to partial states, a merge, and for a normalisation a second read. Where the states of all slots
+    /// would pass the scratch budget, the slots go in several waves.
+    fn through_partials(&self, slabs: &[Region]) -> Result<(Vec<Dispatch>, u64)> {
+        let (order, normalizes) = (&self.order, self.problem.operator.normalizes());
+        let partials: u64 = slabs.iter().map(|slab| self.chunks_in(slab)).sum();
+        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use.
+        let few = partials <= CHUNKS_PER_LANE * order.lanes();
+        let lanes =
+            if few { order.lanes() } else { partials.div_ceil(2).next_power_of_two().min(order.threads) };
+        let merge_order = Order { strategy: Strategy::Rows, digits: [1, lanes, 1, 1], steps: 1, ..*order };
+        let merge = Pass {
+            order: merge_order,
+            to_partials: normalizes,
+            partials,
+            partial: partials,
+            ..self.pass(FROM_PARTIALS)
+        };
+        let first = Pass { to_partials: true, partials, ..self.pass(FROM_CHUNK) };
+        let second = Pass { partials, partial: if few { partials } else { 1 }, ..self.pass(FROM_PARTIALS) };
+
+        let slot_bytes = partials * self.space.per_slot() * self.problem.state_bytes();
+        if slot_bytes > self.limits.window.into() || partials > MOST_PARTIALS_PER_LANE * lanes {
+            return Err(self.too_large());
+        }
+        let input = self.problem.input();
+        let budget =
+            (input.elements() * input.dtype.size() as u64 / 50).max(LEAST_SCRATCH_BUDGET).min(self.window);
+        let most_slots =
+            (budget / slot_bytes).max(1).min(self.most_slots(&first)).min(self.most_slots(&merge));
+        let waves = self.cut_slots(slabs, most_slots, 2 * slabs.len() as u64 + 1)?;
+
+        let mut dispatches = Vec::new();
+        for kept in &waves {
+            let mut partial = 0;
+            for slab in slabs {
+                dispatches.push(self.encode(&Pass { partial, ..first }, kept, slab));
+                partial += self.chunks_in(slab);
+            }
+            if !(normalizes && few) {
+                dispatches.push(self.encode(&merge, kept, &Region::point(&self.space.reduced)));
+            }
+            if normalizes {
+                dispatches.extend(slabs.iter().rev().map(|slab| self.encode(&second, kept, slab)));
+            }
+        }
+        Ok((dispatches, waves[0].positions() * slot_bytes))
+    }
+
+    fn most_slots(&self, pass: &Pass) -> u64 {
+        (u64::from(self.limits.groups[0]) * pass.slots_per_group()).min(MOST_POSITIONS)
+    }
+
+    fn cut_slots(&self, slabs: &[Region], most_slots: u64, dispatches_each: u64) -> Result<Vec<Region>> {
+        self.cut(&self.space.kept, self.order.threads, MOST_DISPATCHES / dispatches_each, |kept| {
+            kept.positions() <= most_slots && self.piece(kept, &slabs[0]).fits(self.problem, self.window)
+        })
+    }
+
+    fn cut(
+        &self,
+        axes: &[crate::problem::Axis],
+        grain: u64,
+        most: u64,
+        fits: impl Fn(&Region) -> bool,
+    ) -> Result<Vec<Region>> {
+        Region::cut(axes, grain, most, fits).ok_or_else(|| self.too_large())
+    }
+
+    fn too_large(&self) -> Error {
+        Error::unsupported(format!(
+            "{} of {:?} is too large or too sparse for this device, which binds {} bytes at a time: reduce it in pieces",
+            self.problem.operator,
+            self.problem.input().shape,
+            self.window
+        ))
+    }
+
+    fn piece<'b>(&'b self, kept: &'b Region, reduced: &'b Region) -> Piece<'b> {
+        Piece { space: self.space, kept, reduced }
+    }
+
+    fn encode(&self, pass: &Pass, kept: &Region, reduced: &Region) -> Dispatch {
+        Encoder { problem: self.problem, limits: self.limits, pass, piece: self.piece(kept, reduced) }
+            .dispatch()
+    }
+}

@@ -1,0 +1,190 @@
+//! A descriptor parsed into something that cannot be wrong. Nothing below this checks it again.
+
+mod rules;
+mod shapes;
+mod tensor;
+
+use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, View};
+use vkreduce_shaders::interface::{self, CHANNEL, OPERANDS};
+use vkreduce_shaders::{Accumulator, Kernel};
+
+use shapes::Frame;
+pub use tensor::Tensor;
+
+/// An axis of the input, and how far each operand moves along it, in elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Axis {
+    pub extent: u64,
+    pub reduced: bool,
+    pub strides: [i64; OPERANDS],
+}
+
+/// A checked descriptor.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The operator as the host named it.
+    pub operator: Operator,
+    /// The input, the output, and then the others that are there.
+    pub tensors: Vec<Tensor>,
+    pub(crate) descriptor: Descriptor,
+    pub(crate) kernel: Kernel,
+    /// In the input's order. GroupNormalization's channels are two: the group, and the place in it.
+    pub(crate) axes: Vec<Axis>,
+    /// The length of one reduction.
+    pub(crate) count: u64,
+    /// The shaders' option bits that follow from the descriptor alone.
+    pub(crate) options: u32,
+    /// Epsilon or p.
+    pub(crate) constant: f64,
+    pub(crate) scale: f64,
+}
+
+/// The shaders' number for the tensor in a slot.
+pub(crate) fn operand_of(slot: Slot) -> usize {
+    (match slot {
+        Slot::Input => interface::INPUT,
+        Slot::Output => interface::OUTPUT,
+        Slot::Weights | Slot::Mask | Slot::Residual => interface::EXTRA,
+        Slot::Scale => interface::SCALE,
+        Slot::Bias => interface::BIAS,
+        Slot::Sum => interface::SUM,
+        Slot::Mean => interface::MEAN,
+        Slot::InvStdDev => interface::INV_STD_DEV,
+        Slot::Scratch => interface::SCRATCH,
+    }) as usize
+}
+
+impl Problem {
+    /// Checks a descriptor, without regard to any device.
+    pub fn new(descriptor: &Descriptor) -> Result<Self> {
+        let operator = descriptor.operator;
+        let input = input_of(descriptor)?;
+        rules::check_options(descriptor)?;
+        let frame = Frame::new(descriptor, input)?;
+
+        let mut views = descriptor.views.clone();
+        let output_type = match input.dtype {
+            _ if operator.is_arg() => Type::Int64,
+            Type::Uint8 if input.storage != Storage::Buffer => Type::Float32,
+            dtype => dtype,
+        };
+        let output_type = views.entry(Slot::Output).or_insert(View::inferred(output_type)).dtype;
+        if operator == Operator::AverageInvStdDev {
+            views.entry(Slot::InvStdDev).or_insert(View::inferred(output_type));
+        }
+
+        let mut axes: Vec<_> = (frame.shape.iter().zip(&frame.reduced))
+            .map(|(&extent, &reduced)| Axis { extent, reduced, strides: [0; OPERANDS] })
+            .collect();
+        let mut tensors = Vec::new();
+        for (&slot, view) in &views {
+            let (tensor, lined_up) = frame.place(slot, view)?;
+            for (&axis, &stride) in lined_up.iter().zip(&tensor.strides) {
+                axes[axis].strides[operand_of(slot)] = stride;
+            }
+            if tensor.pack_stride.is_some() {
+                axes[1].strides[CHANNEL as usize] = 1;
+            }
+            tensors.push(tensor);
+        }
+        if operator == Operator::GroupNormalization {
+            split_groups(&mut axes, &tensors, descriptor.groups.into());
+        }
+
+        let count = axes.iter().filter(|axis| axis.reduced).map(|axis| axis.extent).product();
+        if count == 0 && operator.is_arg() {
+            let (shape, axes) = (&frame.shape, &descriptor.axes);
+            return Err(Error::invalid(format!(
+                "{operator} of nothing has no index: shape {shape:?} is empty along {axes:?}"
+            )));
+        }
+        let kernel = rules::choose_kernel(descriptor, &tensors, count)?;
+        let options = [
+            (descriptor.scale.is_some(), interface::SCALED),
+            (descriptor.update, interface::UPDATE),
+            (descriptor.select_last_index, interface::SELECT_LAST),
+            (operator == Operator::LpNormalization && descriptor.p == 1.0, interface::FIRST_POWER),
+            (count >= u32::MAX.into(), interface::LONG_INDEX),
+        ];
+        Ok(Self {
+            operator,
+            tensors,
+            descriptor: descriptor.clone(),
+            kernel,
+            axes,
+            count,
+            options: options.iter().filter(|(set, _)| *set).map(|(_, bit)| bit).sum(),
+            constant: if operator == Operator::Lp { descriptor.p } else { descriptor.epsilon },
+            scale: descriptor.scale.unwrap_or(1.0),
+        })
+    }
+
+    /// The descriptor with another extent on one axis of its input, and of each view that shares that extent.
+    pub fn resized(descriptor: &Descriptor, axis: i64, extent: u64) -> Result<Self> {
+        let frame = Frame::new(descriptor, input_of(descriptor)?)?;
+        let axis = frame.axis(axis)?;
+        let mut resized = descriptor.clone();
+        for (&slot, view) in &mut resized.views {
+            let (tensor, lined_up) = frame.place(slot, view)?;
+            let own = lined_up.iter().position(|&other| other == axis);
+            match (view.shape.as_mut(), own.filter(|&own| tensor.shape[own] == frame.shape[axis])) {
+                _ if slot.is_written() && view.strides.is_none() => view.shape = None,
+                (Some(shape), Some(own)) => shape[own] = i64::try_from(extent).unwrap_or(i64::MAX),
+                _ => {}
+            }
+        }
+        Self::new(&resized)
+    }
+
+    /// The tensor in a slot, if there is one.
+    pub fn tensor(&self, slot: Slot) -> Option<&Tensor> {
+        self.tensors.iter().find(|tensor| tensor.slot == slot)
+    }
+
+    pub(crate) fn input(&self) -> &Tensor {
+        &self.tensors[0]
+    }
+
+    pub(crate) fn output(&self) -> &Tensor {
+        &self.tensors[1]
+    }
+
+    /// Whether the result is an index, or made from one, so that the reduced axes must keep their order.
+    pub(crate) fn indexes(&self) -> bool {
+        self.operator.is_arg() || self.operator == Operator::Hardmax
+    }
+
+    /// Whether every order of operations gives the same bits.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.indexes()
+            || self.kernel.accumulator == Accumulator::Integer
+            || matches!(self.kernel.operator, Operator::Max | Operator::Min)
+    }
+
+    /// The bytes of one partial state.
+    pub(crate) fn state_bytes(&self) -> u64 {
+        self.kernel.state().map_or(0, |(_, words)| 4 * u64::from(words))
+    }
+}
+
+fn input_of(descriptor: &Descriptor) -> Result<&View> {
+    descriptor
+        .views
+        .get(&Slot::Input)
+        .ok_or_else(|| Error::invalid("the descriptor has no view for the Input"))
+}
+
+/// Splits the channel axis into a kept one over the groups and a reduced one within each.
+fn split_groups(axes: &mut Vec<Axis>, tensors: &[Tensor], groups: u64) {
+    let mut inner = Axis { extent: axes[1].extent / groups, reduced: true, ..axes[1] };
+    let mut outer = Axis {
+        extent: groups,
+        reduced: false,
+        strides: inner.strides.map(|stride| stride.wrapping_mul(inner.extent as i64)),
+    };
+    for per_group in tensors.iter().filter(|tensor| tensor.shape == [groups]) {
+        let operand = operand_of(per_group.slot);
+        outer.strides[operand] = std::mem::take(&mut inner.strides[operand]);
+    }
+    axes.splice(1..2, [outer, inner]);
+}

@@ -1,0 +1,148 @@
+//! A logical device, owned or borrowed, and the owner of each object that is made on it.
+
+use std::ffi::CString;
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use gpu_allocator::vulkan::Allocator;
+use vkreduce_api::Result;
+use vkreduce_api::abi::{VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL};
+
+use super::instance::Instance;
+use super::physical::Physical;
+use super::{Checked, Log, lock};
+
+pub struct Device {
+    pub raw: ash::Device,
+    pub physical: vk::PhysicalDevice,
+    pub debug: Option<ash::ext::debug_utils::Device>,
+    /// Made on first use.
+    pub allocator: Mutex<Option<Allocator>>,
+    pub log: Log,
+    owned: bool,
+    pub instance: Instance,
+}
+
+impl Device {
+    /// Takes over `raw` if it is `owned`.
+    pub fn new(
+        instance: Instance,
+        physical: vk::PhysicalDevice,
+        raw: ash::Device,
+        owned: bool,
+        log: Log,
+    ) -> Arc<Self> {
+        let debug = instance.debug_utils.then(|| ash::ext::debug_utils::Device::new(&instance.raw, &raw));
+        Arc::new(Self { raw, physical, debug, allocator: Mutex::new(None), log, owned, instance })
+    }
+
+    /// Creates a device with one queue and `features`.
+    pub fn create(
+        instance: &Instance,
+        physical: &Physical,
+        family: u32,
+        features: u32,
+    ) -> Result<ash::Device> {
+        let queues =
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        let core = vk::PhysicalDeviceFeatures::default().shader_float64(features & VKR_FEATURE_FLOAT64 != 0);
+        let mut storage = vk::PhysicalDevice16BitStorageFeatures::default()
+            .storage_buffer16_bit_access(features & VKR_FEATURE_STORAGE_16BIT != 0);
+        let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
+            .subgroup_size_control(true)
+            .compute_full_subgroups(true);
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_features(&core)
+            .push_next(&mut storage);
+        let mut extensions = Vec::new();
+        if features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0 {
+            extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
+            info = info.push_next(&mut control);
+        }
+        // Vulkan requires it wherever it is offered, as it is by MoltenVK.
+        if physical.has_extension(ash::khr::portability_subset::NAME)? {
+            extensions.push(ash::khr::portability_subset::NAME.as_ptr());
+        }
+        // SAFETY: the device has these features, and all that `info` points to outlives the call.
+        unsafe { instance.raw.create_device(physical.raw, &info.enabled_extension_names(&extensions), None) }
+            .or_name("vkCreateDevice")
+    }
+
+    /// Takes over what a `vkCreate` call gave, and names it for debuggers.
+    pub fn own<T: Destroy>(
+        self: &Arc<Self>,
+        created: ash::prelude::VkResult<T>,
+        name: &str,
+    ) -> Result<Object<T>> {
+        let object = Object { raw: created.or_name(T::CREATE)?, device: self.clone() };
+        self.name(object.raw, name);
+        Ok(object)
+    }
+
+    pub fn name(&self, handle: impl vk::Handle, name: &str) {
+        if let (Some(debug), Ok(name)) = (&self.debug, CString::new(format!("vkreduce {name}"))) {
+            let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(handle).object_name(&name);
+            // SAFETY: the handle is new, so no other thread uses it. A name that is lost does no harm.
+            let _ = unsafe { debug.set_debug_utils_object_name(&info) };
+        }
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        lock(&self.allocator).take();
+        if self.owned {
+            // SAFETY: every object holds the device, so none is left.
+            unsafe { self.raw.destroy_device(None) }
+        }
+    }
+}
+
+/// A handle that a device creates and destroys.
+pub trait Destroy: vk::Handle + Copy {
+    const CREATE: &str;
+
+    /// # Safety
+    /// The handle is the device's, and nothing uses it any more.
+    unsafe fn destroy(self, device: &ash::Device);
+}
+
+macro_rules! destroy {
+    ($($type:ident: $destroy:ident,)*) => {$(
+        impl Destroy for vk::$type {
+            const CREATE: &str = concat!("vkCreate", stringify!($type));
+
+            unsafe fn destroy(self, device: &ash::Device) {
+                // SAFETY: by the caller's promise.
+                unsafe { device.$destroy(self, None) }
+            }
+        }
+    )*};
+}
+
+destroy! {
+    Buffer: destroy_buffer,
+    CommandPool: destroy_command_pool,
+    DescriptorPool: destroy_descriptor_pool,
+    DescriptorSetLayout: destroy_descriptor_set_layout,
+    Fence: destroy_fence,
+    Pipeline: destroy_pipeline,
+    PipelineCache: destroy_pipeline_cache,
+    PipelineLayout: destroy_pipeline_layout,
+    QueryPool: destroy_query_pool,
+    ShaderModule: destroy_shader_module,
+}
+
+/// The one owner of a handle.
+pub struct Object<T: Destroy> {
+    pub raw: T,
+    pub device: Arc<Device>,
+}
+
+impl<T: Destroy> Drop for Object<T> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and the ABI has hosts wait for work before they destroy what it uses.
+        unsafe { self.raw.destroy(&self.device.raw) }
+    }
+}

@@ -1,0 +1,220 @@
+//! Physical devices: what they offer, which to take, and what is known of their drivers.
+
+use std::ffi::CStr;
+
+use ash::vk;
+use vkreduce_api::abi::{
+    self, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
+    VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+};
+use vkreduce_api::{DeviceKind, Error, Result, Status};
+
+use super::Checked;
+use super::instance::Instance;
+use crate::plan::{Limits, Tuning};
+
+/// What is known of a vendor's drivers.
+#[derive(Clone, Copy)]
+struct Quirks {
+    /// Intel's drivers and MoltenVK can report one subgroup size and run another, unless it is pinned.
+    subgroup_size_varies: bool,
+    /// Vulkan leaves float16 rounding to the driver. Set where the `rules/rounding` and `rules/widening` tests have passed with it.
+    native_half: bool,
+    tuning: Tuning,
+}
+
+impl Quirks {
+    fn of(vendor: u32) -> Self {
+        const NVIDIA: u32 = 0x10de;
+        const INTEL: u32 = 0x8086;
+        const APPLE: u32 = 0x106b;
+        Self {
+            subgroup_size_varies: [INTEL, APPLE].contains(&vendor) || cfg!(target_vendor = "apple"),
+            native_half: vendor == NVIDIA,
+            tuning: if vendor == NVIDIA { Tuning::NVIDIA } else { Tuning::DEFAULT },
+        }
+    }
+}
+
+/// A device as hosts see it. The fields are those of [`abi::DeviceInfo`].
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Description {
+    pub kind: DeviceKind,
+    pub features: u32,
+    pub subgroup_size: u32,
+    pub memory: u64,
+    pub name: String,
+    pub selector: String,
+}
+
+pub(super) struct Physical<'a> {
+    instance: &'a Instance,
+    pub raw: vk::PhysicalDevice,
+    pub properties: vk::PhysicalDeviceProperties,
+    selector: String,
+}
+
+// SAFETY, for every block in this impl: `raw` is a physical device of `instance`, and these calls only read.
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl<'a> Physical<'a> {
+    pub fn new(instance: &'a Instance, raw: vk::PhysicalDevice) -> Result<Self> {
+        let properties = unsafe { instance.raw.get_physical_device_properties(raw) };
+        let physical = Self { instance, raw, properties, selector: String::new() };
+        if properties.api_version < vk::API_VERSION_1_1 {
+            return Err(Error::unsupported(format!(
+                "{} has only Vulkan 1.0, and 1.1 is needed",
+                physical.name()
+            )));
+        }
+        Ok(physical)
+    }
+
+    /// Those that can run the shaders, numbered for `vulkan:N`.
+    fn all(instance: &'a Instance) -> Result<Vec<Self>> {
+        let all =
+            unsafe { instance.raw.enumerate_physical_devices() }.or_name("vkEnumeratePhysicalDevices")?;
+        let usable = all
+            .into_iter()
+            .filter_map(|raw| Self::new(instance, raw).ok())
+            .filter(|device| device.queue_family().is_some());
+        Ok(usable
+            .enumerate()
+            .map(|(index, device)| Self { selector: format!("vulkan:{index}"), ..device })
+            .collect())
+    }
+
+    /// The one that "auto", "vulkan" or "vulkan:N" stands for.
+    pub fn select(instance: &'a Instance, selector: &str) -> Result<Self> {
+        let all = Self::all(instance)?;
+        let listed =
+            all.iter().map(|device| format!("{} ({})", device.selector, device.name())).collect::<Vec<_>>();
+        let preference = |device: &Self| match device.properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => 0,
+            vk::PhysicalDeviceType::CPU => 2,
+            _ => 1,
+        };
+        let any = selector == "auto" || selector == "vulkan";
+        all.into_iter().filter(|device| any || device.selector == selector).min_by_key(preference).ok_or_else(
+            || {
+                let message = match listed.is_empty() {
+                    true => "no Vulkan driver offers a device of version 1.1 with a compute queue".into(),
+                    false => {
+                        format!("there is no device `{selector}`: use auto, vulkan, {}", listed.join(", "))
+                    }
+                };
+                Error::new(Status::NoDevice, message)
+            },
+        )
+    }
+
+    fn name(&self) -> String {
+        self.properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// A compute queue family, and the valid bits of its timestamps.
+    pub fn queue_family(&self) -> Option<(u32, u32)> {
+        let families = unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.raw) };
+        let index =
+            families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
+        Some((index as u32, families[index].timestamp_valid_bits))
+    }
+
+    pub fn has_extension(&self, name: &CStr) -> Result<bool> {
+        let all = unsafe { self.instance.raw.enumerate_device_extension_properties(self.raw) };
+        Ok(all
+            .or_name("vkEnumerateDeviceExtensionProperties")?
+            .iter()
+            .any(|one| one.extension_name_as_c_str() == Ok(name)))
+    }
+
+    /// The feature bits that could be enabled.
+    pub fn features(&self) -> Result<u32> {
+        let mut storage = vk::PhysicalDevice16BitStorageFeatures::default();
+        let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut storage);
+        if self.has_extension(ash::ext::subgroup_size_control::NAME)? {
+            all = all.push_next(&mut control);
+        }
+        unsafe { self.instance.raw.get_physical_device_features2(self.raw, &mut all) };
+        Ok((all.features.shader_float64 * VKR_FEATURE_FLOAT64)
+            | (storage.storage_buffer16_bit_access * VKR_FEATURE_STORAGE_16BIT)
+            | (control.subgroup_size_control
+                * control.compute_full_subgroups
+                * VKR_FEATURE_SUBGROUP_SIZE_CONTROL)
+            | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS))
+    }
+
+    /// The limits with `features` enabled, and whether pipelines pin their subgroup size.
+    pub fn limits(&self, features: u32) -> (Limits, bool) {
+        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+        if features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0 {
+            all = all.push_next(&mut control);
+        }
+        unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
+
+        let (limits, quirks) = (&self.properties.limits, Quirks::of(self.properties.vendor_id));
+        let pinned = control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
+        let shuffles = subgroups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && subgroups
+                .supported_operations
+                .contains(vk::SubgroupFeatureFlags::BASIC | vk::SubgroupFeatureFlags::SHUFFLE)
+            && (pinned || !quirks.subgroup_size_varies);
+        let pinned_threads = if pinned {
+            control.max_compute_workgroup_subgroups.saturating_mul(subgroups.subgroup_size)
+        } else {
+            u32::MAX
+        };
+        let limits = Limits {
+            threads: limits
+                .max_compute_work_group_invocations
+                .min(limits.max_compute_work_group_size[0])
+                .min(pinned_threads),
+            shared_bytes: limits.max_compute_shared_memory_size,
+            window: limits.max_storage_buffer_range,
+            groups: [limits.max_compute_work_group_count[0], limits.max_compute_work_group_count[1]],
+            storage_buffers: limits.max_per_stage_descriptor_storage_buffers,
+            subgroup: if shuffles { subgroups.subgroup_size } else { 0 },
+            float64: features & VKR_FEATURE_FLOAT64 != 0,
+            storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
+            native_half: quirks.native_half,
+            tuning: quirks.tuning,
+        };
+        (limits, pinned)
+    }
+
+    pub fn describe(&self, features: u32) -> Description {
+        let memory = unsafe { self.instance.raw.get_physical_device_memory_properties(self.raw) };
+        let heaps = memory
+            .memory_heaps_as_slice()
+            .iter()
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let software = self.properties.device_type == vk::PhysicalDeviceType::CPU;
+        Description {
+            kind: if software { DeviceKind::Software } else { DeviceKind::Gpu },
+            features,
+            subgroup_size: self.limits(features).0.subgroup,
+            memory: heaps.map(|heap| heap.size).max().unwrap_or(0),
+            name: self.name(),
+            selector: self.selector.clone(),
+        }
+    }
+}
+
+/// The devices that the plugin could take for its own.
+pub fn devices() -> Result<Vec<Description>> {
+    let instance = Instance::create(None, 0)?;
+    Physical::all(&instance)?.iter().map(|device| Ok(device.describe(device.features()?))).collect()
+}
+
+/// The features of the host's physical device that the plugin would use.
+///
+/// # Safety
+/// The handles that are not null are valid.
+pub unsafe fn wanted_features(host: &abi::VulkanDevice) -> Result<u32> {
+    // SAFETY: by the caller's promise.
+    let (instance, raw) = unsafe { Instance::borrow(host) }?;
+    Ok(Physical::new(&instance, raw)?.features()? & !VKR_FEATURE_DEBUG_UTILS)
+}

@@ -1,0 +1,206 @@
+//! The command line.
+
+use std::num::{NonZeroUsize, ParseIntError};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use vkreduce_api::Type;
+
+use crate::operators::Named;
+
+/// Tensor reductions, softmax and normalisations on Vulkan.
+///
+/// A FILE is .npy, an ONNX TensorProto .pb, or FILE.safetensors:TENSOR.
+#[derive(Parser)]
+#[command(name = "vkreduce", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// auto, cpu, vulkan or vulkan:N
+    #[arg(long, global = true, default_value = "auto", value_parser = device)]
+    pub device: String,
+    /// Threads for work on the processor [default: one a core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Run under Vulkan's validation layer, and fail on any message from it
+    #[arg(long, global = true)]
+    pub validate: bool,
+    /// Load this dynamic plugin in place of the one that is linked in
+    #[arg(long, global = true, value_name = "PATH")]
+    pub plugin: Option<PathBuf>,
+    /// Show the plugin's log
+    #[arg(long, global = true)]
+    pub verbose: bool,
+    /// Make the device look poorer, as in features=0,subgroups=0 (for tests and tuning; may change)
+    #[arg(long, global = true, value_name = "SETTINGS", hide_short_help = true)]
+    pub restrict: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run an ONNX model of reductions, softmax and normalisations
+    Run(Run),
+    /// Apply one operator to a tensor file
+    Reduce(Box<Reduce>),
+    /// Show how an operator would run on a shape
+    Explain(Explain),
+    /// List the devices
+    Devices,
+    /// Measure workloads against the memory limit
+    Bench(Bench),
+    /// Sum the rows of a generated matrix, and show the result, the device and the rate
+    Example,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Npy,
+    Pb,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[arg(value_name = "MODEL.onnx")]
+    pub model: PathBuf,
+    /// Unnamed files fill the inputs that have no initializer, in order
+    #[arg(value_name = "[NAME=]FILE")]
+    pub inputs: Vec<PathBuf>,
+    /// Write DIR/output_0.npy and so on, in place of printing
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// The format of the files that -o writes
+    #[arg(long, default_value = "npy")]
+    pub format: Format,
+}
+
+/// Numbers with commas between them; none at all too.
+#[derive(Clone)]
+pub struct List(pub Vec<i64>);
+
+fn list(text: &str) -> Result<List, ParseIntError> {
+    text.split_terminator(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map(List)
+}
+
+fn device(text: &str) -> Result<String, &'static str> {
+    match text.strip_prefix("vulkan:").map(str::parse::<u32>) {
+        Some(Ok(index)) => Ok(format!("vulkan:{index}")),
+        None if ["auto", "cpu", "vulkan"].contains(&text) => Ok(text.into()),
+        _ => Err("use auto, cpu, vulkan or vulkan:N"),
+    }
+}
+
+pub fn dtype(text: &str) -> Result<Type, String> {
+    text.parse().map_err(|_| {
+        format!(
+            "`{text}` is no type: use {}",
+            Type::ALL.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
+        )
+    })
+}
+
+/// The options that `reduce` and `explain` share.
+#[derive(Args)]
+pub struct Options {
+    /// sum, mean, argmax, softmax, layernorm, ... or an ONNX name, in any letter case
+    #[arg(value_name = "OP")]
+    pub operator: Named,
+    /// The axes to reduce, as in 0,-1 [default: all]
+    #[arg(long, value_parser = list, allow_hyphen_values = true)]
+    pub axes: Option<List>,
+    /// Keep the reduced axes, with extent 1
+    #[arg(long)]
+    pub keepdims: bool,
+    /// For argmax and argmin: give the last of equal elements
+    #[arg(long)]
+    pub select_last_index: bool,
+    /// Multiply a reduction's result (logsumexp: add to it), or a softmax's input
+    #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
+    pub scale: Option<f64>,
+    /// For normalisations [default: as in ONNX]
+    #[arg(long, allow_negative_numbers = true, value_name = "NUMBER")]
+    pub epsilon: Option<f64>,
+    /// For lp and lpnorm
+    #[arg(short, long, default_value_t = 2.0, allow_negative_numbers = true, value_name = "NUMBER")]
+    pub p: f64,
+    /// For groupnorm
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    pub groups: u32,
+    /// The result's type [default: the input's; int64 for indices]
+    #[arg(long, value_parser = dtype, value_name = "TYPE")]
+    pub output_dtype: Option<Type>,
+}
+
+#[derive(Args)]
+pub struct Reduce {
+    #[command(flatten)]
+    pub options: Options,
+    pub file: PathBuf,
+    /// Write the result (.npy, or .pb) in place of printing it
+    #[arg(short, long, value_name = "OUT.npy")]
+    pub output: Option<PathBuf>,
+    /// For sum and mean: weights that broadcast to the input
+    #[arg(long, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// For softmax: a mask that is added or, if bool, is false where an element is left out
+    #[arg(long, value_name = "FILE")]
+    pub mask: Option<PathBuf>,
+    /// For layernorm and rmsnorm: added to the input first
+    #[arg(long, value_name = "FILE")]
+    pub residual: Option<PathBuf>,
+    /// For normalisations: the scale tensor
+    #[arg(long, value_name = "FILE")]
+    pub gamma: Option<PathBuf>,
+    /// For normalisations: the bias tensor
+    #[arg(long, value_name = "FILE")]
+    pub bias: Option<PathBuf>,
+    /// Add the result to this tensor (logsumexp: log-add; bool: or)
+    #[arg(long, value_name = "FILE")]
+    pub update: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub options: Options,
+    /// The input's shape, as in 64,256,56,56
+    #[arg(long, value_parser = list, allow_hyphen_values = true)]
+    pub shape: List,
+    /// The input's type
+    #[arg(long, value_parser = dtype, default_value = "float32", value_name = "TYPE")]
+    pub dtype: Type,
+    /// The layout of the input and the output
+    #[arg(long, default_value = "nchw")]
+    pub layout: crate::operators::LayoutName,
+    /// Force the planner's choices, as in lanes=32,steps=4 (may change)
+    #[arg(long, value_name = "SETTINGS", default_value = "", hide_short_help = true)]
+    pub force: String,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// [default: the 36 standard workloads]
+    #[arg(value_name = "WORKLOADS.json")]
+    pub workloads: Option<PathBuf>,
+    /// Print the figures as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Only the workloads whose name or class is one of these
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    pub only: Vec<String>,
+    /// Measure N random shapes, axes, operators and float types, of 64 to 256 MiB
+    #[arg(long, value_name = "N", conflicts_with = "workloads")]
+    pub random: Option<usize>,
+    /// The seed of --random
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// Measure with the planner's choices forced too, once for each use of this option (may change)
+    #[arg(long, value_name = "SETTINGS", hide_short_help = true)]
+    pub force: Vec<String>,
+}

@@ -1,0 +1,161 @@
+//! `vkreduce bench`.
+
+mod check;
+mod measure;
+mod pool;
+mod random;
+mod workload;
+
+use std::io::Write;
+
+use anyhow::{Context as _, Result, ensure};
+use measure::{Limit, Placed};
+use pool::Pool;
+use rayon::prelude::*;
+use serde::Serialize;
+use vkreduce_api::{Context, Slot, Type};
+use workload::Workload;
+
+use crate::arguments::Bench;
+use crate::session::Session;
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    workload: &'a Workload,
+    us: f64,
+    bytes: u64,
+    limit_us: f64,
+    normalizes: bool,
+    scratch_bytes: u64,
+    record_us: f64,
+    /// The time under each `--force`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    forced_us: Vec<f64>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    device: String,
+    #[serde(flatten)]
+    limit: Limit,
+    rows: Vec<Row<'a>>,
+}
+
+pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Result<()> {
+    let mut workloads = match arguments.random {
+        Some(count) => random::workloads(count, arguments.seed),
+        None => workload::read(arguments.workloads.as_deref())?,
+    };
+    let names = |workload: &Workload, wanted: &String| workload.name == *wanted || workload.class == *wanted;
+    for wanted in &arguments.only {
+        ensure!(
+            workloads.iter().any(|workload| names(workload, wanted)),
+            "no workload has the name or the class `{wanted}`"
+        );
+    }
+    workloads.retain(|workload| {
+        arguments.only.is_empty() || arguments.only.iter().any(|wanted| names(workload, wanted))
+    });
+    let threads =
+        rayon::ThreadPoolBuilder::new().num_threads(session.common.threads.map_or(0, usize::from)).build()?;
+    let context = session.context()?;
+    let report = threads.install(|| measure_all(context, &workloads, &arguments.force))?;
+    if arguments.json {
+        Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?)
+    } else {
+        print(&report, &arguments.force, out)
+    }
+}
+
+fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[String]) -> Result<Report<'a>> {
+    // Pipelines are created and the oracle runs on all cores, before anything is timed.
+    let place = |workload: &Workload| {
+        let placed = Placed::new(context, workload.descriptor()?)?;
+        forces
+            .par_iter()
+            .try_for_each(|force| context.prepare_forced(&placed.descriptor, force).map(drop))?;
+        anyhow::Ok(placed)
+    };
+    let placed: Vec<Placed> = workloads
+        .par_iter()
+        .map(|workload| place(workload).context(workload.name.clone()))
+        .collect::<Result<_>>()?;
+    let (limit, mut rows) = (Limit::measure(context)?, Vec::new());
+    for &dtype in Type::ALL {
+        let group: Vec<_> = placed
+            .iter()
+            .enumerate()
+            .filter(|(_, placed)| placed.descriptor.views[&Slot::Input].dtype == dtype)
+            .collect();
+        let largest = |of: fn(&Placed) -> u64| group.iter().map(|(_, placed)| of(placed)).max();
+        let (Some(one), Some(all)) =
+            (largest(|placed| placed.stride), largest(|placed| placed.stride * placed.copies))
+        else {
+            continue;
+        };
+        let pool = Pool::new(context, dtype, one, all)?;
+        let samples = group.par_iter().map(|(_, placed)| placed.sample(&pool)).collect::<Result<Vec<_>>>()?;
+        for ((index, placed), sample) in group.into_iter().zip(&samples) {
+            let (workload, outputs) = (&workloads[index], placed.allocate_outputs(context)?);
+            let measure = |force: &str| {
+                placed
+                    .measure(context, &pool, sample, &outputs, force)
+                    .context(format!("{} {force}", workload.name))
+            };
+            let (time, normalizes) = (measure("")?, placed.descriptor.operator.normalizes());
+            let row = Row {
+                workload,
+                us: time.device,
+                bytes: placed.bytes,
+                limit_us: limit.microseconds(placed.bytes, normalizes),
+                normalizes,
+                scratch_bytes: placed.scratch_bytes,
+                record_us: time.record,
+                forced_us: forces.iter().map(|force| Ok(measure(force)?.device)).collect::<Result<_>>()?,
+            };
+            rows.push((index, row));
+        }
+    }
+    rows.sort_by_key(|(index, _)| *index);
+    Ok(Report { device: context.device()?.name, limit, rows: rows.into_iter().map(|(_, row)| row).collect() })
+}
+
+fn print(Report { device, limit, rows }: &Report, forces: &[String], out: &mut impl Write) -> Result<()> {
+    writeln!(
+        out,
+        "{device}: read {:.0} GB/s, copy {:.0} GB/s, empty dispatch {:.2} us",
+        limit.read_gbps, limit.copy_gbps, limit.empty_us
+    )?;
+    forces.iter().enumerate().try_for_each(|(index, force)| writeln!(out, "#{}: {force}", index + 1))?;
+    let forced: String = (1..=forces.len()).map(|index| format!("{:>4}", format!("#{index}"))).collect();
+    writeln!(out, "{:<26}{:>10}{:>8}{:>7}{forced}", "workload", "us", "GB/s", "limit")?;
+    for row in rows {
+        let share = |us: f64| 100.0 * row.limit_us / us;
+        let forced: String = row.forced_us.iter().map(|&us| format!("{:>4.0}", share(us))).collect();
+        let Workload { name, class, op, dtype, shape, axes, .. } = row.workload;
+        let what = if class == "random" {
+            format!("  {op} {dtype} {shape:?} over {:?}", axes.as_deref().unwrap_or_default())
+        } else {
+            String::new()
+        };
+        writeln!(
+            out,
+            "{name:<26}{:>10.1}{:>8.0}{:>6.0}%{forced}{what}",
+            row.us,
+            row.bytes as f64 / row.us / 1e3,
+            share(row.us)
+        )?;
+    }
+    let mut shares: Vec<f64> = rows.iter().map(|row| 100.0 * row.limit_us / row.us).collect();
+    shares.sort_by(f64::total_cmp);
+    if let Some(least) = shares.first() {
+        let mean = (shares.iter().map(|share| share.ln()).sum::<f64>() / shares.len() as f64).exp();
+        writeln!(
+            out,
+            "share of the limit: geometric mean {mean:.0}%, median {:.0}%, least {least:.0}%",
+            shares[shares.len() / 2]
+        )?;
+    }
+    Ok(())
+}

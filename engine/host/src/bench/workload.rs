@@ -1,0 +1,78 @@
+//! What the benchmark measures, as WORKLOADS.json has it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize};
+use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
+
+use crate::arguments;
+use crate::operators::{LayoutName, Named};
+
+const STANDARD: &str = include_str!("../../workloads.json");
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Workload {
+    pub name: String,
+    #[serde(default)]
+    pub class: String,
+    pub op: String,
+    pub dtype: String,
+    pub shape: Vec<i64>,
+    pub axes: Option<Vec<i64>>,
+    #[serde(default, skip_serializing)]
+    pub groups: u32,
+    #[serde(default, skip_serializing)]
+    pub layout: LayoutName,
+    /// Whether a norm adds a residual first, and writes that sum too.
+    #[serde(default, skip_serializing)]
+    pub residual: bool,
+    /// The shape of a softmax's additive mask, which comes with a scale.
+    #[serde(default, skip_serializing)]
+    pub mask: Option<Vec<i64>>,
+}
+
+/// The workloads of a file, or the standard ones.
+pub fn read(path: Option<&Path>) -> Result<Vec<Workload>> {
+    let Some(path) = path else { return Ok(serde_json::from_str(STANDARD)?) };
+    let parse = || -> Result<_> {
+        Ok(serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?)
+    };
+    parse().with_context(|| path.display().to_string())
+}
+
+impl Workload {
+    /// A normalisation gets a scale and, RMSNormalization aside, a bias.
+    pub fn descriptor(&self) -> Result<Descriptor> {
+        let named: Named = self.op.parse().map_err(|error: String| anyhow!(error))?;
+        let dtype: Type = arguments::dtype(&self.dtype).map_err(|error| anyhow!(error))?;
+        let (operator, shape) = (named.operator, &self.shape[..]);
+        let by_channel = matches!(operator, Operator::InstanceNormalization | Operator::GroupNormalization);
+        let mut descriptor = named.descriptor(dtype, shape, self.axes.as_deref().filter(|_| !by_channel));
+        descriptor.groups = self.groups;
+        self.layout.apply(&mut descriptor);
+
+        let rank = shape.len() as i64;
+        let reduced = |axis: i64| descriptor.axes.iter().any(|&given| given == axis || given == axis - rank);
+        let affine: Vec<i64> = match by_channel {
+            true => shape.iter().skip(1).take(1).copied().collect(),
+            false => (0..).zip(shape).map(|(axis, &extent)| if reduced(axis) { extent } else { 1 }).collect(),
+        };
+        let slots: &[Slot] = match operator {
+            Operator::RMSNormalization => &[Slot::Scale],
+            _ if by_channel || operator == Operator::LayerNormalization => &[Slot::Scale, Slot::Bias],
+            _ => &[],
+        };
+        descriptor.views.extend(slots.iter().map(|&slot| (slot, View::dense(dtype, &affine))));
+        if self.residual {
+            descriptor = descriptor
+                .with(Slot::Residual, View::dense(dtype, shape))
+                .with(Slot::Sum, View::inferred(dtype));
+        }
+        if let Some(mask) = &self.mask {
+            descriptor = descriptor.with(Slot::Mask, View::dense(dtype, mask));
+            descriptor.scale = Some(0.125);
+        }
+        Ok(descriptor)
+    }
+}

@@ -1,0 +1,93 @@
+//! The plugin and its context, with the pipeline cache on disk and the validation layer's verdict.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Result, ensure};
+use vkreduce_api::{Context, ContextOptions, LogLevel, Plugin};
+use vkreduce_onnx::files::Staged;
+
+use crate::arguments::Common;
+use crate::print::note;
+
+/// A cache that has grown past this starts afresh, so that it never slows the command's start.
+const LARGEST_CACHE: usize = 32 << 20;
+
+#[allow(unsafe_code)]
+pub fn load_plugin(common: &Common) -> Result<Plugin> {
+    // SAFETY: the user vouches for a library that they name, and the linked one keeps to the ABI.
+    Ok(unsafe {
+        match &common.plugin {
+            // A bare file name is a file here, not one to search the system for.
+            Some(path) => Plugin::load(std::path::absolute(path)?),
+            None => Plugin::from_entry(vkreduce_plugin::vkreduce_plugin_entry),
+        }
+    }?)
+}
+
+/// The context is created on first use, so that a fault in a file or a descriptor is found without a driver.
+pub struct Session<'a> {
+    pub plugin: Plugin,
+    pub common: &'a Common,
+    /// With the cache as it was read.
+    context: OnceCell<(Context, Vec<u8>)>,
+    complaints: Arc<AtomicUsize>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(plugin: Plugin, common: &'a Common) -> Self {
+        Self { plugin, common, context: OnceCell::new(), complaints: Arc::default() }
+    }
+
+    fn cache_path(&self) -> Option<PathBuf> {
+        let folder = std::env::var_os("VKREDUCE_CACHE_DIR")
+            .map(PathBuf::from)
+            .or(dirs::cache_dir().map(|cache| cache.join("vkreduce")))?;
+        Some(folder.join(format!("pipelines-{}.bin", self.common.device.replace(':', "-"))))
+    }
+
+    pub fn context(&self) -> Result<&Context> {
+        if let Some((context, _)) = self.context.get() {
+            return Ok(context);
+        }
+        let cache = self
+            .cache_path()
+            .and_then(|path| std::fs::read(path).ok())
+            .filter(|cache| cache.len() <= LARGEST_CACHE);
+        let (cache, complaints, verbose) =
+            (cache.unwrap_or_default(), self.complaints.clone(), self.common.verbose);
+        let mut options = ContextOptions::default();
+        options.device = Some(self.common.device.clone());
+        options.validate = self.common.validate;
+        options.restrict.clone_from(&self.common.restrict);
+        options.cache.clone_from(&cache);
+        options.log = Some(Box::new(move |level, message| {
+            complaints.fetch_add((level != LogLevel::Info).into(), Ordering::Relaxed);
+            if verbose || level != LogLevel::Info {
+                note(message);
+            }
+        }));
+        let context = self.plugin.create_context(options)?;
+        Ok(&self.context.get_or_init(|| (context, cache)).0)
+    }
+
+    /// Saves the cache if it has changed, and fails if validation had anything to say.
+    pub fn finish(mut self) -> Result<()> {
+        if let (Some((context, old)), Some(path)) = (self.context.take(), self.cache_path()) {
+            // The cache only saves time: a command does not fail for want of it.
+            let save = || -> Result<()> {
+                let new = context.save_cache()?;
+                path.parent().map(std::fs::create_dir_all).transpose()?;
+                Ok(if new != old {
+                    Staged::bytes(&path, &[&new])?.commit()?
+                })
+            };
+            save().unwrap_or_default();
+        }
+        let complaints = self.complaints.load(Ordering::Relaxed);
+        ensure!(complaints == 0 || !self.common.validate, "the validation layer gave {complaints} messages");
+        Ok(())
+    }
+}

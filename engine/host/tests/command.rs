@@ -1,0 +1,211 @@
+//! The command, as a person runs it.
+
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+use vkreduce_api::Type;
+use vkreduce_onnx::files::{self, Staged};
+use vkreduce_onnx::proto::{self, Message};
+use vkreduce_onnx::{Array, Number};
+
+/// A folder to run in, holding x.npy and x.pb: [[1, 2, 3], [4, 6, 5]].
+struct Folder(TempDir);
+
+fn array(dtype: Type, shape: &[i64], values: &[f64]) -> Array {
+    Array::from_numbers(dtype, shape.to_vec(), values.iter().map(|&value| Number::Real(value))).unwrap()
+}
+
+fn node(op_type: &str, inputs: &[&str], output: &str) -> proto::Node {
+    let input = inputs.iter().map(|&name| name.into()).collect();
+    proto::Node { op_type: op_type.into(), input, output: vec![output.into()], ..Default::default() }
+}
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        for name in ["x.npy", "x.pb"] {
+            folder.save(name, &array(Type::Float32, &[2, 3], &[1.0, 2.0, 3.0, 4.0, 6.0, 5.0]));
+        }
+        folder
+    }
+
+    fn save(&self, name: &str, array: &Array) {
+        Staged::tensor(&self.0.path().join(name), "x", array).unwrap().commit().unwrap();
+    }
+
+    fn load(&self, name: &str) -> Array {
+        files::read(&self.0.path().join(name)).unwrap()
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), bytes).unwrap();
+    }
+
+    /// Writes model.onnx, whose inputs are `x`, float32 [?, 3], and `axes`. Every node gives an output.
+    fn model(&self, nodes: Vec<proto::Node>) {
+        let shape =
+            proto::Shape { dim: [None, Some(3)].map(|dim_value| proto::Dimension { dim_value }).into() };
+        let typed =
+            proto::ValueType { tensor_type: Some(proto::TensorType { elem_type: 1, shape: Some(shape) }) };
+        let info = |name: &str, r#type| proto::ValueInfo { name: name.into(), r#type };
+        let output = nodes.iter().map(|node| info(&node.output[0], None)).collect();
+        let graph = proto::Graph {
+            input: vec![info("x", Some(typed)), info("axes", None)],
+            output,
+            node: nodes,
+            ..Default::default()
+        };
+        let opset_import = vec![proto::OperatorSet { domain: String::new(), version: 21 }];
+        self.write("model.onnx", proto::Model { graph: Some(graph), opset_import }.encode_to_vec());
+        self.save("axes.npy", &array(Type::Int64, &[1], &[1.0]));
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_vkreduce"));
+        command.current_dir(&self.0).env("VKREDUCE_CACHE_DIR", self.0.path()).args(line.split(' '));
+        if !line.contains("--device") {
+            command.args(["--device", "vulkan", "--validate"]);
+        }
+        command
+    }
+
+    fn prints(&self, line: &str) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8([stdout, stderr].concat()).unwrap()
+    }
+
+    fn fails(&self, line: &str, code: i32, words: &[&str]) {
+        assert_fails(&mut self.command(line), code, words);
+    }
+}
+
+fn assert_fails(command: &mut Command, code: i32, words: &[&str]) {
+    let output = command.output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(code) && words.iter().all(|word| message.contains(word)),
+        "{command:?}: {output:?}"
+    );
+}
+
+#[test]
+fn reduce_prints_or_writes() {
+    let folder = Folder::new();
+    assert_eq!(folder.prints("reduce sum x.npy"), "result: float32 []\n21.0\n");
+    assert_eq!(folder.prints("reduce ARGMAX x.pb --axes -1"), "result: int64 [2]\n[2, 1]\n");
+    folder.prints("reduce ReduceMean x.npy --axes 0 --keepdims -o out.npy");
+    assert_eq!(folder.load("out.npy"), array(Type::Float32, &[1, 3], &[2.5, 4.0, 4.0]));
+}
+
+#[test]
+fn reduce_takes_the_fused_options() {
+    let folder = Folder::new();
+    folder.save("w.npy", &array(Type::Bool, &[3], &[1.0, 0.0, 1.0]));
+    folder.save("old.npy", &array(Type::Float16, &[2], &[100.0, 200.0]));
+    let printed = folder.prints("reduce sum x.npy --axes 1 --weights w.npy --scale 2 --update old.npy");
+    assert_eq!(printed, "result: float16 [2]\n[108.0, 218.0]\n");
+    let printed = folder.prints("reduce softmax x.npy --axes 1 --mask w.npy --scale 0");
+    assert_eq!(printed, "result: float32 [2, 3]\n[[0.5, 0.0, 0.5],\n [0.5, 0.0, 0.5]]\n");
+}
+
+#[test]
+fn run_chains_nodes() {
+    let folder = Folder::new();
+    folder.model(vec![node("ReduceSum", &["x", "axes"], "sums"), node("ReduceMax", &["sums"], "peak")]);
+    folder.prints("run model.onnx axes=axes.npy x.npy -o out --format pb");
+    assert_eq!(folder.load("out/output_0.pb"), array(Type::Float32, &[2, 1], &[6.0, 15.0]));
+    assert_eq!(folder.load("out/output_1.pb"), array(Type::Float32, &[1, 1], &[15.0]));
+}
+
+#[test]
+fn run_names_what_is_wrong() {
+    let folder = Folder::new();
+    folder.model(vec![node("ReduceSum", &["x", "axes"], "sums")]);
+    folder.save("wide.npy", &array(Type::Float32, &[1, 2], &[0.0; 2]));
+    folder.save("half.npy", &array(Type::Float16, &[1, 3], &[0.0; 3]));
+    folder.fails("run model.onnx wide.npy axes.npy", 1, &["`x`", "[1, 2]", "[?, 3]"]);
+    folder.fails("run model.onnx half.npy axes.npy", 1, &["`x`", "float16", "float32"]);
+    folder.fails("run model.onnx x.npy", 1, &["`axes` is missing"]);
+    folder.fails("run model.onnx y=x.npy", 1, &["no input `y`", "x, axes"]);
+    folder.write("cut.onnx", &folder.read("model.onnx")[..20]);
+    folder.fails("run cut.onnx x.npy", 1, &["cut.onnx", "cut off"]);
+    folder.model(vec![node("Relu", &["x"], "y")]);
+    folder.fails("run model.onnx x.npy", 1, &["Relu", "`y`"]);
+}
+
+#[test]
+fn reduce_names_what_is_wrong_and_keeps_the_old_output() {
+    let folder = Folder::new();
+    folder.write("cut.npy", &folder.read("x.npy")[..folder.read("x.npy").len() - 1]);
+    folder.write("out.npy", "old");
+    folder.fails("reduce sum x.npy --axes 2 -o out.npy", 1, &["axis 2", "[2, 3]", "-2 to 1"]);
+    folder.fails("reduce sum cut.npy -o out.npy", 1, &["cut.npy", "cut off"]);
+    folder.fails("reduce sum gone.npy", 1, &["gone.npy", "No such file"]);
+    folder.fails("reduce and x.npy", 1, &["float32", "bool"]);
+    folder.fails("reduce sum x.npy --plugin x.npy", 1, &["cannot load the plugin"]);
+    folder.fails("reduce median x.npy", 2, &["median", "argmax"]);
+    folder.fails("reduce sum x.npy --device cuda", 2, &["vulkan:N"]);
+    assert_eq!(folder.read("out.npy"), b"old");
+}
+
+#[test]
+fn a_missing_driver_is_named() {
+    let folder = Folder::new();
+    let mut command = folder.command("reduce sum x.npy --device vulkan");
+    assert_fails(
+        command.env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json"),
+        1,
+        &["Vulkan driver"],
+    );
+}
+
+#[test]
+fn explain_devices_and_example() {
+    let folder = Folder::new();
+    assert!(
+        folder
+            .prints("explain sum --shape 64,256,56,56 --axes 0,2,3 --dtype float16")
+            .contains("scattered axes")
+    );
+    assert!(folder.prints("devices").contains("vulkan:0"));
+    let example = folder.prints("example");
+    assert!(example.contains("[2048.0, 6144.0, 10240.0, ...") && example.contains("GB/s"), "{example}");
+}
+
+#[test]
+fn bench_gives_json() {
+    let folder = Folder::new();
+    folder.write("w.json", "\u{feff}[{\"name\": \"rows\", \"op\": \"ReduceSum\", \"dtype\": \"float32\",\r\n\"shape\": [8, 100], \"axes\": [1]}]");
+    let report: serde_json::Value = serde_json::from_str(&folder.prints("bench w.json --json")).unwrap();
+    let row = &report["rows"][0];
+    assert!(report["device"].is_string() && row["us"].is_f64() && row["limit_us"].is_f64());
+    assert_eq!((row["name"].as_str(), row["bytes"].as_u64()), (Some("rows"), Some(3232)));
+}
+
+#[test]
+fn a_damaged_cache_is_ignored_and_replaced() {
+    let (folder, line) = (Folder::new(), "reduce sum x.npy --verbose");
+    folder.prints(line);
+    assert!(!folder.prints(line).contains("damaged"));
+    let mut cache = folder.read("pipelines-vulkan.bin");
+    *cache.last_mut().unwrap() ^= 1;
+    folder.write("pipelines-vulkan.bin", cache);
+    let printed = folder.prints(line);
+    assert!(printed.contains("damaged") && printed.contains("\n21.0\n"), "{printed}");
+    assert!(!folder.prints(line).contains("damaged"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let folder = Folder::new();
+    let mut child =
+        folder.command("reduce sum x.npy").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}

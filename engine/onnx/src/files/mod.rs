@@ -1,0 +1,90 @@
+//! Tensor files: `.npy`, ONNX TensorProto `.pb`, and `FILE.safetensors:TENSOR`.
+
+mod npy;
+mod safetensors;
+pub(crate) mod tensor_proto;
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use prost::bytes::Bytes;
+use vkreduce_api::Type;
+
+use crate::{Array, Result, Within, fail};
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// The error for a type that a file names and vkreduce lacks.
+fn unsupported_type(name: impl std::fmt::Display) -> crate::Error {
+    let choices: Vec<_> = Type::ALL.iter().map(Type::to_string).collect();
+    crate::Error(format!("the type {name} is not supported: use {}", choices.join(", ")))
+}
+
+/// A file's contents, mapped if it is a regular file.
+#[allow(unsafe_code)]
+pub(crate) fn contents(path: &Path) -> std::io::Result<Bytes> {
+    let mut file = File::open(path)?;
+    if file.metadata()?.is_file() {
+        // SAFETY: as for any reader of a mapped file, no other process may shorten it meanwhile.
+        return Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes.into())
+}
+
+/// The folder that holds a file.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Reads a tensor. A safetensors file that holds only one needs no name.
+pub fn read(source: &Path) -> Result<Array> {
+    const NAMED: &str = ".safetensors:";
+    let (path, name) = match source.to_str().and_then(|text| Some((text, text.rfind(NAMED)? + NAMED.len()))) {
+        Some((text, name)) if !source.exists() => (Path::new(&text[..name - 1]), Some(&text[name..])),
+        _ => (source, None),
+    };
+    let parse = |bytes: Bytes| match () {
+        _ if has_extension(path, "safetensors") => safetensors::parse(&bytes, name),
+        _ if has_extension(path, "npy") || bytes.starts_with(npy::MAGIC) => npy::parse(&bytes),
+        _ if has_extension(path, "pb") => tensor_proto::parse(bytes, folder_of(path)),
+        _ => fail!("unknown kind of file: use .npy, .pb or FILE.safetensors:TENSOR"),
+    };
+    parse(contents(path).within(path.display())?).within(path.display())
+}
+
+/// A file that is complete, but not yet in its place.
+pub struct Staged<'a>(tempfile::NamedTempFile, &'a Path);
+
+impl<'a> Staged<'a> {
+    /// Writes `parts` beside `path`.
+    pub fn bytes(path: &'a Path, parts: &[&[u8]]) -> Result<Self> {
+        let write = || -> std::io::Result<_> {
+            if path.is_dir() {
+                return Err(std::io::ErrorKind::IsADirectory.into());
+            }
+            // Opened as any file is, so that it gets the usual permissions.
+            let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+            let mut file = tempfile::Builder::new().make_in(folder_of(path), create)?;
+            parts.iter().try_for_each(|part| file.write_all(part))?;
+            Ok(file)
+        };
+        Ok(Self(write().within(format!("cannot write {}", path.display()))?, path))
+    }
+
+    /// Writes a tensor beside `path`: a TensorProto called `name` if `path` ends in `.pb`, and otherwise `.npy`.
+    pub fn tensor(path: &'a Path, name: &str, array: &Array) -> Result<Self> {
+        let header =
+            if has_extension(path, "pb") { tensor_proto::header(name, array) } else { npy::header(array) };
+        Self::bytes(path, &[&header, array.bytes()])
+    }
+
+    /// Puts it in the place of whatever was there, in one step.
+    pub fn commit(self) -> Result<()> {
+        self.0.persist(self.1).map(drop).within(format!("cannot write {}", self.1.display()))
+    }
+}

@@ -1,0 +1,74 @@
+//! NumPy's `.npy`. It has no bfloat16: that is the two-byte void type, as `ml_dtypes` saves it.
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use prost::bytes::Bytes;
+use vkreduce_api::Type;
+
+use super::unsupported_type;
+use crate::{Array, Result, Within, fail};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// NumPy's own reader refuses headers past 10,000 bytes.
+const LONGEST_HEADER: u32 = 1 << 16;
+
+fn kind(dtype: Type) -> TypeChar {
+    match dtype {
+        Type::Bfloat16 => TypeChar::RawData,
+        Type::Bool => TypeChar::Bool,
+        _ if dtype.is_float() => TypeChar::Float,
+        _ if dtype.is_signed() => TypeChar::Int,
+        _ => TypeChar::Uint,
+    }
+}
+
+pub fn parse(file: &Bytes) -> Result<Array> {
+    if let Some(&[2..=255, _, a, b, c, d]) = file.strip_prefix(MAGIC).and_then(|rest| rest.first_chunk())
+        && u32::from_le_bytes([a, b, c, d]) > LONGEST_HEADER
+    {
+        fail!("the .npy header claims more than {LONGEST_HEADER} bytes");
+    }
+    let mut data = &file[..];
+    let header = NpyHeader::from_reader(&mut data).within("the .npy header is broken or cut off")?;
+    let DType::Plain(stated) = header.dtype() else { return Err(unsupported_type(header.dtype().descr())) };
+    let matches =
+        |dtype: &&Type| kind(**dtype) == stated.type_char() && dtype.size() as u64 == stated.size_field();
+    let dtype = *Type::ALL.iter().find(matches).ok_or_else(|| unsupported_type(&stated))?;
+    let shape: Vec<i64> =
+        header.shape().iter().map(|&extent| i64::try_from(extent).unwrap_or(i64::MAX)).collect();
+
+    let mut array = Array::new(dtype, shape, file.slice_ref(data))?;
+    if stated.endianness() == Endianness::Big {
+        let swapped: Vec<u8> =
+            array.bytes().chunks(dtype.size()).flat_map(|element| element.iter().rev()).copied().collect();
+        array = Array::new(dtype, array.shape().to_vec(), swapped)?;
+    }
+    if header.order() == Order::Fortran { to_row_major(&array) } else { Ok(array) }
+}
+
+fn to_row_major(array: &Array) -> Result<Array> {
+    let (size, shape) = (array.dtype().size(), array.shape());
+    let mut bytes = Vec::with_capacity(array.bytes().len());
+    for mut index in 0..array.elements() {
+        let mut source = 0;
+        for &extent in shape.iter().rev() {
+            source = source * extent as usize + index % extent as usize;
+            index /= extent as usize;
+        }
+        bytes.extend_from_slice(&array.bytes()[source * size..][..size]);
+    }
+    Array::new(array.dtype(), shape.to_vec(), bytes)
+}
+
+/// What goes before the array's bytes.
+pub fn header(array: &Array) -> Vec<u8> {
+    let (size, shape) =
+        (array.dtype().size(), array.shape().iter().map(|extent| format!("{extent},")).collect::<String>());
+    let order = if size == 1 { '|' } else { '<' };
+    let text = format!(
+        "{{'descr': '{order}{}{size}', 'fortran_order': False, 'shape': ({shape})}}",
+        kind(array.dtype())
+    );
+    let length = (MAGIC.len() + 4 + text.len() + 1).next_multiple_of(64) - MAGIC.len() - 4;
+    [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), format!("{text:0$}\n", length - 1).as_bytes()].concat()
+}

@@ -1,0 +1,182 @@
+//! A model, read and checked: every node is one that can be run, and every name has a source.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use vkreduce_api::Type;
+
+use crate::files::{self, tensor_proto};
+use crate::proto::{self, Message, Node};
+use crate::{Array, Number, Result, Within, fail, lower};
+
+/// The newest opset whose operators are known here.
+const NEWEST_OPSET: i64 = 29;
+
+/// An input of a graph.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// Its name.
+    pub name: String,
+    /// Whether it has no initializer, and so must be given.
+    pub required: bool,
+    dtype: Option<Type>,
+    /// With `None` for an extent that the model leaves open.
+    shape: Option<Vec<Option<i64>>>,
+}
+
+impl Input {
+    fn new(info: &proto::ValueInfo, required: bool) -> Result<Self> {
+        let tensor = info.r#type.as_ref().and_then(|value| value.tensor_type.as_ref());
+        let dtype =
+            tensor.filter(|tensor| tensor.elem_type != 0).map(|tensor| tensor_proto::dtype(tensor.elem_type));
+        let extents = |shape: &proto::Shape| {
+            shape.dim.iter().map(|dim| dim.dim_value.filter(|&extent| extent >= 0)).collect()
+        };
+        Ok(Self {
+            name: info.name.clone(),
+            required,
+            dtype: dtype.transpose().within(format!("the input `{}`", info.name))?,
+            shape: tensor.and_then(|tensor| tensor.shape.as_ref()).map(extents),
+        })
+    }
+
+    /// Refuses a value of another type or shape than the model declares.
+    pub(crate) fn check(&self, array: &Array) -> Result<()> {
+        let (name, given) = (&self.name, array.shape());
+        if let Some(dtype) = self.dtype.filter(|&dtype| dtype != array.dtype()) {
+            fail!("the input `{name}` has type {}, but the model wants {dtype}", array.dtype());
+        }
+        if let Some(shape) = &self.shape
+            && (shape.len() != given.len()
+                || shape
+                    .iter()
+                    .zip(given)
+                    .any(|(extent, given)| extent.is_some_and(|extent| extent != *given)))
+        {
+            let extents: Vec<_> =
+                shape.iter().map(|extent| extent.map_or("?".into(), |extent| extent.to_string())).collect();
+            fail!("the input `{name}` has shape {given:?}, but the model wants [{}]", extents.join(", "));
+        }
+        Ok(())
+    }
+}
+
+/// A graph of supported nodes.
+#[derive(Clone, Debug)]
+pub struct Graph {
+    /// In the model's order.
+    pub inputs: Vec<Input>,
+    /// Their names, in the model's order.
+    pub outputs: Vec<String>,
+    pub(crate) opset: i64,
+    /// Initializers, and what Constant nodes give.
+    pub(crate) constants: HashMap<String, Array>,
+    pub(crate) nodes: Vec<Node>,
+}
+
+fn is_standard(domain: &str) -> bool {
+    domain.is_empty() || domain == "ai.onnx"
+}
+
+/// How messages refer to a node.
+pub(crate) fn label(node: &Node) -> String {
+    let domain = if is_standard(&node.domain) { String::new() } else { format!("{}.", node.domain) };
+    match (node.name.as_str(), node.output.first()) {
+        ("", Some(output)) => format!("the {domain}{} node that gives `{output}`", node.op_type),
+        (name, _) => format!("the {domain}{} node `{name}`", node.op_type),
+    }
+}
+
+fn constant(node: &Node, folder: &Path) -> Result<Array> {
+    let [attribute] = &node.attribute[..] else { fail!("it must have one attribute") };
+    let integers = |shape, values: &[i64]| {
+        Array::from_numbers(Type::Int64, shape, values.iter().map(|&value| Number::Integer(value.into())))
+    };
+    let reals = |shape, values: &[f32]| {
+        Array::from_numbers(Type::Float32, shape, values.iter().map(|&value| Number::Real(value.into())))
+    };
+    match (attribute.name.as_str(), &attribute.t) {
+        ("value", Some(tensor)) => tensor_proto::to_array(tensor, folder),
+        ("value_int", _) => integers(Vec::new(), &[attribute.i.unwrap_or(0)]),
+        ("value_ints", _) => integers(vec![attribute.ints.len() as i64], &attribute.ints),
+        ("value_float", _) => reals(Vec::new(), &[attribute.f.unwrap_or(0.0)]),
+        ("value_floats", _) => reals(vec![attribute.floats.len() as i64], &attribute.floats),
+        (name, _) => fail!("the attribute `{name}` is not supported"),
+    }
+}
+
+/// Names the first node that cannot be run, and the operators of the others.
+fn check_operators(nodes: &[Node]) -> Result<()> {
+    let runs = |node: &&Node| {
+        is_standard(&node.domain)
+            && (["Constant", "Identity"].contains(&&*node.op_type) || lower::knows(&node.op_type))
+    };
+    let refused: Vec<_> = nodes.iter().filter(|node| !runs(node)).collect();
+    let Some(first) = refused.first() else { return Ok(()) };
+    let mut others: Vec<_> =
+        refused.iter().map(|node| node.op_type.as_str()).filter(|&name| name != first.op_type).collect();
+    others.sort_unstable();
+    others.dedup();
+    let others = if others.is_empty() { String::new() } else { format!(", nor {}", others.join(", ")) };
+    fail!("cannot run {}{others}: vkreduce has only reductions, softmax and normalisations", label(first))
+}
+
+impl Graph {
+    /// Reads a `.onnx` file.
+    pub fn load(path: &Path) -> Result<Self> {
+        let read = || {
+            let model = proto::Model::decode(files::contents(path).within("cannot read it")?);
+            Self::new(model.within("the ONNX model is broken or cut off")?, files::folder_of(path))
+        };
+        read().within(path.display())
+    }
+
+    /// Checks a model. External data is looked for in `folder`.
+    pub fn new(model: proto::Model, folder: &Path) -> Result<Self> {
+        let Some(graph) = model.graph else { fail!("this is not an ONNX model: it has no graph") };
+        check_operators(&graph.node)?;
+        let opset =
+            match model.opset_import.iter().find(|set| is_standard(&set.domain)).map(|set| set.version) {
+                Some(opset @ 1..=NEWEST_OPSET) => opset,
+                Some(opset) => fail!("the model has opset {opset}: use 1 to {NEWEST_OPSET}"),
+                None => fail!("the model does not state its opset; is it cut off?"),
+            };
+        let mut constants = HashMap::new();
+        for tensor in &graph.initializer {
+            let array = tensor_proto::to_array(tensor, folder)
+                .within(format!("the initializer `{}`", tensor.name))?;
+            constants.insert(tensor.name.clone(), array);
+        }
+        let inputs = graph
+            .input
+            .iter()
+            .map(|info| Input::new(info, !constants.contains_key(&info.name)))
+            .collect::<Result<Vec<_>>>()?;
+
+        let mut known: HashSet<String> =
+            constants.keys().chain(inputs.iter().map(|input| &input.name)).cloned().collect();
+        let mut nodes = Vec::new();
+        for node in graph.node {
+            if let Some(name) = node.input.iter().find(|name| !name.is_empty() && !known.contains(*name)) {
+                fail!("{} needs `{name}`, which nothing before it gives", label(&node));
+            }
+            if let Some(name) =
+                node.output.iter().find(|name| !name.is_empty() && !known.insert((*name).clone()))
+            {
+                fail!("{} gives `{name}`, which is there already", label(&node));
+            }
+            match (node.op_type.as_str(), node.output.first()) {
+                (_, None) => fail!("{} has no output", label(&node)),
+                ("Constant", Some(name)) => {
+                    drop(constants.insert(name.clone(), constant(&node, folder).within(label(&node))?))
+                }
+                _ => nodes.push(node),
+            }
+        }
+        let outputs: Vec<String> = graph.output.into_iter().map(|info| info.name).collect();
+        if let Some(name) = outputs.iter().find(|name| !known.contains(*name)) {
+            fail!("nothing gives the output `{name}`");
+        }
+        Ok(Self { inputs, outputs, opset, constants, nodes })
+    }
+}

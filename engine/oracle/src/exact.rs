@@ -1,0 +1,80 @@
+//! The operators whose results are exact: indices, integers and booleans.
+
+use std::cmp::Ordering;
+
+use vkreduce_api::{Operator, Slot, Type};
+use vkreduce_onnx::Number;
+
+use crate::{Expected, Oracle};
+
+fn exactly(index: usize, value: Number) -> Expected {
+    Expected { slot: Slot::Output, index, value, tolerance: 0.0 }
+}
+
+/// The index of the greatest element, or of the least. NaN beats all.
+fn winner<T: PartialOrd>(elements: &[T], least: bool, last: bool) -> usize {
+    let is_nan = |element: &T| element.partial_cmp(element).is_none();
+    (0..elements.len()).fold(0, |best, index| {
+        let (new, old) = (&elements[index], &elements[best]);
+        let order = if least { old.partial_cmp(new) } else { new.partial_cmp(old) };
+        match order.unwrap_or_else(|| is_nan(new).cmp(&is_nan(old))) {
+            Ordering::Greater => index,
+            Ordering::Equal if last => index,
+            _ => best,
+        }
+    })
+}
+
+pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
+    let (operator, last) = (oracle.descriptor.operator, oracle.descriptor.select_last_index);
+    let least = operator == Operator::ArgMin;
+    let best = match oracle.arrays[&Slot::Input].dtype().is_float() {
+        true => winner(&oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default(), least, last),
+        false => {
+            winner(&oracle.gather(Slot::Input, reduction, Number::integer).unwrap_or_default(), least, last)
+        }
+    };
+    if operator != Operator::Hardmax {
+        return vec![exactly(reduction, Number::Integer(best as i128))];
+    }
+    let indices = oracle.walk.gather(Slot::Input, &[], reduction, |index| index);
+    indices
+        .into_iter()
+        .enumerate()
+        .map(|(at, index)| exactly(index, Number::Real((at == best).into())))
+        .collect()
+}
+
+pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
+    let dtype = oracle.arrays[&Slot::Input].dtype();
+    let wrap =
+        |value: i128| if dtype.is_signed() { i128::from(value as i64) } else { i128::from(value as u64) };
+    let mut elements = oracle.gather(Slot::Input, reduction, Number::integer).unwrap_or_default();
+    let weights = oracle.gather(Slot::Weights, reduction, Number::integer);
+    for (element, &weight) in elements.iter_mut().zip(weights.iter().flatten()) {
+        *element = wrap(element.wrapping_mul(weight));
+    }
+    let total =
+        |term: fn(i128) -> i128| elements.iter().fold(0i128, |sum, &element| sum.wrapping_add(term(element)));
+    let square = |element: i128| element.wrapping_mul(element);
+    let bits = if dtype == Type::Bool { 1 } else { 8 * dtype.size() as u32 - u32::from(dtype.is_signed()) };
+    let (lowest, highest) = (if dtype.is_signed() { -(1 << bits) } else { 0 }, (1 << bits) - 1);
+    let result = match oracle.descriptor.operator {
+        Operator::Sum => total(|element| element),
+        Operator::L1 => total(i128::abs),
+        Operator::SumSquare => total(square),
+        Operator::L2 => (total(square) as u64).isqrt().into(),
+        Operator::Prod => elements.iter().fold(1i128, |product, &element| product.wrapping_mul(element)),
+        Operator::Max | Operator::Or => elements.iter().copied().max().unwrap_or(lowest),
+        Operator::Min | Operator::And => elements.iter().copied().min().unwrap_or(highest),
+        _ => {
+            let divisor = weights.map_or(elements.len() as i128, |weights| wrap(weights.iter().sum()));
+            total(|element| element).checked_div(divisor).unwrap_or(0)
+        }
+    };
+    let scaled = result.wrapping_mul(oracle.scale().map_or(1, Number::integer));
+    exactly(
+        reduction,
+        Number::Integer(scaled.wrapping_add(oracle.previous(reduction).map_or(0, Number::integer))),
+    )
+}

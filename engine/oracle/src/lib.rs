@@ -1,0 +1,110 @@
+//! What each operator should give, in plain float64 and exact integers, with the error that docs/results.md allows.
+//! It shares no code with the planner or the kernels. The tests and the benchmark check results against it.
+
+#![forbid(unsafe_code)]
+
+mod exact;
+mod indexing;
+mod precision;
+mod real;
+
+use std::collections::BTreeMap;
+
+pub use indexing::Placement;
+use indexing::Walk;
+use precision::Precision;
+use vkreduce_api::{Descriptor, Operator, Slot, Type};
+use vkreduce_onnx::{Array, Number};
+
+/// One element of an output.
+#[derive(Clone, Copy, Debug)]
+pub struct Expected {
+    /// Which output.
+    pub slot: Slot,
+    /// Its row-major index there.
+    pub index: usize,
+    /// Before it is rounded or wrapped to the output's type.
+    pub value: Number,
+    /// The error allowed before that rounding.
+    pub tolerance: f64,
+}
+
+impl Expected {
+    /// Whether `actual`, an element of `dtype`, is right.
+    pub fn accepts(&self, dtype: Type, actual: Number) -> bool {
+        let stored = |value: Number| {
+            let mut bytes = Vec::with_capacity(8);
+            value.write(dtype, &mut bytes);
+            Number::read(dtype, &bytes)
+        };
+        let (Number::Real(value), true) = (self.value, dtype.is_float()) else {
+            return actual == stored(self.value);
+        };
+        let actual = actual.real();
+        if value.is_nan() || actual.is_nan() {
+            return value.is_nan() && actual.is_nan();
+        }
+        let tolerance = if value.is_finite() && !self.tolerance.is_nan() { self.tolerance } else { 0.0 };
+        let bound = |sign: f64| stored(Number::Real(value + sign * tolerance)).real();
+        (bound(-1.0)..=bound(1.0)).contains(&actual)
+    }
+}
+
+/// A descriptor and the contents of its tensors, each dense whatever its view says.
+pub struct Oracle<'a> {
+    descriptor: &'a Descriptor,
+    /// The inputs and, with `update`, what the Output holds before.
+    arrays: &'a BTreeMap<Slot, Array>,
+    walk: Walk,
+}
+
+impl<'a> Oracle<'a> {
+    /// The descriptor is one that the plugin accepts.
+    pub fn new(descriptor: &'a Descriptor, arrays: &'a BTreeMap<Slot, Array>) -> Self {
+        Self { descriptor, arrays, walk: Walk::new(descriptor, arrays[&Slot::Input].shape()) }
+    }
+
+    /// How many independent reductions there are.
+    pub fn reductions(&self) -> usize {
+        self.walk.reductions()
+    }
+
+    /// Every element of every output.
+    pub fn all(&self) -> impl Iterator<Item = Expected> {
+        (0..self.reductions()).flat_map(|reduction| self.expect(reduction))
+    }
+
+    /// The output elements that one reduction gives.
+    pub fn expect(&self, reduction: usize) -> Vec<Expected> {
+        let operator = self.descriptor.operator;
+        if operator.is_arg() || operator == Operator::Hardmax {
+            exact::arg(self, reduction)
+        } else if !self.arrays[&Slot::Input].dtype().is_float() {
+            vec![exact::reduce(self, reduction)]
+        } else if operator.normalizes() || operator == Operator::AverageInvStdDev {
+            real::normalize(self, reduction)
+        } else {
+            vec![real::reduce(self, reduction)]
+        }
+    }
+
+    /// A tensor's elements along one reduction, broadcast; `None` if the slot is empty.
+    fn gather<T>(&self, slot: Slot, reduction: usize, convert: impl Fn(Number) -> T) -> Option<Vec<T>> {
+        let array = self.arrays.get(&slot)?;
+        Some(self.walk.gather(slot, array.shape(), reduction, |index| convert(array.get(index))))
+    }
+
+    /// The scale of a reduction, as a constant or from its tensor.
+    fn scale(&self) -> Option<Number> {
+        self.arrays.get(&Slot::Scale).map(|array| array.get(0)).or(self.descriptor.scale.map(Number::Real))
+    }
+
+    /// What the output held, if the result is to update it.
+    fn previous(&self, reduction: usize) -> Option<Number> {
+        self.descriptor.update.then(|| self.arrays[&Slot::Output].get(reduction))
+    }
+
+    fn precision(&self) -> Precision {
+        Precision::new(self.descriptor.views.values().any(|view| view.dtype == Type::Float64))
+    }
+}

@@ -1,0 +1,219 @@
+//! The floating-point operators.
+
+use vkreduce_api::{Operator, Slot, Type};
+use vkreduce_onnx::Number;
+
+use crate::precision::{Precision, sum};
+use crate::{Expected, Oracle};
+
+/// A value, and the error that it may have.
+type Bounded = (f64, f64);
+
+fn greatest(elements: impl Iterator<Item = f64>) -> f64 {
+    elements.fold(
+        f64::NEG_INFINITY,
+        |best, element| if element > best || element.is_nan() { element } else { best },
+    )
+}
+
+fn bounded_sum(precision: Precision, terms: impl Iterator<Item = f64> + Clone) -> Bounded {
+    (sum(terms.clone()), 8.0 * precision.ulp(sum(terms.map(f64::abs))))
+}
+
+/// sum(|x|^p)^(1/p), scaled so that float64 does not overflow either.
+fn norm(elements: &[f64], p: f64) -> f64 {
+    let peak = greatest(elements.iter().map(|element| element.abs()).chain([0.0]));
+    let power = |ratio: f64| if p == 2.0 { ratio * ratio } else { ratio.powf(p) };
+    if peak == 0.0 || !peak.is_finite() {
+        peak
+    } else {
+        peak * sum(elements.iter().map(|x| power(x.abs() / peak))).powf(1.0 / p)
+    }
+}
+
+/// The largest element, and log(sum(exp(x - largest))) with its error.
+fn log_sum_exp(precision: Precision, elements: &[f64]) -> (f64, Bounded) {
+    let peak = greatest(elements.iter().copied());
+    let Some(at) = elements.iter().position(|&element| element == peak && peak.is_finite()) else {
+        return (peak, (0.0, 0.0));
+    };
+    let log =
+        sum(elements[..at].iter().chain(&elements[at + 1..]).map(|element| (element - peak).exp())).ln_1p();
+    // A tiny sum of exponentials has the relative error of its exponent.
+    (
+        peak,
+        (
+            log,
+            precision.like((1e-6f64).max(4e-7 * log).min(log * 2e-7 * (5.0 - log.min(1.0).ln())))
+                + precision.least,
+        ),
+    )
+}
+
+fn product(elements: &[f64]) -> f64 {
+    let (mantissa, exponent) = elements.iter().fold((1.0, 0i64), |(mantissa, exponent), element| {
+        let next: f64 = mantissa * element;
+        let twos = if next.is_normal() { (next.to_bits() >> 52 & 0x7ff) as i32 - 1023 } else { 0 };
+        (next / 2f64.powi(twos), exponent + i64::from(twos))
+    });
+    let half = exponent.clamp(-2000, 2000) as i32;
+    mantissa * 2f64.powi(half / 2) * 2f64.powi(half - half / 2)
+}
+
+pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
+    let (descriptor, precision) = (oracle.descriptor, oracle.precision());
+    let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
+    let weights = oracle.gather(Slot::Weights, reduction, Number::real);
+    x.iter_mut().zip(weights.iter().flatten()).for_each(|(element, weight)| *element *= weight);
+    let within = |value: f64, ulps: f64| (value, ulps * precision.ulp(value));
+    let total = |term: fn(f64) -> f64| bounded_sum(precision, x.iter().map(move |&element| term(element)));
+    let (mut value, mut tolerance) = match descriptor.operator {
+        Operator::Sum => total(|element| element),
+        Operator::L1 => total(f64::abs),
+        Operator::SumSquare => total(|element| element * element),
+        Operator::SumExp => within(total(f64::exp).0, 16.0),
+        Operator::Average => {
+            let (numerator, error) = total(|element| element);
+            let (weight, weight_error) = weights.map_or((x.len() as f64, 0.0), |weights| {
+                let (weight, error) = bounded_sum(precision, weights.into_iter());
+                (if descriptor.epsilon > 0.0 { weight.max(descriptor.epsilon) } else { weight }, error)
+            });
+            let mean = numerator / weight;
+            (mean, (error + mean.abs() * weight_error) / weight.abs() + precision.ulp(mean))
+        }
+        Operator::LogSum => {
+            let (total, error) = total(|element| element);
+            (total.ln(), error / total.abs() + 2.0 * precision.ulp(total.ln()))
+        }
+        Operator::L2 => within(norm(&x, 2.0), 8.0),
+        Operator::Lp => within(norm(&x, descriptor.p), 32.0 / descriptor.p.min(1.0)),
+        Operator::Prod => within(product(&x), x.len() as f64 + 1.0),
+        Operator::Max => (greatest(x.iter().copied()), 0.0),
+        Operator::Min => (-greatest(x.iter().map(|element| -element)), 0.0),
+        _ => {
+            let (peak, (log, error)) = log_sum_exp(precision, &x);
+            (peak + log, error + precision.ulp(peak + log))
+        }
+    };
+    let logarithmic = descriptor.operator == Operator::LogSumExp;
+    if let Some(scale) = oracle.scale().map(Number::real) {
+        (value, tolerance) = if logarithmic {
+            (value + scale, tolerance + precision.ulp(scale))
+        } else {
+            (value * scale, tolerance * scale.abs())
+        };
+        tolerance += 2.0 * precision.ulp(value);
+    }
+    if let Some(previous) = oracle.previous(reduction).map(Number::real) {
+        let (peak, (log, error)) = log_sum_exp(precision, &[value, previous]);
+        (value, tolerance) =
+            if logarithmic { (peak + log, tolerance + error) } else { (value + previous, tolerance) };
+        tolerance += precision.ulp(value);
+    }
+    Expected { slot: Slot::Output, index: reduction, value: Number::Real(value), tolerance }
+}
+
+/// The elements with their scale, mask or residual, and the error of rounding them to the accumulator.
+fn fused_input(oracle: &Oracle, reduction: usize) -> (Vec<f64>, f64) {
+    let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
+    let boolean = oracle.arrays.get(&Slot::Mask).is_some_and(|mask| mask.dtype() == Type::Bool);
+    let extra = [Slot::Mask, Slot::Residual]
+        .into_iter()
+        .find_map(|slot| oracle.gather(slot, reduction, Number::real));
+    if extra.is_none() && oracle.descriptor.scale.is_none() {
+        return (x, 0.0);
+    }
+    x.iter_mut().for_each(|element| *element *= oracle.descriptor.scale.unwrap_or(1.0));
+    let largest = |x: &[f64]| {
+        greatest(x.iter().map(|element| element.abs()).filter(|size| size.is_finite()).chain([0.0]))
+    };
+    let before = largest(&x);
+    for (element, &extra) in x.iter_mut().zip(extra.iter().flatten()) {
+        *element = if !boolean {
+            *element + extra
+        } else if extra == 0.0 {
+            f64::NEG_INFINITY
+        } else {
+            *element
+        };
+    }
+    let error = 2.0 * oracle.precision().ulp(before.max(largest(&x)));
+    (x, error)
+}
+
+pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
+    let (descriptor, precision) = (oracle.descriptor, oracle.precision());
+    let (operator, epsilon) = (descriptor.operator, descriptor.epsilon);
+    let (x, input_error) = fused_input(oracle, reduction);
+    let (count, mut expected) = (x.len() as f64, Vec::new());
+    let mut expect = |slot, index, (value, tolerance): Bounded| {
+        if slot == Slot::Output
+            || operator == Operator::AverageInvStdDev
+            || descriptor.views.contains_key(&slot)
+        {
+            expected.push(Expected {
+                slot,
+                index,
+                value: Number::Real(value),
+                tolerance: tolerance + precision.ulp(value),
+            });
+        }
+    };
+
+    let rewrite: Box<dyn Fn(f64) -> Bounded> = match operator {
+        Operator::Softmax | Operator::LogSoftmax => {
+            let (peak, (log, error)) = log_sum_exp(precision, &x);
+            let log = if peak.is_finite() { log } else { f64::NAN };
+            Box::new(move |element| match (element - peak) - log {
+                value if operator == Operator::LogSoftmax => {
+                    (value, error + 2.0 * input_error + precision.ulp(value))
+                }
+                value => (value.exp(), precision.like(2e-6) * (-log).exp() + 2.0 * input_error * value.exp()),
+            })
+        }
+        Operator::LpNormalization => {
+            let divisor = greatest([norm(&x, descriptor.p), epsilon].into_iter());
+            Box::new(move |element| {
+                if divisor == 0.0 {
+                    (0.0, 0.0)
+                } else {
+                    (element / divisor, precision.like(2e-6) * (element / divisor).abs())
+                }
+            })
+        }
+        _ => {
+            let mean =
+                if operator == Operator::RMSNormalization { 0.0 } else { sum(x.iter().copied()) / count };
+            let deviation =
+                norm(&x.iter().map(|element| element - mean).collect::<Vec<_>>(), 2.0) / count.sqrt();
+            let divisor = if operator == Operator::MeanVarianceNormalization {
+                deviation + epsilon
+            } else {
+                deviation.hypot(epsilon.sqrt())
+            };
+            let divisor = if deviation.is_nan() { deviation } else { divisor };
+            let (relative, shift) =
+                (precision.like(2e-6) + input_error / divisor, 2.0 * precision.ulp(mean) + 2.0 * input_error);
+            let mean_slot = if operator == Operator::AverageInvStdDev { Slot::Output } else { Slot::Mean };
+            expect(mean_slot, reduction, (mean, precision.like(1e-6) * deviation + shift));
+            expect(Slot::InvStdDev, reduction, (1.0 / divisor, relative / divisor));
+            Box::new(move |element| {
+                let value = (element - mean) / divisor;
+                (value, precision.like(1e-5).max(relative * value.abs()) + shift / divisor)
+            })
+        }
+    };
+    if operator == Operator::AverageInvStdDev {
+        return expected;
+    }
+    let [scales, biases] = [Slot::Scale, Slot::Bias].map(|slot| oracle.gather(slot, reduction, Number::real));
+    for (at, index) in oracle.walk.gather(Slot::Input, &[], reduction, |index| index).into_iter().enumerate()
+    {
+        let (scale, bias) =
+            (scales.as_ref().map_or(1.0, |all| all[at]), biases.as_ref().map_or(0.0, |all| all[at]));
+        let (value, tolerance) = rewrite(x[at]);
+        expect(Slot::Output, index, (value * scale + bias, tolerance * scale.abs()));
+        expect(Slot::Sum, index, (x[at], 0.0));
+    }
+    expected
+}

@@ -1,0 +1,107 @@
+//! What every call has in common: errors and panics become a status and a message, and objects become handles.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use vkreduce_api::{Error, Result, Status, abi};
+use vkreduce_core::vulkan;
+
+const MESSAGE_BYTES: usize = 1024;
+
+thread_local! {
+    // An array has no destructor, which would keep the library from being unloaded.
+    static MESSAGE: Cell<[c_char; MESSAGE_BYTES]> = const { Cell::new([0; MESSAGE_BYTES]) };
+}
+
+pub unsafe extern "C" fn last_error() -> *const c_char {
+    MESSAGE.with(|message| message.as_ptr().cast_const().cast())
+}
+
+/// As much of `text` as fits, in whole characters, and a NUL.
+pub fn c_array<const N: usize>(text: &str) -> [c_char; N] {
+    let end = (0..N.min(text.len() + 1)).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0);
+    std::array::from_fn(|index| if index < end { text.as_bytes()[index] as c_char } else { 0 })
+}
+
+/// Runs the body of a call.
+pub fn guard(body: impl FnOnce() -> Result<()>) -> Status {
+    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
+        let reason =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(Status::Internal, format!("a fault in vkreduce: {}", reason.unwrap_or("a panic"))))
+    });
+    outcome.map_or_else(
+        |error| {
+            MESSAGE.set(c_array(&error.message));
+            error.status
+        },
+        |()| Status::Ok,
+    )
+}
+
+pub fn null(name: &str) -> Error {
+    Error::invalid(format!("`{name}` is null"))
+}
+
+/// An opaque type of the ABI, which points to a box of `Inner`.
+pub trait Opaque {
+    type Inner;
+    const NAME: &str;
+}
+
+macro_rules! opaque {
+    ($($type:ident = $inner:ty, $name:literal;)*) => {$(
+        impl Opaque for abi::$type {
+            type Inner = $inner;
+            const NAME: &str = $name;
+        }
+    )*};
+}
+
+opaque! {
+    Context = Arc<vulkan::Context>, "context";
+    Operation = Arc<vulkan::Operation>, "operation";
+    Binding = vulkan::Binding, "binding";
+    Buffer = (vulkan::Buffer, Arc<vulkan::Context>), "buffer";
+}
+
+/// Runs the body of a call that creates an object. The host gets null if it fails.
+pub unsafe fn create<T: Opaque>(out: *mut *mut T, body: impl FnOnce() -> Result<T::Inner>) -> Status {
+    guard(|| {
+        let out = unsafe { out.as_mut() }
+            .ok_or_else(|| Error::invalid(format!("the place for the {} is null", T::NAME)))?;
+        *out = std::ptr::null_mut();
+        *out = Box::into_raw(Box::new(body()?)).cast();
+        Ok(())
+    })
+}
+
+pub unsafe fn object<'a, T: Opaque>(handle: *const T) -> Result<&'a T::Inner> {
+    unsafe { handle.cast::<T::Inner>().as_ref() }.ok_or_else(|| null(T::NAME))
+}
+
+pub unsafe extern "C" fn destroy<T: Opaque>(handle: *mut T) {
+    if !handle.is_null() {
+        guard(|| {
+            drop(unsafe { Box::from_raw(handle.cast::<T::Inner>()) });
+            Ok(())
+        });
+    }
+}
+
+/// A C string; `default` for null.
+pub unsafe fn text<'a>(pointer: *const c_char, default: &'a str) -> Result<&'a str> {
+    if pointer.is_null() {
+        return Ok(default);
+    }
+    let text = unsafe { CStr::from_ptr(pointer) };
+    text.to_str().map_err(|_| Error::invalid(format!("{text:?} is not UTF-8")))
+}
+
+/// Gives bytes to the host.
+pub unsafe fn pour(sink: abi::SinkFn, user: *mut c_void, bytes: &[u8]) -> Result<()> {
+    unsafe { sink.ok_or_else(|| null("sink"))?(user, bytes.as_ptr(), bytes.len() as u64) };
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! The draft extension.
+
+use std::ffi::{c_char, c_void};
+
+use vkreduce_api::{Status, abi};
+use vkreduce_core::Problem;
+use vkreduce_core::plan::{Limits, Plan};
+
+use crate::boundary::{create, guard, object, pour, text};
+use crate::contexts::create_restricted;
+use crate::operations::parse;
+
+pub static TABLE: abi::Draft = abi::Draft {
+    size: size_of::<abi::Draft>() as u32,
+    create_context: create_restricted,
+    prepare,
+    prepare_probe,
+    explain,
+};
+
+unsafe extern "C" fn prepare(
+    context: *const abi::Context,
+    descriptor: *const abi::Descriptor,
+    settings: *const c_char,
+    out: *mut *mut abi::Operation,
+) -> Status {
+    unsafe {
+        create(out, || {
+            let context = object(context)?;
+            let limits =
+                Limits { tuning: context.limits.tuning.with(text(settings, "")?)?, ..context.limits };
+            context.prepare(Plan::new(Problem::new(&parse(descriptor)?)?, &limits)?)
+        })
+    }
+}
+
+unsafe extern "C" fn prepare_probe(
+    context: *const abi::Context,
+    kind: *const c_char,
+    bytes: u64,
+    out: *mut *mut abi::Operation,
+) -> Status {
+    unsafe {
+        create(out, || {
+            object(context)
+                .and_then(|context| context.prepare(Plan::probe(text(kind, "")?, bytes, &context.limits)?))
+        })
+    }
+}
+
+unsafe extern "C" fn explain(
+    operation: *const abi::Operation,
+    sink: abi::SinkFn,
+    user: *mut c_void,
+) -> Status {
+    guard(|| unsafe { pour(sink, user, object(operation)?.plan.explain().as_bytes()) })
+}

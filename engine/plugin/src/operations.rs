@@ -1,0 +1,150 @@
+//! The calls on descriptors, operations and bindings.
+
+use std::ffi::{c_char, c_void};
+use std::sync::OnceLock;
+
+use vkreduce_api::abi::{self, Versioned};
+use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
+use vkreduce_core::Problem;
+use vkreduce_core::plan::Plan;
+use vkreduce_core::registry::Entry;
+use vkreduce_core::vulkan::Binding;
+
+use crate::boundary::{c_array, create, guard, null, object};
+
+/// The most extents that one call of `warm` goes through.
+const MOST_WARMED: u64 = 1 << 20;
+
+pub unsafe fn parse(descriptor: *const abi::Descriptor) -> Result<Descriptor> {
+    unsafe { abi::Descriptor::read(descriptor)?.parse() }
+}
+
+pub unsafe extern "C" fn operator_info(op: u32, info: *mut abi::OperatorInfo) -> Status {
+    static NAMES: OnceLock<[[c_char; 32]; Operator::ALL.len()]> = OnceLock::new();
+    guard(|| {
+        let operator = Operator::from_repr(op)
+            .ok_or_else(|| Error::invalid(format!("{op} is not a value of EReduceOperatorType")))?;
+        let names = NAMES.get_or_init(|| std::array::from_fn(|index| c_array(Operator::ALL[index].into())));
+        let entry = Entry::of(operator);
+        let filled = abi::OperatorInfo {
+            types: entry.types().map(|dtype| 1 << dtype as u32).sum(),
+            slots: entry.slots().map(|slot| 1 << slot as u32).sum(),
+            flags: entry.flags,
+            name: names[op as usize].as_ptr(),
+            ..abi::OperatorInfo::blank()
+        };
+        unsafe { filled.write(info) }
+    })
+}
+
+pub unsafe extern "C" fn supports(
+    context: *const abi::Context,
+    descriptor: *const abi::Descriptor,
+) -> Status {
+    guard(|| {
+        let problem = Problem::new(&unsafe { parse(descriptor) }?)?;
+        unsafe { object(context) }.map_or(Ok(()), |context| Plan::new(problem, &context.limits).map(drop))
+    })
+}
+
+unsafe fn prepare_parsed(
+    context: *const abi::Context,
+    out: *mut *mut abi::Operation,
+    parse: impl FnOnce() -> Result<Descriptor>,
+) -> Status {
+    unsafe {
+        create(out, || {
+            let context = object(context)?;
+            context.prepare(Plan::new(Problem::new(&parse()?)?, &context.limits)?)
+        })
+    }
+}
+
+pub unsafe extern "C" fn prepare(
+    context: *const abi::Context,
+    descriptor: *const abi::Descriptor,
+    out: *mut *mut abi::Operation,
+) -> Status {
+    unsafe { prepare_parsed(context, out, || parse(descriptor)) }
+}
+
+pub unsafe extern "C" fn prepare_nne(
+    context: *const abi::Context,
+    descriptor: *const abi::NneDescriptor,
+    out: *mut *mut abi::Operation,
+) -> Status {
+    unsafe { prepare_parsed(context, out, || abi::NneDescriptor::read(descriptor)?.parse()) }
+}
+
+pub unsafe extern "C" fn warm(
+    context: *const abi::Context,
+    descriptor: *const abi::Descriptor,
+    axis: i64,
+    first: u64,
+    last: u64,
+) -> Status {
+    guard(|| {
+        let (context, descriptor) = unsafe { (object(context)?, parse(descriptor)?) };
+        if first > last || last - first >= MOST_WARMED {
+            return Err(Error::invalid(format!(
+                "cannot warm the extents {first} to {last}: give from 1 to {MOST_WARMED} of them"
+            )));
+        }
+        (first..=last).try_for_each(|extent| {
+            context.warm(&Plan::new(Problem::resized(&descriptor, axis, extent)?, &context.limits)?)
+        })
+    })
+}
+
+pub unsafe extern "C" fn slot_info(
+    operation: *const abi::Operation,
+    slot: u32,
+    info: *mut abi::SlotInfo,
+) -> Status {
+    guard(|| {
+        let operation = unsafe { object(operation) }?;
+        let slot = Slot::from_repr(slot)
+            .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
+        let scratch = [operation.plan.scratch_bytes];
+        let (dtype, shape, bytes) = match operation.plan.problem.tensor(slot) {
+            Some(tensor) => (tensor.dtype, &tensor.shape[..], tensor.bytes()),
+            None if slot == Slot::Scratch => (Type::Uint8, &scratch[..], scratch[0]),
+            None => return Err(Error::invalid(format!("this operation has no {slot}"))),
+        };
+        let filled = abi::SlotInfo {
+            dtype: dtype as u32,
+            bytes,
+            alignment: operation.context.alignment,
+            rank: shape.len() as u32,
+            shape: std::array::from_fn(|axis| shape.get(axis).map_or(0, |&extent| extent as i64)),
+            ..abi::SlotInfo::blank()
+        };
+        unsafe { filled.write(info) }
+    })
+}
+
+pub unsafe extern "C" fn bind(
+    operation: *const abi::Operation,
+    memories: *const abi::Memory,
+    count: u32,
+    out: *mut *mut abi::Binding,
+) -> Status {
+    unsafe {
+        create(out, || {
+            if count as usize > Slot::ALL.len() {
+                return Err(Error::invalid(format!("{count} memories are more than there are slots")));
+            }
+            Binding::new(object(operation)?, &abi::Memory::read_array(memories, count)?)
+        })
+    }
+}
+
+pub unsafe extern "C" fn record(binding: *const abi::Binding, command_buffer: *mut c_void) -> Status {
+    guard(|| {
+        if command_buffer.is_null() {
+            return Err(null("command_buffer"));
+        }
+        unsafe { object(binding)?.record(command_buffer as u64) };
+        Ok(())
+    })
+}

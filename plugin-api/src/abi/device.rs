@@ -1,0 +1,107 @@
+//! Structs that describe devices and contexts.
+
+use std::ffi::{c_char, c_void};
+
+/// Feature: VkPhysicalDeviceFeatures::shaderFloat64. Float64 is refused without it.
+pub const VKR_FEATURE_FLOAT64: u32 = 1;
+/// Feature: storageBuffer16BitAccess (Vulkan 1.1). Speeds up two-byte types on odd shapes.
+pub const VKR_FEATURE_STORAGE_16BIT: u32 = 2;
+/// Feature: subgroupSizeControl and computeFullSubgroups (Vulkan 1.3 or VK_EXT_subgroup_size_control). Lets
+/// subgroups be used on devices that vary their size.
+pub const VKR_FEATURE_SUBGROUP_SIZE_CONTROL: u32 = 4;
+/// Feature: the instance extension VK_EXT_debug_utils. Names objects and passes for tools such as RenderDoc.
+pub const VKR_FEATURE_DEBUG_UTILS: u32 = 8;
+
+/// What a device is.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+pub enum DeviceKind {
+    /// A GPU, through Vulkan.
+    Gpu = 0,
+    /// A Vulkan driver that runs on the processor, such as lavapipe: for tests.
+    Software = 1,
+}
+
+/// How much a log message matters.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
+pub enum LogLevel {
+    /// A fault; the validation layer's errors too.
+    Error = 0,
+    /// Something that was worked around; the validation layer's warnings too.
+    Warning = 1,
+    /// What the plugin is doing: the device it took, each pipeline it creates.
+    Info = 2,
+}
+
+/// Takes a VkrLogLevel and a message that lives for the call. Called from whichever thread is in the plugin.
+pub type LogFn = Option<unsafe extern "C" fn(user: *mut c_void, level: u32, message: *const c_char)>;
+
+/// Any function pointer: cast vkGetInstanceProcAddr to it.
+pub type VoidFn = Option<unsafe extern "C" fn()>;
+
+/// A device.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceInfo {
+    /// sizeof(VkrDeviceInfo), set by the caller.
+    pub size: u32,
+    /// A VkrDeviceKind.
+    pub kind: u32,
+    /// The VKR_FEATURE bits that the device has or, for a context, that are in use.
+    pub features: u32,
+    /// Lanes in a subgroup; 0 where subgroups are not used.
+    pub subgroup_size: u32,
+    /// Bytes of the device's own memory.
+    pub memory: u64,
+    /// The driver's name for it.
+    pub name: [c_char; 256],
+    /// What selects it in VkrContextInfo, such as "vulkan:0"; empty for a host's device.
+    pub selector: [c_char; 32],
+}
+
+/// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this and uses no queue.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct VulkanDevice {
+    /// sizeof(VkrVulkanDevice).
+    pub size: u32,
+    /// The VKR_FEATURE bits that the host enabled. Nothing else that is optional is used.
+    pub features: u32,
+    /// vkGetInstanceProcAddr.
+    pub get_instance_proc_addr: VoidFn,
+    /// The VkInstance, created with apiVersion 1.1 or later.
+    pub instance: *mut c_void,
+    /// The VkPhysicalDevice.
+    pub physical_device: *mut c_void,
+    /// The VkDevice.
+    pub device: *mut c_void,
+    /// A VkPipelineCache that is not externally synchronised, or 0.
+    pub pipeline_cache: u64,
+}
+
+/// How to create a context. All but `size` and `abi_version` may be zero.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ContextInfo {
+    /// sizeof(VkrContextInfo).
+    pub size: u32,
+    /// VKR_ABI_VERSION.
+    pub abi_version: u32,
+    /// The host's device, which must outlive everything made from the context. NULL: the plugin creates its own.
+    pub vulkan: *const VulkanDevice,
+    /// Receives log messages until everything made from the context is destroyed.
+    pub log: LogFn,
+    /// Passed to `log`.
+    pub log_user: *mut c_void,
+    /// For the plugin's own device: "auto" (or NULL), "vulkan" or "vulkan:N".
+    pub device: *const c_char,
+    /// For the plugin's own device: what VkrRuntime's `save_cache` gave. Stale or damaged data is ignored.
+    pub cache: *const u8,
+    /// The length of `cache`.
+    pub cache_bytes: u64,
+    /// For the plugin's own device: nonzero turns on core and synchronisation validation, which report to `log`.
+    pub validate: u32,
+    /// Must be 0.
+    pub reserved: u32,
+}

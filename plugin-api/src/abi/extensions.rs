@@ -1,0 +1,92 @@
+//! The tables that `extension` returns.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use super::{Binding, Context, ContextInfo, Descriptor, Memory, Operation, Status};
+
+/// The name of [`Runtime`].
+pub const VKR_EXTENSION_RUNTIME: &CStr = c"vkreduce.runtime/1";
+/// The name of [`Draft`].
+pub const VKR_EXTENSION_DRAFT: &CStr = c"vkreduce.draft/0";
+
+/// Device memory that the plugin owns.
+pub struct Buffer(());
+
+/// Receives bytes that live for the call.
+pub type SinkFn = Option<unsafe extern "C" fn(user: *mut c_void, data: *const u8, bytes: u64)>;
+
+/// What a run cost.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// sizeof(VkrTiming), set by the caller.
+    pub size: u32,
+    /// How many dispatches were recorded.
+    pub dispatches: u32,
+    /// Between the device's timestamps; by the host's clock where it has none.
+    pub device_seconds: f64,
+    /// The host's time in `record`.
+    pub record_seconds: f64,
+}
+
+/// Allocation, transfers and submission, for hosts with no Vulkan of their own: it serves contexts on the
+/// plugin's own device. Any thread may call. Transfers and runs take turns, and return when the work is done.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Runtime {
+    /// The size of this table in the plugin.
+    pub size: u32,
+    /// Allocates device memory, whose contents are undefined. The length is rounded up to a multiple of 4.
+    pub allocate:
+        unsafe extern "C" fn(context: *const Context, bytes: u64, buffer: *mut *mut Buffer) -> Status,
+    /// Frees a buffer. Bindings that refer to it must not be run again.
+    pub destroy_buffer: unsafe extern "C" fn(buffer: *mut Buffer),
+    /// Describes the whole buffer as the memory of the VkrSlot `slot`, for `bind`.
+    pub memory: unsafe extern "C" fn(buffer: *const Buffer, slot: u32, memory: *mut Memory) -> Status,
+    /// Copies from the host into a buffer.
+    pub upload:
+        unsafe extern "C" fn(buffer: *const Buffer, offset: u64, data: *const c_void, bytes: u64) -> Status,
+    /// Copies from a buffer to the host.
+    pub download:
+        unsafe extern "C" fn(buffer: *const Buffer, offset: u64, data: *mut c_void, bytes: u64) -> Status,
+    /// Runs bindings in order, with a barrier between them. `timing` may be NULL.
+    pub run: unsafe extern "C" fn(
+        context: *const Context,
+        bindings: *const *const Binding,
+        count: u32,
+        timing: *mut Timing,
+    ) -> Status,
+    /// Gives `sink` the pipeline cache, for VkrContextInfo's `cache` in a later process.
+    pub save_cache: unsafe extern "C" fn(context: *const Context, sink: SinkFn, user: *mut c_void) -> Status,
+}
+
+/// Explaining and forcing plans, for tests and tuning. A draft: any release may change or drop it.
+/// Settings are written "name=value,name=value".
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Draft {
+    /// The size of this table in the plugin.
+    pub size: u32,
+    /// `create_context`, with the device made to look poorer than it is.
+    pub create_context: unsafe extern "C" fn(
+        info: *const ContextInfo,
+        settings: *const c_char,
+        context: *mut *mut Context,
+    ) -> Status,
+    /// `prepare`, with some of the planner's choices forced.
+    pub prepare: unsafe extern "C" fn(
+        context: *const Context,
+        descriptor: *const Descriptor,
+        settings: *const c_char,
+        operation: *mut *mut Operation,
+    ) -> Status,
+    /// Prepares a kernel that measures the device: "empty", or "read" or "copy" of `bytes` from Input to Output.
+    pub prepare_probe: unsafe extern "C" fn(
+        context: *const Context,
+        kind: *const c_char,
+        bytes: u64,
+        operation: *mut *mut Operation,
+    ) -> Status,
+    /// Gives `sink` the plan, as UTF-8 text for people.
+    pub explain: unsafe extern "C" fn(operation: *const Operation, sink: SinkFn, user: *mut c_void) -> Status,
+}

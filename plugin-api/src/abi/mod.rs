@@ -1,0 +1,15 @@
+//! The C ABI, as `include/vkreduce.h` declares it. Rust hosts want the safe types at the crate's root.
+//!
+//! A field that holds an enumeration is a `u32`, so that a wrong value from C is an error and not undefined.
+
+mod descriptor;
+mod device;
+mod extensions;
+mod read;
+mod table;
+
+pub use descriptor::*;
+pub use device::*;
+pub use extensions::*;
+pub use read::{Versioned, read_slice};
+pub use table::*;

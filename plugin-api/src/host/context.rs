@@ -1,0 +1,224 @@
+//! Creating a context, and preparing operations on it.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+
+use super::{Device, Operation, Owned, Plugin, c_string};
+use crate::abi::{self, Versioned};
+use crate::{Descriptor, LogLevel, Result, Status};
+
+/// Receives the plugin's log messages, from any thread.
+pub type Logger = Box<dyn Fn(LogLevel, &str) + Send + Sync>;
+
+/// A set of `abi::VKR_FEATURE` bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features(pub u32);
+
+impl Features {
+    /// Whether all of `bits` are in the set.
+    pub fn has(self, bits: u32) -> bool {
+        self.0 & bits == bits
+    }
+}
+
+/// How to create a context on the plugin's own device.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct ContextOptions {
+    /// "auto" (or `None`), "vulkan" or "vulkan:N".
+    pub device: Option<String>,
+    /// Turns on the validation layer, which reports to `log`.
+    pub validate: bool,
+    /// Where messages go.
+    pub log: Option<Logger>,
+    /// What [`Context::save_cache`] gave.
+    pub cache: Vec<u8>,
+    /// Settings of the draft extension, with no promise of stability.
+    #[doc(hidden)]
+    pub restrict: Option<String>,
+}
+
+/// A host's own device, as raw handles. The fields are those of [`abi::VulkanDevice`].
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct HostDevice {
+    pub get_instance_proc_addr: *const c_void,
+    pub instance: u64,
+    pub physical_device: u64,
+    pub device: u64,
+    pub features: Features,
+    pub pipeline_cache: u64,
+}
+
+impl HostDevice {
+    /// The same in its C form.
+    pub fn to_abi(&self) -> abi::VulkanDevice {
+        abi::VulkanDevice {
+            features: self.features.0,
+            // SAFETY: an optional function pointer may hold any address; it is called only in unsafe code.
+            get_instance_proc_addr: unsafe {
+                std::mem::transmute::<*const c_void, abi::VoidFn>(self.get_instance_proc_addr)
+            },
+            instance: self.instance as *mut c_void,
+            physical_device: self.physical_device as *mut c_void,
+            device: self.device as *mut c_void,
+            pipeline_cache: self.pipeline_cache,
+            ..abi::VulkanDevice::blank()
+        }
+    }
+}
+
+/// A device and its pipelines. Clones share them.
+#[derive(Clone)]
+pub struct Context(Arc<Shared>);
+
+struct Shared {
+    object: Owned<abi::Context>,
+    // Declared last, so that it outlives the messages of the context's destruction.
+    _log: Option<Box<Logger>>,
+}
+
+unsafe extern "C" fn forward(user: *mut c_void, level: u32, message: *const c_char) {
+    // SAFETY: `user` is the context's boxed logger, and the plugin lends the message.
+    let (log, message) = unsafe { (&*user.cast::<Logger>(), CStr::from_ptr(message)) };
+    log(LogLevel::from_repr(level).unwrap_or(LogLevel::Info), &message.to_string_lossy());
+}
+
+impl Plugin {
+    /// Creates a context on a device of the plugin's own.
+    pub fn create_context(&self, options: ContextOptions) -> Result<Context> {
+        let device = options.device.as_deref().map(c_string).transpose()?;
+        let info = abi::ContextInfo {
+            device: device.as_ref().map_or(std::ptr::null(), |device| device.as_ptr()),
+            cache: options.cache.as_ptr(),
+            cache_bytes: options.cache.len() as u64,
+            validate: options.validate.into(),
+            ..abi::ContextInfo::blank()
+        };
+        // SAFETY: all that `info` points to outlives the call.
+        unsafe { self.create(info, options.log, options.restrict.as_deref()) }
+    }
+
+    /// Creates a context on the host's device.
+    ///
+    /// # Safety
+    /// The handles are valid, have `features` enabled, and outlive everything made from the context.
+    pub unsafe fn borrow_device(&self, device: &HostDevice, log: Option<Logger>) -> Result<Context> {
+        let info = abi::ContextInfo { vulkan: &device.to_abi(), ..abi::ContextInfo::blank() };
+        // SAFETY: by the caller's promise.
+        unsafe { self.create(info, log, None) }
+    }
+
+    /// What the plugin would like enabled on a physical device. `device` and `features` are not read.
+    ///
+    /// # Safety
+    /// The other handles are valid.
+    pub unsafe fn wanted_features(&self, device: &HostDevice) -> Result<Features> {
+        let mut features = Features::default();
+        // SAFETY: by the caller's promise.
+        self.check(unsafe { (self.table().wanted_features)(&device.to_abi(), &mut features.0) })?;
+        Ok(features)
+    }
+
+    /// # Safety
+    /// `info` keeps to the ABI.
+    unsafe fn create(
+        &self,
+        mut info: abi::ContextInfo,
+        log: Option<Logger>,
+        restrict: Option<&str>,
+    ) -> Result<Context> {
+        let log = log.map(Box::new);
+        info.abi_version = abi::VKR_ABI_VERSION;
+        if let Some(log) = &log {
+            info.log = Some(forward);
+            info.log_user = (&raw const **log).cast_mut().cast();
+        }
+        let draft = restrict.map(|settings| Ok((self.draft()?, c_string(settings)?))).transpose()?;
+        // SAFETY: by the caller's promise, and the logger lives as long as the context.
+        let object = Owned::create(self, self.table().destroy_context, |out| unsafe {
+            match &draft {
+                Some((draft, settings)) => (draft.create_context)(&info, settings.as_ptr(), out),
+                None => (self.table().create_context)(&info, out),
+            }
+        })?;
+        Ok(Context(Arc::new(Shared { object, _log: log })))
+    }
+}
+
+impl Context {
+    /// The plugin that made it.
+    pub fn plugin(&self) -> &Plugin {
+        &self.0.object.plugin
+    }
+
+    pub(super) fn raw(&self) -> *const abi::Context {
+        self.0.object.raw
+    }
+
+    /// The device, with the features that are in use.
+    pub fn device(&self) -> Result<Device> {
+        let mut info = abi::DeviceInfo::blank();
+        // SAFETY: the context is alive and `info` is a sized struct.
+        self.plugin().check(unsafe { (self.plugin().table().device_info)(self.raw(), &mut info) })?;
+        Ok(Device::from(&info))
+    }
+
+    /// Succeeds if [`Self::prepare`] would accept the descriptor, and otherwise gives the reason.
+    pub fn supports(&self, descriptor: &Descriptor) -> Result<()> {
+        let plugin = self.plugin();
+        // SAFETY: the context is alive and the descriptor is lent for the call; so in the methods below.
+        descriptor.lend(|raw| plugin.check(unsafe { (plugin.table().supports)(self.raw(), raw) }))
+    }
+
+    /// Checks and plans a descriptor, and creates the pipelines that the context does not have yet.
+    pub fn prepare(&self, descriptor: &Descriptor) -> Result<Operation> {
+        // SAFETY: as in `supports`.
+        descriptor.lend(|raw| {
+            self.operation(|out| unsafe { (self.plugin().table().prepare)(self.raw(), raw, out) })
+        })
+    }
+
+    /// The same for an NNE descriptor, whose `size` is filled in here.
+    pub fn prepare_nne(&self, descriptor: abi::NneDescriptor) -> Result<Operation> {
+        let raw = abi::NneDescriptor { size: size_of::<abi::NneDescriptor>() as u32, ..descriptor };
+        // SAFETY: as in `supports`.
+        self.operation(|out| unsafe { (self.plugin().table().prepare_nne)(self.raw(), &raw, out) })
+    }
+
+    /// Creates the pipelines for each of `extents` of one axis of the input, ahead of time.
+    pub fn warm(
+        &self,
+        descriptor: &Descriptor,
+        axis: i64,
+        extents: std::ops::RangeInclusive<u64>,
+    ) -> Result<()> {
+        let (plugin, (first, last)) = (self.plugin(), extents.into_inner());
+        // SAFETY: as in `supports`.
+        descriptor
+            .lend(|raw| plugin.check(unsafe { (plugin.table().warm)(self.raw(), raw, axis, first, last) }))
+    }
+
+    /// Draft: [`Self::prepare`] with some of the planner's choices forced.
+    #[doc(hidden)]
+    pub fn prepare_forced(&self, descriptor: &Descriptor, settings: &str) -> Result<Operation> {
+        let (draft, settings) = (self.plugin().draft()?, c_string(settings)?);
+        // SAFETY: as in `supports`.
+        descriptor.lend(|raw| {
+            self.operation(|out| unsafe { (draft.prepare)(self.raw(), raw, settings.as_ptr(), out) })
+        })
+    }
+
+    /// Draft: a kernel that measures the device.
+    #[doc(hidden)]
+    pub fn prepare_probe(&self, kind: &str, bytes: u64) -> Result<Operation> {
+        let (draft, kind) = (self.plugin().draft()?, c_string(kind)?);
+        // SAFETY: as in `supports`.
+        self.operation(|out| unsafe { (draft.prepare_probe)(self.raw(), kind.as_ptr(), bytes, out) })
+    }
+
+    fn operation(&self, create: impl FnOnce(*mut *mut abi::Operation) -> Status) -> Result<Operation> {
+        let object = Owned::create(self.plugin(), self.plugin().table().destroy_operation, create)?;
+        Ok(Operation { object, context: self.clone() })
+    }
+}

@@ -1,0 +1,156 @@
+//! Loading the plugin, and what it answers without a context.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Features;
+use crate::abi::{self, Versioned};
+use crate::{Descriptor, DeviceKind, Error, Operator, Result, Slot, Status, Type};
+
+/// A loaded plugin. Clones share it.
+#[derive(Clone)]
+pub struct Plugin {
+    table: &'static abi::Plugin,
+    _library: Option<Arc<libloading::Library>>,
+}
+
+/// An entry of the operator registry.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OperatorInfo {
+    /// The types that the input may have.
+    pub types: Vec<Type>,
+    /// The slots that may have a view.
+    pub slots: Vec<Slot>,
+    /// The descriptor flags that it takes.
+    pub flags: u32,
+}
+
+/// A device. The fields are those of [`abi::DeviceInfo`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Device {
+    pub kind: DeviceKind,
+    pub features: Features,
+    pub subgroup_size: u32,
+    pub memory: u64,
+    pub name: String,
+    pub selector: String,
+}
+
+impl From<&abi::DeviceInfo> for Device {
+    fn from(info: &abi::DeviceInfo) -> Self {
+        let text = |characters: &[c_char]| {
+            let bytes: Vec<u8> = characters.iter().map(|&c| c as u8).take_while(|&c| c != 0).collect();
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        Self {
+            kind: DeviceKind::from_repr(info.kind).unwrap_or(DeviceKind::Software),
+            features: Features(info.features),
+            subgroup_size: info.subgroup_size,
+            memory: info.memory,
+            name: text(&info.name),
+            selector: text(&info.selector),
+        }
+    }
+}
+
+impl Plugin {
+    /// Loads a dynamic library.
+    ///
+    /// # Safety
+    /// Loading runs the library's code, and its `vkreduce_plugin_entry`, if it has one, must keep to the ABI.
+    pub unsafe fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let failed = |error| Error::invalid(format!("cannot load the plugin {}: {error}", path.display()));
+        // SAFETY: by the caller's promise. The table is used only while the library is held.
+        unsafe {
+            let library = libloading::Library::new(path).map_err(failed)?;
+            let entry = *library.get::<abi::Entry>(b"vkreduce_plugin_entry\0").map_err(failed)?;
+            Ok(Self { _library: Some(Arc::new(library)), ..Self::from_entry(entry)? })
+        }
+    }
+
+    /// Takes a plugin that is linked in.
+    ///
+    /// # Safety
+    /// `entry` keeps to the ABI.
+    pub unsafe fn from_entry(entry: abi::Entry) -> Result<Self> {
+        // SAFETY: every version of the table begins with its size and its version; the rest is read after those.
+        unsafe {
+            let table = entry();
+            match table.cast::<[u32; 2]>().as_ref() {
+                Some(&[size, abi::VKR_ABI_VERSION]) if size as usize >= size_of::<abi::Plugin>() => {
+                    Ok(Self { table: &*table, _library: None })
+                }
+                _ => Err(Error::new(
+                    Status::WrongVersion,
+                    format!("the plugin does not have version {} of the ABI", abi::VKR_ABI_VERSION),
+                )),
+            }
+        }
+    }
+
+    /// The C function table.
+    pub fn table(&self) -> &abi::Plugin {
+        self.table
+    }
+
+    /// What the registry says of an operator.
+    pub fn operator_info(&self, operator: Operator) -> Result<OperatorInfo> {
+        let mut info = abi::OperatorInfo::blank();
+        // SAFETY: `info` is a sized struct.
+        self.check(unsafe { (self.table.operator_info)(operator as u32, &mut info) })?;
+        Ok(OperatorInfo {
+            types: Type::ALL.iter().copied().filter(|&dtype| info.types >> dtype as u32 & 1 != 0).collect(),
+            slots: Slot::ALL.iter().copied().filter(|&slot| info.slots >> slot as u32 & 1 != 0).collect(),
+            flags: info.flags,
+        })
+    }
+
+    /// Checks a descriptor without regard to any device.
+    pub fn supports(&self, descriptor: &Descriptor) -> Result<()> {
+        // SAFETY: the descriptor is lent for the call, and the context may be null.
+        descriptor.lend(|raw| self.check(unsafe { (self.table.supports)(std::ptr::null(), raw) }))
+    }
+
+    /// The devices that the plugin could take for its own.
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        unsafe extern "C" fn visit(user: *mut c_void, info: *const abi::DeviceInfo) {
+            // SAFETY: `user` is the vector below, and the plugin lends `info`.
+            unsafe { (*user.cast::<Vec<Device>>()).push(Device::from(&*info)) }
+        }
+        let mut devices = Vec::<Device>::new();
+        // SAFETY: `devices` outlives the call.
+        self.check(unsafe { (self.table.list_devices)(Some(visit), (&raw mut devices).cast()) })?;
+        Ok(devices)
+    }
+
+    pub(super) fn check(&self, status: Status) -> Result<()> {
+        if status == Status::Ok {
+            return Ok(());
+        }
+        // SAFETY: the message is valid until the next failure on this thread.
+        Err(Error::new(status, unsafe { CStr::from_ptr((self.table.last_error)()) }.to_string_lossy()))
+    }
+
+    pub(super) fn runtime(&self) -> Result<&abi::Runtime> {
+        // SAFETY: that name stands for that table.
+        unsafe { self.extension(abi::VKR_EXTENSION_RUNTIME) }
+    }
+
+    pub(super) fn draft(&self) -> Result<&abi::Draft> {
+        // SAFETY: that name stands for that table.
+        unsafe { self.extension(abi::VKR_EXTENSION_DRAFT) }
+    }
+
+    /// # Safety
+    /// `T` is the table that `name` stands for.
+    unsafe fn extension<T>(&self, name: &CStr) -> Result<&T> {
+        // SAFETY: by the caller's promise; the table lives as long as the library.
+        unsafe { (self.table.extension)(name.as_ptr()).cast::<T>().as_ref() }
+            .ok_or_else(|| Error::unsupported(format!("the plugin lacks the extension {name:?}")))
+    }
+}

@@ -1,0 +1,77 @@
+//! The operators and their numbers.
+
+use strum::{Display, FromRepr, IntoStaticStr, VariantArray};
+
+/// What to compute. Values 0 to 9 are those of Unreal's NNE.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, FromRepr, IntoStaticStr, VariantArray)]
+pub enum Operator {
+    /// The mean. With weights: sum(w * x) / sum(w), the divisor raised to `epsilon` if that is positive.
+    Average = 0,
+    /// sum(|x|).
+    L1 = 1,
+    /// sqrt(sum(x^2)).
+    L2 = 2,
+    /// log(sum(exp(x))).
+    LogSumExp = 3,
+    /// The largest element.
+    Max = 4,
+    /// The smallest element.
+    Min = 5,
+    /// The product.
+    Prod = 6,
+    /// The sum. With weights: sum(w * x).
+    Sum = 7,
+    /// sum(exp(x)).
+    SumExp = 8,
+    /// Two outputs: the mean, and 1 / sqrt(population variance + `epsilon`) in the InvStdDev slot.
+    AverageInvStdDev = 9,
+    /// sum(x^2).
+    SumSquare = 10,
+    /// log(sum(x)).
+    LogSum = 11,
+    /// Where the largest element is, counted row-major over the reduced axes.
+    ArgMax = 12,
+    /// Where the smallest element is, counted row-major over the reduced axes.
+    ArgMin = 13,
+    /// Whether all are true.
+    And = 14,
+    /// Whether any is true.
+    Or = 15,
+    /// sum(|x|^p)^(1/p).
+    Lp = 16,
+    /// exp(x) / sum(exp(x)), where x = input * `scale` + mask.
+    Softmax = 17,
+    /// The logarithm of Softmax.
+    LogSoftmax = 18,
+    /// 1 at ArgMax and 0 elsewhere.
+    Hardmax = 19,
+    /// (x - mean) / sqrt(variance + `epsilon`) * scale + bias, where x = input + residual.
+    LayerNormalization = 20,
+    /// x / sqrt(mean(x^2) + `epsilon`) * scale + bias, where x = input + residual.
+    RMSNormalization = 21,
+    /// LayerNormalization of each channel of [N, C, ...], with a scale and a bias of shape `[C]`. Takes no axes.
+    InstanceNormalization = 22,
+    /// LayerNormalization of each of `groups` groups of channels of [N, C, ...], with a scale and a bias of
+    /// shape `[C]` or `[groups]`. Takes no axes.
+    GroupNormalization = 23,
+    /// (x - mean) / (sqrt(variance) + `epsilon`).
+    MeanVarianceNormalization = 24,
+    /// x / Lp(x) for `p` 1 or 2, the divisor raised to `epsilon`; zeros where the divisor is 0.
+    LpNormalization = 25,
+}
+
+impl Operator {
+    /// Every operator, in the order of its number.
+    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+
+    /// Whether the output has the input's shape, not one element for each reduction.
+    pub fn normalizes(self) -> bool {
+        (Self::Softmax as u32..=Self::LpNormalization as u32).contains(&(self as u32))
+    }
+
+    /// Whether the output holds indices.
+    pub fn is_arg(self) -> bool {
+        matches!(self, Self::ArgMax | Self::ArgMin)
+    }
+}

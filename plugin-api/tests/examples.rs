@@ -1,0 +1,86 @@
+//! Builds the examples and runs them under the validation layer, which would add to what they print.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const FRAMES: &str = "100 frames are right; red in the last has mean 2.042 and peak 5099\n";
+
+/// A file of `cargo test --workspace`, relative to this test's own folder.
+fn built(path: &str) -> PathBuf {
+    let path = std::env::current_exe().unwrap().with_file_name(path);
+    assert!(path.exists(), "{} is missing: test the whole workspace", path.display());
+    path
+}
+
+fn plugin() -> PathBuf {
+    built(&format!("{}vkreduce_plugin{}", std::env::consts::DLL_PREFIX, std::env::consts::DLL_SUFFIX))
+}
+
+/// All that a command prints, on either stream.
+fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{text}");
+    text
+}
+
+fn run(program: &Path) -> String {
+    // Mesa's layer that picks a device complains where there is no desktop.
+    printed(Command::new(program).arg(plugin()).arg("--validate").env("NODEVICE_SELECT", "1"))
+}
+
+fn run_c(source: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let (program, mut compiler) = (folder.path().join("example"), Command::new("cc"));
+    if let Some(sdk) = std::env::var_os("VULKAN_SDK").map(PathBuf::from) {
+        compiler.arg("-I").arg(sdk.join("include")).arg("-L").arg(sdk.join("lib"));
+    }
+    compiler.args([
+        "-std=c99",
+        "-pedantic-errors",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-O1",
+        "-Iinclude",
+        source,
+        "examples/c/gpu.c",
+    ]);
+    printed(compiler.args(["-lvulkan", "-ldl", "-lm", "-o"]).arg(&program));
+    run(&program)
+}
+
+#[test]
+fn first_reduction_in_c() {
+    assert_eq!(run_c("examples/c/first.c"), "3 12\n");
+}
+
+#[test]
+fn frames_in_c() {
+    assert_eq!(run_c("examples/c/frames.c"), FRAMES);
+}
+
+#[test]
+fn frames_in_rust() {
+    assert_eq!(run(&built(&format!("../examples/frames{}", std::env::consts::EXE_SUFFIX))), FRAMES);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_plugin_has_one_export_and_links_no_loader_or_compiler() {
+    let exports =
+        printed(Command::new("nm").args(["-D", "--defined-only", "--format=just-symbols"]).arg(plugin()));
+    assert_eq!(exports, "vkreduce_plugin_entry\n");
+    let libraries = printed(Command::new("readelf").arg("-d").arg(plugin()));
+    let needed: Vec<_> = libraries.lines().filter(|line| line.contains("NEEDED")).collect();
+    assert!(
+        !needed.is_empty() && needed.iter().all(|line| !line.contains("vulkan") && !line.contains("shaderc")),
+        "{needed:?}"
+    );
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "the limit is for the release build")]
+fn the_plugin_is_at_most_8_mib() {
+    assert!(plugin().metadata().unwrap().len() <= 8 << 20);
+}

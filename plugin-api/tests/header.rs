@@ -1,0 +1,94 @@
+//! include/vkreduce.h is what the Rust source generates, compiles strictly, and has Rust's layouts.
+
+use std::fmt::Write;
+use std::mem::offset_of;
+use std::path::Path;
+use std::process::Command;
+
+use vkreduce_api::{Operator, Slot, Type, abi};
+
+fn generated() -> String {
+    let mut builder =
+        cbindgen::Builder::new().with_config(cbindgen::Config::from_file("cbindgen.toml").unwrap());
+    for file in ["operator", "tensor", "abi/descriptor", "abi/device", "abi/table", "abi/extensions"] {
+        builder = builder.with_src(format!("src/{file}.rs"));
+    }
+    let mut text = Vec::new();
+    builder.generate().unwrap().write(&mut text);
+    String::from_utf8(text).unwrap().replace("VkrVKR_", "VKR_")
+}
+
+#[test]
+fn is_fresh() {
+    let path = Path::new("include/vkreduce.h");
+    if std::env::var_os("VKREDUCE_BLESS").is_some() {
+        std::fs::write(path, generated()).unwrap();
+    }
+    let header = std::fs::read_to_string(path).unwrap();
+    assert!(header == generated(), "the header is stale: run this test with VKREDUCE_BLESS=1");
+    for name in [abi::VKR_EXTENSION_RUNTIME, abi::VKR_EXTENSION_DRAFT] {
+        assert!(header.contains(&format!("{name:?}")));
+    }
+}
+
+/// C expressions and Rust's values for them. The patterns fail to compile if a field is left out.
+macro_rules! layouts {
+    ($($type:ident { $($field:ident)* })*) => {{
+        $(let _ = |abi::$type { $($field: _,)* }: abi::$type| ();)*
+        vec![$(
+            (format!("sizeof(Vkr{})", stringify!($type)), size_of::<abi::$type>()),
+            $((format!("offsetof(Vkr{}, {})", stringify!($type), stringify!($field)), offset_of!(abi::$type, $field)),)*
+        )*]
+    }};
+}
+
+#[test]
+fn compiles_strictly_with_rusts_layouts() {
+    let mut facts = layouts! {
+        View { size slot dtype rank shape strides offset layout storage }
+        Descriptor { size op views axes view_count axis_count flags groups epsilon scale p }
+        NneDescriptor { size OperatorType NumElemBeforeAxis AxisSize NumElemAfterAxis Epsilon dtype }
+        SlotInfo { size dtype bytes alignment rank shape }
+        Memory { size slot handle offset bytes kind image_layout width height }
+        DeviceInfo { size kind features subgroup_size memory name selector }
+        VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache }
+        ContextInfo { size abi_version vulkan log log_user device cache cache_bytes validate reserved }
+        OperatorInfo { size types slots flags name }
+        Timing { size dispatches device_seconds record_seconds }
+        Runtime { size allocate destroy_buffer memory upload download run save_cache }
+        Draft { size create_context prepare prepare_probe explain }
+        Plugin {
+            size abi_version version last_error extension operator_info supports list_devices wanted_features
+            create_context destroy_context device_info prepare prepare_nne warm slot_info destroy_operation bind
+            destroy_binding record
+        }
+    };
+    facts.extend(
+        Operator::ALL.iter().map(|&value| (format!("EReduceOperatorType_{value:?}"), value as usize)),
+    );
+    facts.extend(Type::ALL.iter().map(|&value| (format!("VkrType_{value:?}"), value as usize)));
+    facts.extend(Slot::ALL.iter().map(|&value| (format!("VkrSlot_{value:?}"), value as usize)));
+    facts.push(("sizeof(VkrStatus)".into(), size_of::<abi::Status>()));
+
+    let mut source = "#include <vkreduce.h>\n#include <stddef.h>\n".to_owned();
+    for (index, (expression, value)) in facts.iter().enumerate() {
+        writeln!(source, "typedef char holds_{index}[{expression} == {value} ? 1 : -1];").unwrap();
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, source).unwrap();
+    for (compiler, language, standard) in [("cc", "c", "-std=c99"), ("c++", "c++", "-std=c++17")] {
+        let strict = [
+            "-pedantic-errors",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-fsyntax-only",
+            "-Iinclude",
+            standard,
+            "-x",
+            language,
+        ];
+        let output = Command::new(compiler).args(strict).arg(file.path()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

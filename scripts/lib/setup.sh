@@ -1,0 +1,128 @@
+# Sourced by the scripts: installs what is missing and says so. Tools live in $TOOLS, outside
+# target/, so that `cargo clean` does not throw away a slow build.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+TOOLS=${VKREDUCE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/vkreduce}
+mkdir -p "$TOOLS"
+
+say() { echo "vkreduce setup: $*" >&2; }
+have() { command -v "$1" >/dev/null 2>&1; }
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+need_packages() {
+    if ! have apt-get; then
+        say "this is not Debian or Ubuntu: assuming that the equivalents of $* are installed"
+        return
+    fi
+    local package missing=() sudo=()
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || sudo=(sudo)
+    say "installing with apt-get: ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq >&2
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+# Installs conda-forge packages into $TOOLS/$1. Fails where no conda client is on the PATH.
+conda_forge() {
+    local prefix=$TOOLS/$1 client
+    shift
+    client=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    say "installing from conda-forge into $prefix: $*"
+    rm -rf "$prefix"
+    "$client" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+}
+
+shaderc_from_conda() {
+    conda_forge shaderc shaderc patchelf || return 1
+    # With its full path as its name, the build step finds the library without LD_LIBRARY_PATH,
+    # which would also put conda's C++ runtime under the Vulkan driver.
+    local library
+    library=$(readlink -f "$TOOLS/shaderc/lib/libshaderc.so")
+    "$TOOLS/shaderc/bin/patchelf" --set-soname "$library" --output "$library.new" "$library" &&
+        mv "$library.new" "$library"
+}
+
+shaderc_from_source() {
+    need_packages build-essential cmake git python3
+    say "building shaderc from source into $TOOLS/shaderc, once: about 13 minutes on two cores"
+    local work=$TOOLS/shaderc-build
+    rm -rf "$TOOLS/shaderc"
+    mkdir -p "$work/src" "$TOOLS/shaderc/lib"
+    : >"$work/src/lib.rs"
+    cat >"$work/Cargo.toml" <<EOF
+[package]
+name = "shaderc-build"
+edition = "2021"
+[dependencies]
+shaderc-sys = { version = "0.10", features = ["build-from-source"] }
+[workspace]
+EOF
+    (cd "$work" && cargo build --release --target-dir target >&2)
+    cp "$(find "$work/target" -name libshaderc_combined.a | head -n 1)" "$TOOLS/shaderc/lib/"
+    rm -rf "$work"
+}
+
+# Debian 12's libshaderc-dev does not link, so the system's copy is never used.
+need_shaderc() {
+    need_packages gcc libc6-dev
+    [ -z "${SHADERC_LIB_DIR:-}${VULKAN_SDK:-}" ] || return 0
+    if [ ! -e "$TOOLS/shaderc/ready" ]; then
+        shaderc_from_conda || shaderc_from_source
+        touch "$TOOLS/shaderc/ready"
+    fi
+    export SHADERC_LIB_DIR=$TOOLS/shaderc/lib
+    # The same for a plain `cargo` in this checkout.
+    if [ ! -e "$ROOT/.cargo/config.toml" ]; then
+        mkdir -p "$ROOT/.cargo"
+        printf '[env]\nSHADERC_LIB_DIR = "%s"\n' "$SHADERC_LIB_DIR" >"$ROOT/.cargo/config.toml"
+    fi
+}
+
+# The loader, and Mesa's drivers (lavapipe among them) where no driver is installed.
+need_vulkan() {
+    need_packages libvulkan1
+    compgen -G '/usr/share/vulkan/icd.d/*.json' >/dev/null ||
+        compgen -G '/etc/vulkan/icd.d/*.json' >/dev/null ||
+        need_packages mesa-vulkan-drivers
+}
+
+need_validation() {
+    [ -n "${VULKAN_SDK:-}" ] || need_packages vulkan-validationlayers spirv-tools libvulkan-dev
+}
+
+# Sets PYTHON to an environment that holds scripts/requirements.txt.
+need_python() {
+    local venv=$TOOLS/python wanted=$ROOT/scripts/requirements.txt
+    PYTHON=$venv/bin/python
+    cmp -s "$wanted" "$venv/requirements.txt" && return
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
+    say "installing with pip into $venv: $(xargs <"$wanted")"
+    python3 -m venv "$venv"
+    "$PYTHON" -m pip install -q -r "$wanted" >&2
+    cp "$wanted" "$venv/requirements.txt"
+}
+
+# Sets LAVAPIPE_26 to conda-forge's lavapipe, with validation layers of its age.
+need_lavapipe_26() {
+    need_packages mesa-vulkan-drivers
+    LAVAPIPE_26=$TOOLS/lavapipe-26
+    [ ! -e "$LAVAPIPE_26/ready" ] || return 0
+    if ! conda_forge lavapipe-26 mesa-lavapipe=26 vulkan-validation-layers; then
+        say "lavapipe 26 comes from conda-forge: install micromamba, mamba or conda"
+        return 1
+    fi
+    touch "$LAVAPIPE_26/ready"
+}
+
+need_test_tools() {
+    need_shaderc
+    need_vulkan
+    need_validation
+    need_packages g++ binutils
+    need_python
+    "$PYTHON" "$ROOT/conformance/generate.py"
+}

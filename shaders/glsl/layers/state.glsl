@@ -1,0 +1,76 @@
+// An operator's State as words, for shuffles, shared memory and scratch. The operator lists its fields in
+// STATE_FIELDS, each with a condition; a field that is not in use is not moved, and keeps the identity's value.
+
+State states[RESULTS];
+
+uint words[STATE_WORDS];
+bool wordInUse[STATE_WORDS];
+
+void put(inout uint at, uint field, bool used) {
+    words[at] = field;
+    wordInUse[at++] = used;
+}
+
+void put(inout uint at, uvec2 field, bool used) {
+    put(at, field.x, used);
+    put(at, field.y, used);
+}
+
+void take(inout uint at, inout uint field, bool used) {
+    if (used) field = words[at];
+    ++at;
+}
+
+void take(inout uint at, inout uvec2 field, bool used) {
+    take(at, field.x, used);
+    take(at, field.y, used);
+}
+
+#if !INTEGER
+void put(inout uint at, Real field, bool used) {
+    put(at, toBits(field).x, used);
+    if (FLOAT64 != 0) put(at, toBits(field).y, used);
+}
+
+void take(inout uint at, inout Real field, bool used) {
+    uvec2 bits = toBits(field);
+    take(at, bits.x, used);
+    if (FLOAT64 != 0) take(at, bits.y, used);
+    field = fromBits(bits);
+}
+#endif
+
+void toWords(State state) {
+    uint at = 0;
+#define PUT(field, used) put(at, state.field, used);
+    STATE_FIELDS(PUT)
+}
+
+State fromWords() {
+    State state = identity();
+    uint at = 0;
+#define TAKE(field, used) take(at, state.field, used);
+    STATE_FIELDS(TAKE)
+    return state;
+}
+
+#define EACH_WORD(word) EACH(word, STATE_WORDS) if (wordInUse[word])
+
+uint partialAt(uint result, uint partial) {
+    return ((slotAt(result / PER_SLOT) * push.partials + partial) * PER_SLOT + result % PER_SLOT) * STATE_WORDS;
+}
+
+State readPartial(uint result, uint partial) {
+    toWords(identity());
+    EACH_WORD(word) words[word] = scratchWords.at[partialAt(result, partial) + word];
+    return fromWords();
+}
+
+// Merged partials go in the place of the first.
+void writePartials() {
+    EACH(result, RESULTS) if (me.lane == 0 && slotExists(result / PER_SLOT)) {
+        toWords(states[result]);
+        uint at = partialAt(result, SOURCE == FROM_PARTIALS ? 0 : push.partial + me.chunk);
+        EACH_WORD(word) scratchWords.at[at + word] = words[word];
+    }
+}

@@ -1,0 +1,100 @@
+// The thread layer: a tile of vectors in registers, loaded together so that all are in flight at once.
+// An operator sees one result's share of it as `x` and `live`.
+
+Value tile[SLOTS * STEPS * VECTOR];
+
+// The thread's first step in the tile; its others follow at intervals of the number of lanes.
+uint firstStep;
+
+Value x[TILE];
+bool live[TILE];
+
+#define IN_TILE(slot, step, lane) tile[((slot) * STEPS + (step)) * VECTOR + (lane)]
+
+bool stepExists(uint step) { return OPTION(FULL_TILES) || firstStep + step * me.lanes < push.steps; }
+
+Position positionInTile(uint slot, uint step) {
+    uint wanted = firstStep + step * me.lanes;
+    return positionOf(slotAt(slot), OPTION(FULL_TILES) ? wanted : min(wanted, push.steps - 1));
+}
+
+// Applies the options that change an element before it is reduced.
+Value fuse(Value element, Value extra) {
+#if IS(Softmax) || IS(LogSoftmax)
+    Real scale = OPTION(SCALED) ? fromBits(push.scale) : 1.0;
+    if (PRESENT(EXTRA) && TYPE_OF(formatOf(EXTRA)) != TYPE_Bool) return fma(element, scale, extra);
+    return PRESENT(EXTRA) && extra == 0.0 ? NEGATIVE_INFINITY : OPTION(SCALED) ? element * scale : element;
+#else
+    return !PRESENT(EXTRA) ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
+#endif
+}
+
+#if IS(Average)
+// A weighted mean needs the weights again, for its divisor.
+Value weightTile[SLOTS * STEPS * VECTOR];
+Value weights[TILE];
+#endif
+
+void loadTile(uint start) {
+    firstStep = start + me.lane;
+    EACH(slot, SLOTS) EACH(step, STEPS) {
+        Position position = positionInTile(slot, step);
+        load(INPUT, position);
+        EACH(lane, VECTOR) IN_TILE(slot, step, lane) = vector[lane];
+#if BOUND(EXTRA)
+        if (PRESENT(EXTRA)) load(EXTRA, position);
+        EACH(lane, VECTOR) {
+            IN_TILE(slot, step, lane) = fuse(IN_TILE(slot, step, lane), vector[lane]);
+#if IS(Average)
+            weightTile[(slot * STEPS + step) * VECTOR + lane] = vector[lane];
+#endif
+        }
+#endif
+    }
+}
+
+// Points `x` and `live` at one result's elements, in the order of their indices.
+void viewResult(uint result) {
+    const uint PER_STEP = VECTOR / PER_SLOT;
+    EACH(i, TILE) {
+        uint slot = result / PER_SLOT, step = i / PER_STEP, lane = result % PER_SLOT + i % PER_STEP;
+        x[i] = IN_TILE(slot, step, lane);
+        live[i] = stepExists(step);
+        if (OPTION(RAGGED) && !OPTION(VECTOR_IS_KEPT)) live[i] = live[i] && laneExists(positionInTile(slot, step), lane);
+#if IS(Average)
+        weights[i] = weightTile[(slot * STEPS + step) * VECTOR + lane];
+#endif
+    }
+}
+
+#define PADDED(i, padding) (live[i] ? x[i] : Value(padding))
+
+// The index of `x[i]` in its whole reduction.
+uvec2 indexOf(uint i) {
+    const uint PER_STEP = VECTOR / PER_SLOT;
+    uint index = (firstStep + i / PER_STEP * me.lanes) * PER_STEP + i % PER_STEP;
+    return OPTION(LONG_INDEX) ? wideAdd(push.start, uvec2(index, 0)) : uvec2(push.start.x + index, 0);
+}
+
+#if !INTEGER
+// Adds up `x` as a balanced tree, whose error grows with the logarithm of its length: the two oldest terms
+// make the next.
+Real treeSum() {
+    Real terms[2 * TILE];
+    EACH(i, TILE) terms[i] = x[i];
+    EACH(i, TILE - 1) terms[TILE + i] = terms[2 * i] + terms[2 * i + 1];
+    return terms[2 * TILE - 2];
+}
+
+// Whether squares and products of the elements can leave the accumulator's range: not those of float16.
+const bool RESCALED = TYPE_OF(FORMATS_0) != TYPE_Float16 || FORMATS_2 != 0 && TYPE_OF(FORMATS_2) != TYPE_Float16;
+
+Real largestMagnitude() {
+    Real largest = 0.0;
+    EACH(i, TILE) largest = max(largest, abs(PADDED(i, 0)));
+    return largest;
+}
+
+// A value in terms of a unit, where units are in use.
+Real inUnit(Real value, Real unit) { return RESCALED ? value * inverseOfUnit(unit) : value; }
+#endif

@@ -1,0 +1,63 @@
+// The strategies: how a workgroup gets from memory to the states of its slots.
+//
+// The order of operations is fixed here. A thread folds its tiles in turn, the lanes of a slot merge as a tree, and
+// that gives a chunk's state. Lane L then folds chunks L, L + lanes, ... and the lanes merge again. FROM_ALL_CHUNKS
+// does so in one workgroup and FROM_PARTIALS in a second dispatch, so the batch may choose between them.
+
+void clearStates() { EACH(result, RESULTS) states[result] = identity(); }
+
+void foldTiles(uint start, uint end) {
+    clearStates();
+    [[dont_unroll]] for (; start < end; start += STEPS * me.lanes) {
+        loadTile(start);
+        EACH(result, RESULTS) {
+            viewResult(result);
+            states[result] = merge(states[result], accumulate());
+        }
+    }
+}
+
+void foldChunks() {
+    State totals[RESULTS];
+    EACH(result, RESULTS) totals[result] = identity();
+    uint start = me.chunk * push.chunkSteps, owner = 0;
+    [[dont_unroll]] do {
+        foldTiles(start, min(start + push.chunkSteps, push.steps));
+        if (SOURCE == FROM_CHUNK) return;
+        mergeLanes();
+        if (me.lane == owner) EACH(result, RESULTS) totals[result] = merge(totals[result], states[result]);
+        owner = owner + 1 == me.lanes ? 0 : owner + 1;
+        start += push.chunkSteps;
+    } while (start < push.steps);
+    EACH(result, RESULTS) states[result] = totals[result];
+}
+
+void foldPartials() {
+    clearStates();
+    // Several loads are in flight at once: a merge pass is all latency.
+    const uint AT_ONCE = RESULTS == 1 ? 4 : 1;
+    [[dont_unroll]] for (uint first = me.lane; first < push.partial; first += AT_ONCE * me.lanes) {
+        EACH(result, RESULTS) {
+            State partials[AT_ONCE];
+            EACH(i, AT_ONCE) partials[i] = readPartial(result, min(first + i * me.lanes, push.partial - 1));
+            EACH(i, AT_ONCE) if (first + i * me.lanes < push.partial) states[result] = merge(states[result], partials[i]);
+        }
+    }
+}
+
+// Leaves in every lane the states of its slots, over the workgroup's part of the reduction.
+void reduceSlots() {
+    findPlace();
+    if (SOURCE == FROM_TILE) {
+        loadTile(0);
+        EACH(result, RESULTS) {
+            viewResult(result);
+            states[result] = accumulate();
+        }
+    } else if (SOURCE == FROM_PARTIALS) {
+        foldPartials();
+    } else {
+        foldChunks();
+    }
+    mergeLanes();
+}

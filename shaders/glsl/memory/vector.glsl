@@ -1,0 +1,86 @@
+// Loads and stores of one vector of an operand, in any type and layout, as widely as its format allows.
+
+// What `load` fills and `store` takes. GLSL cannot return an array whose size is specialized.
+Value vector[VECTOR];
+
+// An Arg operator's indices, which `store` takes instead.
+uvec2 indices[VECTOR];
+
+void load(uint operand, Position position) {
+    uint format = formatOf(operand), type = TYPE_OF(format), bytes = bytesOf(type);
+    uint offset = offsetOf(format, position.slot, position.step);
+    // The vector is read in pieces: whole if it is wide, else element by element.
+    uint piece = HAS(format, WIDE) ? min(VECTOR * bytes, 16) : STORAGE_16BIT != 0 && bytes == 2 ? 2 : max(bytes, 4);
+    uint perPiece = piece / bytes, at = 0;
+    uvec4 bits = uvec4(0);
+    EACH(lane, VECTOR) {
+        if (HAS(format, STRIDED) || lane == 0) {
+            at = laneOffset(format, position, offset, laneExists(position, lane) ? lane : 0);
+        }
+#if INPUT_IMAGE || OUTPUT_IMAGE
+        if (IS_IMAGE(operand)) {
+            if (HAS(format, STRIDED) || lane == 0) bits = floatBitsToUint(readTexel(operand, format, at));
+            vector[lane] = uintBitsToFloat(bits[HAS(format, WIDE) ? lane % 4 : HAS(format, ONE_CHANNEL) ? 0 : at % 4]);
+            continue;
+        }
+#endif
+        bool wide = HAS(format, WIDE);
+        if (wide ? lane % perPiece == 0 : HAS(format, STRIDED) || lane == 0) {
+            bits = readPiece(operand, piece, at / perPiece + (wide ? lane / perPiece : 0));
+        }
+        uint word = wide ? lane % perPiece * bytes / 4 : 0, shift = (wide ? lane : at) % perPiece * bytes % 4 * 8;
+        vector[lane] = decode(type, uvec2(bits[word], bits[word | 1]), shift);
+    }
+}
+
+uvec2 bitsToStore(uint type, Position position, uint lane) {
+    uvec2 bits = IS(ArgMax) || IS(ArgMin) ? indices[lane] : encode(type, vector[lane]);
+    return laneExists(position, lane) ? bits : uvec2(0);
+}
+
+void storeWide(uint operand, uint type, Position position, uint at) {
+    uint bytes = bytesOf(type), piece = min(VECTOR * bytes, 16), perPiece = piece / bytes;
+    uvec4 bits = uvec4(0);
+    EACH(lane, VECTOR) {
+        uint byte = lane % perPiece * bytes;
+        uvec2 element = bitsToStore(type, position, lane);
+        bits[byte / 4] = byte % 4 == 0 ? element.x : bits[byte / 4] | element.x << byte % 4 * 8;
+        if (bytes == 8) bits[byte / 4 | 1] = element.y;
+#if !INTEGER
+        // One instruction converts a pair.
+        if (type == TYPE_Float16 && OPTION(NATIVE_HALF) && !OPTION(RAGGED) && lane % 2 == 1) {
+            bits[byte / 4] = packHalf2x16(vec2(vector[lane & ~1u], vector[lane]));
+        }
+#endif
+        if (lane % perPiece == perPiece - 1) writePiece(operand, piece, at / perPiece + lane / perPiece, bits);
+    }
+}
+
+void store(uint operand, Position position) {
+    uint format = formatOf(operand), type = TYPE_OF(format), bytes = bytesOf(type);
+    uint offset = offsetOf(format, position.slot, position.step);
+#if OUTPUT_IMAGE
+    if (operand == OUTPUT) {
+        EACH(first, HAS(format, LONE) && HAS(format, STRIDED) ? VECTOR : 1) {
+            vec4 texel = vec4(vector[first], 0.0, 0.0, 0.0);
+            if (HAS(format, WIDE)) EACH(lane, VECTOR) texel[lane % 4] = laneExists(position, lane) ? vector[lane] : 0.0;
+            writeTexel(format, laneOffset(format, position, offset, first), texel);
+        }
+        return;
+    }
+#endif
+    if (HAS(format, WIDE)) {
+        storeWide(operand, type, position, laneOffset(format, position, offset, 0));
+        return;
+    }
+    EACH(lane, VECTOR) {
+        if (lane > 0 && (!HAS(format, STRIDED) || !laneExists(position, lane))) continue;
+        uint at = laneOffset(format, position, offset, lane);
+        writePiece(operand, bytes, at, uvec4(bitsToStore(type, position, lane), 0, 0));
+        // Whoever writes the last channel zeroes the padding after it.
+        if (HAS(format, LONE) || HAS(format, PACKED) && channelOf(position, lane) + 1 == CHANNELS) {
+            uint padding = HAS(format, LONE) ? 3 : -CHANNELS % 4;
+            for (uint next = 1; next <= padding; ++next) writePiece(operand, bytes, at + next, uvec4(0));
+        }
+    }
+}

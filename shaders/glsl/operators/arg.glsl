@@ -1,0 +1,39 @@
+// ArgMax, ArgMin and Hardmax: the best key, and among equals the lowest rank. The rank is the index, inverted when
+// the last one is wanted.
+
+#include "operators/keys.glsl"
+
+struct State { Key key; uvec2 rank; };
+
+#define STATE_FIELDS(F) F(key, true) F(rank.x, true) F(rank.y, OPTION(LONG_INDEX))
+
+const uint INVERT = OPTION(SELECT_LAST) ? ~0u : 0u;
+
+// Its own inverse.
+uvec2 rankOf(uvec2 index) { return index ^ uvec2(INVERT, OPTION(LONG_INDEX) ? INVERT : 0); }
+
+State identity() { return State(lowestKey(), uvec2(~0u, OPTION(LONG_INDEX) ? ~0u : 0)); }
+
+State accumulate() {
+    Key best = keyOf(x[0]);
+    uint at = 0;
+    EACH(i, TILE) {
+        Key key = keyOf(x[i]);
+        bool wins = live[i] && (OPTION(SELECT_LAST) ? !beats(best, key) : beats(key, best));
+        best = wins ? key : best;
+        at = wins ? i : at;
+    }
+    return live[0] ? State(best, rankOf(indexOf(at))) : identity();
+}
+
+State merge(State a, State b) { return beats(b.key, a.key) || b.key == a.key && wideLess(b.rank, a.rank) ? b : a; }
+
+uvec2 winner(State state) { return rankOf(state.rank); }
+
+#if IS(Hardmax)
+struct Factors { uvec2 winner; };
+
+Factors factorsOf(State state) { return Factors(winner(state)); }
+
+Value rewrite(Factors factors, Value element, uint i) { return Value(indexOf(i) == factors.winner); }
+#endif

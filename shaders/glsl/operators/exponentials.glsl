@@ -1,0 +1,52 @@
+// LogSumExp, SumExp, Softmax and LogSoftmax: sum(exp(x)) is exp(peak) * (1 + rest). Leaving the peak's own 1 out of
+// `rest` keeps a tiny rest exact. Elements equal to the peak are counted, not subtracted, which serves infinities.
+
+struct State { Real peak, rest; };
+
+#define STATE_FIELDS(F) F(peak, true) F(rest, true)
+
+State identity() { return State(NEGATIVE_INFINITY, 0.0); }
+
+State accumulate() {
+    Real peak = NEGATIVE_INFINITY;
+    EACH(i, TILE) {
+        x[i] = PADDED(i, NEGATIVE_INFINITY);
+        peak = i == 0 ? x[i] : max(peak, x[i]);
+    }
+    if (IS(Softmax)) {
+        // Softmax has no use for a tiny rest, and is NaN in any case where the peak is +infinity.
+        Real shift = isFinite(peak) ? peak : 0.0;
+        EACH(i, TILE) x[i] = decay(x[i] - shift);
+        return State(peak, treeSum() - 1.0);
+    }
+    Real ties = -1.0;
+    EACH(i, TILE) {
+        bool tie = x[i] == peak;
+        if (tie) ties += 1.0;
+        x[i] = tie ? 0.0 : decay(x[i] - peak);
+    }
+    return State(peak, treeSum() + ties);
+}
+
+State merge(State a, State b) {
+    bool ordered = a.peak >= b.peak;
+    State high = ordered ? a : b, low = ordered ? b : a;
+    Real factor = low.peak == high.peak ? 1.0 : decay(low.peak - high.peak);
+    return State(high.peak, fma(low.rest, factor, high.rest) + factor);
+}
+
+Value finish(State state) {
+    if (IS(SumExp)) return exponential(state.peak) * (1.0 + state.rest);
+    return state.peak + logOnePlus(state.rest);
+}
+
+struct Factors { Real peak, total; };
+
+Factors factorsOf(State state) {
+    Real total = IS(Softmax) ? 1.0 / (1.0 + state.rest) : logOnePlus(state.rest);
+    return Factors(state.peak, isFinite(state.peak) ? total : NAN);
+}
+
+Value rewrite(Factors factors, Value element, uint i) {
+    return IS(Softmax) ? decay(element - factors.peak) * factors.total : (element - factors.peak) - factors.total;
+}

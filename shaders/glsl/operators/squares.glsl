@@ -1,0 +1,49 @@
+// L2, RMSNormalization and LpNormalization: a sum of squares (of magnitudes, with FIRST_POWER), counted in a unit
+// near the largest element so that it neither overflows nor vanishes.
+
+struct State { Compensated sum; Real unit; };
+
+// A normalisation's tolerance has no need of the low word.
+#define STATE_FIELDS(F) F(sum.high, true) F(sum.low, IS(L2)) F(unit, RESCALED)
+
+State identity() { return State(Compensated(0.0, 0.0), RESCALED ? unitOf(0.0) : 1.0); }
+
+State accumulate() {
+    Real unit = RESCALED ? unitOf(largestMagnitude()) : 1.0;
+    EACH(i, TILE) {
+        Real element = inUnit(PADDED(i, 0), unit);
+        x[i] = OPTION(FIRST_POWER) ? abs(element) : element * element;
+    }
+    return State(Compensated(treeSum(), 0.0), unit);
+}
+
+// The same state in a unit that is at least its own.
+State rescale(State state, Real unit) {
+    if (!RESCALED) return state;
+    Real ratio = inUnit(state.unit, unit), factor = OPTION(FIRST_POWER) ? ratio : ratio * ratio;
+    return State(Compensated(state.sum.high * factor, state.sum.low * factor), unit);
+}
+
+State merge(State a, State b) {
+    Real unit = max(a.unit, b.unit);
+    Compensated sum = add(rescale(a, unit).sum, rescale(b, unit).sum);
+    return State(Compensated(sum.high, IS(L2) ? sum.low : 0.0), unit);
+}
+
+Value finish(State state) { return root(rounded(state.sum)) * state.unit; }
+
+struct Factors { Real unit, factor; };
+
+Factors factorsOf(State state) {
+    Real epsilon = fromBits(push.constant), least = IS(RMSNormalization) ? sqrt(epsilon) : epsilon;
+    if (RESCALED) state = rescale(state, max(state.unit, unitOf(least)));
+    epsilon = inUnit(epsilon, state.unit);
+    if (IS(RMSNormalization)) {
+        return Factors(state.unit, inversesqrt(state.sum.high / realOf(push.count) + inUnit(epsilon, state.unit)));
+    }
+    Real norm = OPTION(FIRST_POWER) ? state.sum.high : root(state.sum.high);
+    if (norm < epsilon) norm = epsilon;
+    return Factors(state.unit, norm == 0.0 ? 0.0 : divide(1.0, norm));
+}
+
+Value rewrite(Factors factors, Value element, uint i) { return inUnit(element, factors.unit) * factors.factor; }

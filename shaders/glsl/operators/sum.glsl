@@ -1,0 +1,36 @@
+// Sum, Average, L1, SumSquare and LogSum: a tree within a tile, and compensated addition above it.
+
+struct State { Compensated sum, weight; };
+
+#if IS(Average)
+#define STATE_FIELDS(F) F(sum.high, true) F(sum.low, true) F(weight.high, PRESENT(EXTRA)) F(weight.low, PRESENT(EXTRA))
+#else
+#define STATE_FIELDS(F) F(sum.high, true) F(sum.low, true)
+#endif
+
+State identity() { return State(Compensated(0.0, 0.0), Compensated(0.0, 0.0)); }
+
+State accumulate() {
+    State state = identity();
+    EACH(i, TILE) {
+        Real element = PADDED(i, 0);
+        x[i] = IS(L1) ? abs(element) : IS(SumSquare) ? element * element : element;
+    }
+    state.sum.high = treeSum();
+#if IS(Average)
+    EACH(i, TILE) x[i] = live[i] ? weights[i] : 0.0;
+    if (PRESENT(EXTRA)) state.weight.high = treeSum();
+#endif
+    return state;
+}
+
+State merge(State a, State b) { return State(add(a.sum, b.sum), add(a.weight, b.weight)); }
+
+Value finish(State state) {
+    Real sum = rounded(state.sum);
+    if (IS(LogSum)) return logarithm(sum);
+    if (!IS(Average)) return sum;
+    if (!PRESENT(EXTRA)) return push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
+    Real weight = rounded(state.weight), least = fromBits(push.constant);
+    return divide(sum, least > 0.0 && weight < least ? least : weight);
+}

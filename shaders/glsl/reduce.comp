@@ -1,0 +1,48 @@
+#version 450
+// Every reduction: one result for each slot, or its partial state.
+
+#include "kernel.glsl"
+
+// Applies the scale and the update to the results in `vector`.
+void applyOptions(Position position) {
+#if BOUND(SCALE)
+    Value results[PER_SLOT];
+    EACH(lane, PER_SLOT) results[lane] = vector[lane];
+    if (PRESENT(SCALE)) load(SCALE, position);
+    Value scale = PRESENT(SCALE) ? vector[0] : fromBits(push.scale);
+    if (OPTION(UPDATE)) load(OUTPUT, position);
+    EACH(lane, PER_SLOT) {
+        Value result = results[lane];
+#if IS(LogSumExp)
+        if (PRESENT(SCALE) || OPTION(SCALED)) result += scale;
+        if (OPTION(UPDATE)) result = finish(merge(State(result, 0.0), State(vector[lane], 0.0)));
+#else
+        if (PRESENT(SCALE) || OPTION(SCALED)) result = times(result, scale);
+        if (OPTION(UPDATE)) result = plus(result, vector[lane]);
+#endif
+        vector[lane] = result;
+    }
+#endif
+}
+
+void main() {
+    reduceSlots();
+    if (OPTION(TO_PARTIALS)) {
+        writePartials();
+        return;
+    }
+    EACH(slot, SLOTS) if (me.lane == 0 && slotExists(slot)) {
+        Position position = positionOf(slotAt(slot), 0);
+#if IS(ArgMax) || IS(ArgMin)
+        EACH(lane, PER_SLOT) indices[lane] = winner(states[slot * PER_SLOT + lane]);
+#else
+        EACH(lane, PER_SLOT) vector[lane] = finish(states[slot * PER_SLOT + lane]);
+#endif
+        applyOptions(position);
+        store(OUTPUT, position);
+#if BOUND(INV_STD_DEV)
+        EACH(lane, PER_SLOT) vector[lane] = inverseDeviation(states[slot * PER_SLOT + lane]);
+        store(INV_STD_DEV, position);
+#endif
+    }
+}
