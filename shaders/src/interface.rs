@@ -102,6 +102,8 @@ defines! {
     LONG_INDEX = 1 << 9;
     /// Option: the device's float16 conversions round to nearest even and keep subnormals.
     NATIVE_HALF = 1 << 10;
+    /// Option: squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
+    WIDE_RANGE = 1 << 11;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;

@@ -86,8 +86,7 @@ Real treeSum() {
     return terms[2 * TILE - 2];
 }
 
-// Whether squares and products of the elements can leave the accumulator's range: not those of float16.
-const bool RESCALED = TYPE_OF(FORMATS_0) != TYPE_Float16 || FORMATS_2 != 0 && TYPE_OF(FORMATS_2) != TYPE_Float16;
+const bool RESCALED = OPTION(WIDE_RANGE);
 
 Real largestMagnitude() {
     Real largest = 0.0;

@@ -6,7 +6,7 @@ uint bytesOf(uint type) {
     return type == TYPE_Float64 || type == TYPE_Int64 || type == TYPE_Uint64 ? 8 : 4;
 }
 
-#define IS_SIGNED(type) (type == TYPE_Int8 || type == TYPE_Int16 || type == TYPE_Int32 || type == TYPE_Int64)
+#define IS_SIGNED(type) ((1 << type & (1 << TYPE_Int8 | 1 << TYPE_Int16 | 1 << TYPE_Int32 | 1 << TYPE_Int64)) != 0)
 #define IS_SINGLE_OR_HALF(type) (type == TYPE_Float32 || type == TYPE_Float16 || type == TYPE_Bfloat16)
 
 // The decoders take the element that starts `shift` bits into `bits`.

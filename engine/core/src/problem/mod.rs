@@ -99,7 +99,9 @@ impl Problem {
             )));
         }
         let kernel = rules::choose_kernel(descriptor, &tensors, count)?;
+        let mut elements = tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
         let options = [
+            (elements.any(|tensor| tensor.dtype != Type::Float16), interface::WIDE_RANGE),
             (descriptor.scale.is_some(), interface::SCALED),
             (descriptor.update, interface::UPDATE),
             (descriptor.select_last_index, interface::SELECT_LAST),
