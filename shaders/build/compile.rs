@@ -8,13 +8,12 @@ use vkreduce_api::{Operator, Type};
 use crate::Result;
 use crate::interface::DEFINES;
 use crate::manifest::{Accumulator, Variant};
-use crate::spirv::forbid_contraction;
 
 /// The size that a module declares. The planner specializes it for the device and the shape.
 pub const THREADGROUP_SIZE: u32 = 128;
 
-/// Compiles one variant. The optimiser is left off: a driver must fold the specialization constants and inline
-/// after that in any case, and modules whose functions are not inlined yet are a fraction of the size.
+/// Compiles one variant. The optimiser is left off: `specialize` counts on that, and modules whose functions are
+/// not inlined yet are a fraction of the size.
 pub fn variant(variant: Variant) -> Result<Vec<u32>> {
     let mut defines = vec![("BINDINGS", variant.bindings())];
     let (file, operator_file) = match variant {
@@ -36,10 +35,7 @@ pub fn variant(variant: Variant) -> Result<Vec<u32>> {
             (if kernel.operator.normalizes() { "normalize.comp" } else { "reduce.comp" }, operator_file)
         }
     };
-    let mut words =
-        compile(file, operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?;
-    forbid_contraction(&mut words);
-    Ok(words)
+    Ok(compile(file, operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?)
 }
 
 /// Compiles the interface alone, for naga, which cannot read expressions on specialization constants.

@@ -8,8 +8,6 @@ mod interface;
 #[path = "../src/manifest.rs"]
 mod manifest;
 mod reflect;
-#[path = "../src/spirv.rs"]
-mod spirv;
 
 use std::path::{Path, PathBuf};
 

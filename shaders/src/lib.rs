@@ -4,20 +4,24 @@
 
 pub mod interface;
 mod manifest;
-#[allow(dead_code, reason = "the build uses the rest")]
-mod spirv;
+mod specialize;
 
 use std::io::Read;
 
 pub use manifest::{Accumulator, Kernel, Needs, Variant};
-pub use spirv::TexelFormat;
+pub use specialize::TexelFormat;
 
 /// For each of [`Variant::groups`]: its modules in one zstd frame, and their lengths in words.
 static GROUPS: &[(&[u8], &[usize])] = include!(concat!(env!("OUT_DIR"), "/groups.rs"));
 
 impl Variant {
-    /// The module, with `texels` as the format of its output image. `None` if the manifest lacks the variant.
-    pub fn spirv(self, texels: Option<TexelFormat>) -> Option<Vec<u32>> {
+    /// The module of a pipeline with these constants, and with `texels` as the format of its output image.
+    /// `None` if the manifest lacks the variant.
+    pub fn spirv(
+        self,
+        constants: &interface::Specialization,
+        texels: Option<TexelFormat>,
+    ) -> Option<Vec<u32>> {
         let groups = Self::groups();
         let (index, &(frame, lengths)) = groups
             .iter()
@@ -29,10 +33,6 @@ impl Variant {
             .ok()?
             .read_exact(bytemuck::cast_slice_mut(&mut words))
             .ok()?;
-        words.drain(..skipped);
-        if let Some(format) = texels {
-            spirv::set_texel_format(&mut words, format);
-        }
-        Some(words)
+        specialize::specialize(&words[skipped..], constants, texels)
     }
 }

@@ -3,13 +3,29 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use vkreduce_api::Type;
+use vkreduce_shaders::interface::{ALONG_KEPT, ALONG_REDUCED, OPERANDS, STRIDED, Specialization, UPDATE};
 use vkreduce_shaders::{TexelFormat, Variant};
 
 #[test]
 fn spirv_val_accepts_every_variant() {
     for (index, variant) in Variant::groups().into_iter().flatten().enumerate() {
+        let constants = Specialization {
+            threads: 64,
+            vector: 4,
+            steps: 2,
+            slots: 1,
+            kept_rank: 2,
+            reduced_rank: 1,
+            source: index as u32 / 2 % 4,
+            options: UPDATE,
+            subgroup: 8,
+            shared_states: 1,
+            formats: [Type::Float32 as u32 | ALONG_KEPT | ALONG_REDUCED | STRIDED; OPERANDS],
+        };
         let formats = [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8];
-        let words = variant.spirv(variant.needs().output_image.then_some(formats[index % 3])).unwrap();
+        let words =
+            variant.spirv(&constants, variant.needs().output_image.then_some(formats[index % 3])).unwrap();
         let mut validator = Command::new("spirv-val")
             .args(["--target-env", "vulkan1.1", "-"])
             .stdin(Stdio::piped())

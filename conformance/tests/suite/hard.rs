@@ -31,7 +31,7 @@ const STRATEGIES: [Strategy; 10] = [
     strategy("rows", [1, 197, 1], "", "one tile"),
     strategy("workgroup_rows", [1, 1000, 1], "lanes=128", "shared memory"),
     strategy("all_chunks", [1, 200, 1], "lanes=4,steps=2,tiles=2,schedule=2", "dispatches: 1"),
-    strategy("long_axis", [1, 20_001, 1], "schedule=1", "partial states"),
+    strategy("long_axis", [1, 20_001, 1], "chip_threads=256,schedule=1", "partial states"),
     strategy("many_chunks", [1, 200, 1], "lanes=2,steps=1,tiles=1,schedule=1", "partial states"),
     strategy("columns", [1, 13, 24], "", "columns"),
     strategy("narrow_columns", [1, 3001, 3], "", "columns"),

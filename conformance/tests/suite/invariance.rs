@@ -31,7 +31,7 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
     let many = (ELEMENTS / item.elements() as i64).max(5) as usize | 1;
     // The batch, the view's offset, and how the work is scheduled.
     let settings =
-        [(1, 0, ""), (1, 0, ""), (3, 1, "schedule=2"), (4, 0, "schedule=1,window=262144"), (many, 0, "")];
+        [(1, 0, ""), (1, 0, ""), (3, 1, "schedule=2"), (4, 0, "schedule=1,window=1048576"), (many, 0, "")];
     let mut alone = None;
     for (batch, offset, force) in settings {
         let is_item = |place: usize| [0, 1, batch / 2, batch - 1].contains(&place);

@@ -49,6 +49,17 @@ impl Walk {
         (0..own.len()).map(|axis| if own[axis] == 1 { 0 } else { own[axis + 1..].iter().product() }).collect()
     }
 
+    /// The index in a dense tensor of `shape` of a reduction's element number `at`.
+    pub fn index(&self, slot: Slot, shape: &[i64], mut reduction: usize, mut at: usize) -> usize {
+        let mut index = 0;
+        for (axis, stride) in self.strides(slot, shape).into_iter().enumerate().rev() {
+            let number = if self.reduced[axis] { &mut at } else { &mut reduction };
+            index += *number % self.extents[axis] * stride;
+            *number /= self.extents[axis];
+        }
+        index
+    }
+
     /// `read` of each index that a reduction visits in a dense tensor of `shape`, in row-major order.
     pub fn gather<T>(
         &self,

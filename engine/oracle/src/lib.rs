@@ -56,12 +56,27 @@ pub struct Oracle<'a> {
     /// The inputs and, with `update`, what the Output holds before.
     arrays: &'a BTreeMap<Slot, Array>,
     walk: Walk,
+    most_outputs: usize,
 }
 
 impl<'a> Oracle<'a> {
     /// The descriptor is one that the plugin accepts.
     pub fn new(descriptor: &'a Descriptor, arrays: &'a BTreeMap<Slot, Array>) -> Self {
-        Self { descriptor, arrays, walk: Walk::new(descriptor, arrays[&Slot::Input].shape()) }
+        Self {
+            descriptor,
+            arrays,
+            walk: Walk::new(descriptor, arrays[&Slot::Input].shape()),
+            most_outputs: usize::MAX,
+        }
+    }
+
+    /// Gives only about `most_outputs` of each reduction that is normalised, spread over all of it.
+    pub fn sampling(self, most_outputs: usize) -> Self {
+        Self { most_outputs, ..self }
+    }
+
+    fn sampled(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
+        (0..count).rev().step_by((count / self.most_outputs) | 1)
     }
 
     /// How many independent reductions there are.

@@ -1,7 +1,7 @@
 //! The floating-point operators.
 
 use vkreduce_api::{Operator, Slot, Type};
-use vkreduce_onnx::Number;
+use vkreduce_onnx::{Array, Number};
 
 use crate::precision::{Precision, sum};
 use crate::{Expected, Oracle};
@@ -21,13 +21,13 @@ fn bounded_sum(precision: Precision, terms: impl Iterator<Item = f64> + Clone) -
 }
 
 /// sum(|x|^p)^(1/p), scaled so that float64 does not overflow either.
-fn norm(elements: &[f64], p: f64) -> f64 {
-    let peak = greatest(elements.iter().map(|element| element.abs()).chain([0.0]));
+fn norm(elements: impl Iterator<Item = f64> + Clone, p: f64) -> f64 {
+    let peak = greatest(elements.clone().map(f64::abs).chain([0.0]));
     let power = |ratio: f64| if p == 2.0 { ratio * ratio } else { ratio.powf(p) };
     if peak == 0.0 || !peak.is_finite() {
         peak
     } else {
-        peak * sum(elements.iter().map(|x| power(x.abs() / peak))).powf(1.0 / p)
+        peak * sum(elements.map(|x| power(x.abs() / peak))).powf(1.0 / p)
     }
 }
 
@@ -85,8 +85,8 @@ pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
             let (total, error) = total(|element| element);
             (total.ln(), error / total.abs() + 2.0 * precision.ulp(total.ln()))
         }
-        Operator::L2 => within(norm(&x, 2.0), 8.0),
-        Operator::Lp => within(norm(&x, descriptor.p), 32.0 / descriptor.p.min(1.0)),
+        Operator::L2 => within(norm(x.iter().copied(), 2.0), 8.0),
+        Operator::Lp => within(norm(x.iter().copied(), descriptor.p), 32.0 / descriptor.p.min(1.0)),
         Operator::Prod => within(product(&x), x.len() as f64 + 1.0),
         Operator::Max => (greatest(x.iter().copied()), 0.0),
         Operator::Min => (-greatest(x.iter().map(|element| -element)), 0.0),
@@ -172,7 +172,7 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
             })
         }
         Operator::LpNormalization => {
-            let divisor = greatest([norm(&x, descriptor.p), epsilon].into_iter());
+            let divisor = greatest([norm(x.iter().copied(), descriptor.p), epsilon].into_iter());
             Box::new(move |element| {
                 if divisor == 0.0 {
                     (0.0, 0.0)
@@ -184,8 +184,13 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
         _ => {
             let mean =
                 if operator == Operator::RMSNormalization { 0.0 } else { sum(x.iter().copied()) / count };
-            let deviation =
-                norm(&x.iter().map(|element| element - mean).collect::<Vec<_>>(), 2.0) / count.sqrt();
+            // What rounding the mean to float64 lost.
+            let rest = if operator == Operator::RMSNormalization || !mean.is_finite() {
+                0.0
+            } else {
+                sum(x.iter().map(|element| element - mean)) / count
+            };
+            let deviation = norm(x.iter().map(|element| (element - mean) - rest), 2.0) / count.sqrt();
             let divisor = if operator == Operator::MeanVarianceNormalization {
                 deviation + epsilon
             } else {
@@ -198,7 +203,7 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
             expect(mean_slot, reduction, (mean, precision.like(1e-6) * deviation + shift));
             expect(Slot::InvStdDev, reduction, (1.0 / divisor, relative / divisor));
             Box::new(move |element| {
-                let value = (element - mean) / divisor;
+                let value = ((element - mean) - rest) / divisor;
                 (value, precision.like(1e-5).max(relative * value.abs()) + shift / divisor)
             })
         }
@@ -206,12 +211,15 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
     if operator == Operator::AverageInvStdDev {
         return expected;
     }
-    let [scales, biases] = [Slot::Scale, Slot::Bias].map(|slot| oracle.gather(slot, reduction, Number::real));
-    for (at, index) in oracle.walk.gather(Slot::Input, &[], reduction, |index| index).into_iter().enumerate()
-    {
-        let (scale, bias) =
-            (scales.as_ref().map_or(1.0, |all| all[at]), biases.as_ref().map_or(0.0, |all| all[at]));
-        let (value, tolerance) = rewrite(x[at]);
+    let [scales, biases] =
+        [Slot::Scale, Slot::Bias].map(|slot| oracle.arrays.get(&slot).map(|array| (slot, array)));
+    for at in oracle.sampled(x.len()) {
+        let element = |(slot, array): (Slot, &Array)| {
+            array.get(oracle.walk.index(slot, array.shape(), reduction, at)).real()
+        };
+        let (scale, bias) = (scales.map_or(1.0, element), biases.map_or(0.0, element));
+        let ((value, tolerance), index) =
+            (rewrite(x[at]), oracle.walk.index(Slot::Input, &[], reduction, at));
         expect(Slot::Output, index, (value * scale + bias, tolerance * scale.abs()));
         expect(Slot::Sum, index, (x[at], 0.0));
     }

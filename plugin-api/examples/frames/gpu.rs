@@ -238,41 +238,46 @@ impl Frame<'_> {
         }
     }
 
+    pub fn transition(
+        &self,
+        image: &Image,
+        (before, old): (Use, vk::ImageLayout),
+        (after, new): (Use, vk::ImageLayout),
+    ) {
+        let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(colour());
+        let barrier =
+            [barrier.src_access_mask(before.1).old_layout(old).dst_access_mask(after.1).new_layout(new)];
+        unsafe {
+            self.gpu.device.cmd_pipeline_barrier(
+                self.commands,
+                before.0,
+                after.0,
+                Default::default(),
+                &[],
+                &[],
+                &barrier,
+            )
+        }
+    }
+
     /// Stands in for rendering: fills an image from a buffer, and leaves it in `layout` for compute shaders.
     pub fn fill(&self, image: &Image, texels: &Buffer, layout: vk::ImageLayout) {
         use vk::{AccessFlags as Access, ImageLayout as Layout, PipelineStageFlags as Stage};
-        let transition = |before: Use, old, after: Use, new| {
-            let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(colour());
-            let barrier =
-                [barrier.src_access_mask(before.1).old_layout(old).dst_access_mask(after.1).new_layout(new)];
-            unsafe {
-                self.gpu.device.cmd_pipeline_barrier(
-                    self.commands,
-                    before.0,
-                    after.0,
-                    Default::default(),
-                    &[],
-                    &[],
-                    &barrier,
-                )
-            }
-        };
-        let (copying, target) = ((Stage::TRANSFER, Access::TRANSFER_WRITE), Layout::TRANSFER_DST_OPTIMAL);
-        transition((Stage::COMPUTE_SHADER, Access::empty()), Layout::UNDEFINED, copying, target);
+        let copying = ((Stage::TRANSFER, Access::TRANSFER_WRITE), Layout::TRANSFER_DST_OPTIMAL);
+        self.transition(image, ((Stage::COMPUTE_SHADER, Access::empty()), Layout::UNDEFINED), copying);
         unsafe {
             self.gpu.device.cmd_copy_buffer_to_image(
                 self.commands,
                 texels.raw,
                 image.raw,
-                target,
+                copying.1,
                 &[image.region()],
             )
         };
-        transition(
+        self.transition(
+            image,
             copying,
-            target,
-            (Stage::COMPUTE_SHADER, Access::SHADER_READ | Access::SHADER_WRITE),
-            layout,
+            ((Stage::COMPUTE_SHADER, Access::SHADER_READ | Access::SHADER_WRITE), layout),
         );
     }
 

@@ -32,7 +32,7 @@ void mergeLanes() {
     bool leads = rank << shift == me.lane && me.keptLane < push.keptLanes;
     // Few enough states for one subgroup need a single barrier: each subgroup fetches them all and shuffles again.
     bool shuffleAgain = SUBGROUP != 0 && ranks <= merged;
-    EACH(round, RESULTS / max(SHARED_STATES, 1)) {
+    EACH(round, RESULTS / (SHARED_STATES == 0 ? RESULTS : SHARED_STATES)) {
 #define STATE(index) states[round * SHARED_STATES + index]
         if (leads) EACH(index, SHARED_STATES) publish(index, rank, STATE(index));
         barrier();

@@ -22,8 +22,9 @@ vec4 readTexel(uint operand, uint format, uint offset) {
 
 #if OUTPUT_IMAGE
 void writeTexel(uint format, uint offset, vec4 texel) {
-    // Rounded here, because the rounding of an image store is the driver's choice.
-    if (TYPE_OF(format) == TYPE_Float16) EACH(lane, 4) texel[lane] = decodeFloat(TYPE_Float16, encodeHalf(texel[lane]), 0);
+    // Rounded here, because the rounding of an image store is the driver's choice, and by integers, because NVIDIA's
+    // driver drops a conversion there and back.
+    if (TYPE_OF(format) == TYPE_Float16) EACH(lane, 4) texel[lane] = decodeFloat(TYPE_Float16, roundToHalf(texel[lane]), 0);
     imageStore(outputImage, texelOf(format, offset), texel);
 }
 #endif

@@ -27,8 +27,7 @@ uvec2 decodeInteger(uint type, uvec2 bits, uint shift) {
 }
 
 // Rounds to nearest even, which Vulkan's own conversion need not do.
-uint encodeHalf(float value) {
-    if (OPTION(NATIVE_HALF)) return packHalf2x16(vec2(value, 0.0));
+uint roundToHalf(float value) {
     uint bits = floatBitsToUint(value), size = bits & 0x7fffffffu;
     uint normal = min((size - 0x38000000u + 0xfff + (size >> 13 & 1)) >> 13, 0x7c00u);
     uint subnormal = floatBitsToUint(uintBitsToFloat(size) + 0.5) - 0x3f000000u;
@@ -76,7 +75,7 @@ Value decode(uint type, uvec2 bits, uint shift) {
 }
 
 uvec2 encode(uint type, Value value) {
-    if (type == TYPE_Float16) return uvec2(encodeHalf(float(value)), 0);
+    if (type == TYPE_Float16) return uvec2(OPTION(NATIVE_HALF) ? packHalf2x16(vec2(value, 0.0)) : roundToHalf(float(value)), 0);
     if (type == TYPE_Bfloat16) return uvec2(roundToBfloat(float(value)) >> 16, 0);
     return type == TYPE_Float32 ? uvec2(floatBitsToUint(float(value)), 0) : toBits(value);
 }

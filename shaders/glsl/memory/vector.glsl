@@ -13,23 +13,21 @@ void load(uint operand, Position position) {
     uint piece = HAS(format, WIDE) ? min(VECTOR * bytes, 16) : STORAGE_16BIT != 0 && bytes == 2 ? 2 : max(bytes, 4);
     uint perPiece = piece / bytes, at = 0;
     uvec4 bits = uvec4(0);
+    vec4 texel;
     EACH(lane, VECTOR) {
         if (HAS(format, STRIDED) || lane == 0) {
             at = laneOffset(format, position, offset, laneExists(position, lane) ? lane : 0);
         }
-#if INPUT_IMAGE || OUTPUT_IMAGE
-        if (IS_IMAGE(operand)) {
-            if (HAS(format, STRIDED) || lane == 0) bits = floatBitsToUint(readTexel(operand, format, at));
-            vector[lane] = uintBitsToFloat(bits[HAS(format, WIDE) ? lane % 4 : HAS(format, ONE_CHANNEL) ? 0 : at % 4]);
-            continue;
-        }
-#endif
-        bool wide = HAS(format, WIDE);
-        if (wide ? lane % perPiece == 0 : HAS(format, STRIDED) || lane == 0) {
-            bits = readPiece(operand, piece, at / perPiece + (wide ? lane / perPiece : 0));
-        }
+        bool wide = HAS(format, WIDE), reads = wide ? lane % perPiece == 0 : HAS(format, STRIDED) || lane == 0;
+        if (reads) bits = readPiece(operand, piece, at / perPiece + (wide ? lane / perPiece : 0));
         uint word = wide ? lane % perPiece * bytes / 4 : 0, shift = (wide ? lane : at) % perPiece * bytes % 4 * 8;
         vector[lane] = decode(type, uvec2(bits[word], bits[word | 1]), shift);
+#if INPUT_IMAGE || OUTPUT_IMAGE
+        if (IS_IMAGE(operand)) {
+            if (HAS(format, STRIDED) || lane == 0) texel = readTexel(operand, format, at);
+            vector[lane] = texel[wide ? lane % 4 : HAS(format, ONE_CHANNEL) ? 0 : at % 4];
+        }
+#endif
     }
 }
 
@@ -61,7 +59,7 @@ void store(uint operand, Position position) {
     uint offset = offsetOf(format, position.slot, position.step);
 #if OUTPUT_IMAGE
     if (operand == OUTPUT) {
-        EACH(first, HAS(format, LONE) && HAS(format, STRIDED) ? VECTOR : 1) {
+        EACH(first, VECTOR) if (first == 0 || HAS(format, LONE) && HAS(format, STRIDED)) {
             vec4 texel = vec4(vector[first], 0.0, 0.0, 0.0);
             if (HAS(format, WIDE)) EACH(lane, VECTOR) texel[lane % 4] = laneExists(position, lane) ? vector[lane] : 0.0;
             writeTexel(format, laneOffset(format, position, offset, first), texel);
@@ -73,8 +71,7 @@ void store(uint operand, Position position) {
         storeWide(operand, type, position, laneOffset(format, position, offset, 0));
         return;
     }
-    EACH(lane, VECTOR) {
-        if (lane > 0 && (!HAS(format, STRIDED) || !laneExists(position, lane))) continue;
+    EACH(lane, VECTOR) if (lane == 0 || HAS(format, STRIDED) && laneExists(position, lane)) {
         uint at = laneOffset(format, position, offset, lane);
         writePiece(operand, bytes, at, uvec4(bitsToStore(type, position, lane), 0, 0));
         // Whoever writes the last channel zeroes the padding after it.

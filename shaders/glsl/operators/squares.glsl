@@ -42,7 +42,8 @@ Factors factorsOf(State state) {
         return Factors(state.unit, inversesqrt(state.sum.high / realOf(push.count) + inUnit(epsilon, state.unit)));
     }
     Real norm = OPTION(FIRST_POWER) ? state.sum.high : root(state.sum.high);
-    if (norm < epsilon) norm = epsilon;
+    if (isNan(norm)) return Factors(state.unit, NAN);
+    norm = max(norm, epsilon);
     return Factors(state.unit, norm == 0.0 ? 0.0 : divide(1.0, norm));
 }
 

@@ -75,16 +75,22 @@ pub fn run(operation: &Operation, memories: &mut [Memory]) -> Result<()> {
     // SAFETY: as above, and the frame is recording.
     unsafe {
         binding.record(frame.commands.as_raw())?;
-        frame.barrier(
-            (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE),
-            (Stage::TRANSFER, Access::TRANSFER_READ),
-        );
+
         for (buffer, image) in &held {
             if let Some((image, ImageLayout::GENERAL)) = image {
+                let (source, written) = (
+                    ImageLayout::TRANSFER_SRC_OPTIMAL,
+                    (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE),
+                );
+                frame.transition(
+                    image,
+                    (written, ImageLayout::GENERAL),
+                    ((Stage::TRANSFER, Access::TRANSFER_READ), source),
+                );
                 gpu().device.cmd_copy_image_to_buffer(
                     frame.commands,
                     image.raw,
-                    ImageLayout::GENERAL,
+                    source,
                     buffer.raw,
                     &[image.region()],
                 );

@@ -31,6 +31,7 @@ impl Plan {
         let specialization = Specialization {
             threads,
             steps: QUADS_PER_THREAD,
+            vector: 4,
             options: if kind == "copy" { UPDATE } else { 0 },
             ..Default::default()
         };

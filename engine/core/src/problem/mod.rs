@@ -99,7 +99,8 @@ impl Problem {
             )));
         }
         let kernel = rules::choose_kernel(descriptor, &tensors, count)?;
-        let mut elements = tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
+        let mut elements =
+            tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
         let options = [
             (elements.any(|tensor| tensor.dtype != Type::Float16), interface::WIDE_RANGE),
             (descriptor.scale.is_some(), interface::SCALED),

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
 use vkreduce_shaders::Variant;
-use vkreduce_shaders::interface::{INPUT, OUTPUT, Push, SPILL, Specialization};
+use vkreduce_shaders::interface::{INPUT, OUTPUT, Push, SPILL};
 
 use super::device::{Device, Object};
 use super::lock;
@@ -109,7 +109,7 @@ impl Pipelines {
         (device.log)(LogLevel::Info, &format!("creating a pipeline for {name}: {constants:x?}"));
         let bindings = bindings_of(key.variant);
         let layout = self.layouts.get(bindings.clone(), || self.create_layout(bindings))?;
-        let words = (key.variant.spirv(key.texels)).ok_or_else(|| {
+        let words = (key.variant.spirv(constants, key.texels)).ok_or_else(|| {
             Error::new(Status::Internal, format!("the shader {:?} was not built", key.variant))
         })?;
         // SAFETY: the module needs only what the planner found enabled.
@@ -120,17 +120,12 @@ impl Pipelines {
             &name,
         )?;
 
-        let entry = |id: u32| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
-        let entries: Vec<_> = (0..size_of::<Specialization>() as u32 / 4).map(entry).collect();
-        let specialization =
-            vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::bytes_of(constants));
         let mut pin = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
             .required_subgroup_size(constants.subgroup);
         let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module.raw)
-            .name(c"main")
-            .specialization_info(&specialization);
+            .name(c"main");
         if self.pin_subgroups && constants.subgroup != 0 {
             stage =
                 stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS).push_next(&mut pin);

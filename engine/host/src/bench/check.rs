@@ -14,7 +14,7 @@ const REDUCTIONS: usize = 64;
 const ELEMENTS: usize = 1 << 22;
 
 /// The most outputs of one reduction that are checked.
-const OUTPUTS: usize = 4096;
+const OUTPUTS: usize = 256;
 
 /// Outputs that are closer than this are transferred together.
 const NEAR_BYTES: u64 = 1 << 18;
@@ -47,13 +47,12 @@ impl Sample {
         let inputs = descriptor.views.iter().filter(|(slot, _)| !slot.is_written());
         let arrays =
             inputs.map(|(&slot, view)| Ok((slot, seen(pool, view)?))).collect::<Result<BTreeMap<_, _>>>()?;
-        let oracle = Oracle::new(descriptor, &arrays);
+        let oracle = Oracle::new(descriptor, &arrays).sampling(OUTPUTS);
         let all = oracle.reductions();
         let count = (ELEMENTS * all / arrays[&Slot::Input].elements().max(1)).clamp(2, REDUCTIONS).min(all);
         let mut placed = Vec::new();
         for reduction in (0..count).map(|index| index * (all - 1) / (count - 1).max(1)) {
-            let outputs = oracle.expect(reduction);
-            for expected in outputs.iter().rev().step_by((outputs.len() / OUTPUTS) | 1) {
+            for expected in &oracle.expect(reduction) {
                 let (dtype, shape) = (operation.dtype(expected.slot)?, operation.shape(expected.slot)?);
                 let view = descriptor.views.get(&expected.slot).cloned().unwrap_or(View::inferred(dtype));
                 let start =

@@ -1,6 +1,8 @@
 //! The method: calls back to back with a barrier between them, rotating over copies of the input, timed on the device.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -26,10 +28,21 @@ pub struct Time {
     pub record: f64,
 }
 
-/// The median of several runs, after one to warm up.
+/// A GPU that has rested for this long has slowed its clock, and needs about that much work to raise it again.
+const REST: Duration = Duration::from_millis(150);
+const WARM_UP: Duration = Duration::from_millis(700);
+
+/// The median of several runs, after warming up.
 fn time(context: &Context, bindings: &[Binding]) -> Result<Time> {
+    static LAST_RUN: Mutex<Option<Instant>> = Mutex::new(None);
     let calls: Vec<&Binding> = bindings.iter().cycle().take(CALLS).collect();
+    let (mut last_run, start) = (LAST_RUN.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+    let rested = context.device()?.kind == DeviceKind::Gpu && last_run.is_none_or(|last| start - last > REST);
+    while rested && start.elapsed() < WARM_UP {
+        context.run(&calls)?;
+    }
     let runs = (0..=REPEATS).map(|_| context.run(&calls)).collect::<Result<Vec<_>, _>>()?;
+    *last_run = Some(Instant::now());
     let median = |of: &dyn Fn(&vkreduce_api::Timing) -> f64| {
         let mut values: Vec<f64> = runs[1..].iter().map(of).collect();
         values.sort_by(f64::total_cmp);
