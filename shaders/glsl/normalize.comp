@@ -6,30 +6,44 @@
 
 Factors factors[RESULTS];
 
-void storeVector(uint slot, uint step) {
-    Position position = positionInTile(slot, step);
-    Value results[VECTOR];
+void rewriteVector(uint slot, uint step, uint full) {
     EACH(lane, VECTOR) {
-        uint i = OPTION(VECTOR_IS_KEPT) ? step : step * VECTOR + lane;
-        results[lane] = rewrite(factors[slot * PER_SLOT + lane % PER_SLOT], IN_TILE(slot, step, lane), i);
+        uint result = slot * PER_SLOT + lane % PER_SLOT, i = step * PER_STEP + lane % PER_STEP;
+        IN_TILE(slot, step, lane) = rewrite(factors[result], IN_TILE(slot, step, lane), i);
     }
 #if BOUND(BIAS)
+    Position position = positionInTile(slot, step, full);
     Value scales[VECTOR];
     if (PRESENT(SCALE)) load(SCALE, position);
     EACH(lane, VECTOR) scales[lane] = PRESENT(SCALE) ? vector[lane] : 1.0;
     if (PRESENT(BIAS)) load(BIAS, position);
     EACH(lane, VECTOR) {
-        if (PRESENT(BIAS)) results[lane] = fma(results[lane], scales[lane], vector[lane]);
-        else if (PRESENT(SCALE)) results[lane] *= scales[lane];
+        if (PRESENT(BIAS)) IN_TILE(slot, step, lane) = fma(IN_TILE(slot, step, lane), scales[lane], vector[lane]);
+        else if (PRESENT(SCALE)) IN_TILE(slot, step, lane) *= scales[lane];
     }
 #endif
-    if (!slotExists(slot) || !stepExists(step)) return;
-#if BOUND(SUM)
-    EACH(lane, VECTOR) vector[lane] = IN_TILE(slot, step, lane);
-    if (PRESENT(SUM)) store(SUM, position);
-#endif
-    EACH(lane, VECTOR) vector[lane] = results[lane];
-    store(OUTPUT, position);
+}
+
+void storeTileTo(uint operand, uint full) {
+    EACH(i, SLOTS * STEPS * VECTOR) pin(tile[i]);
+    EACH(slot, SLOTS) if (slotExists(slot)) EACH(step, STEPS) if (stepExists(step, full)) {
+        EACH(lane, VECTOR) vector[lane] = IN_TILE(slot, step, lane);
+        store(operand, positionInTile(slot, step, full));
+    }
+}
+
+void storeTile(uint start, uint full) {
+    if (SOURCE != FROM_TILE) loadTile(start, full);
+    if (PRESENT(SUM)) storeTileTo(SUM, full);
+    EACH(slot, SLOTS) EACH(step, STEPS) rewriteVector(slot, step, full);
+    storeTileTo(OUTPUT, full);
+}
+
+// Last tile first: it is the likeliest to be in a cache.
+void storeTiles(uint start, uint end) {
+    uint tileSteps = STEPS * me.lanes, at = end - (end - start) % tileSteps;
+    if (at < end) storeTile(at, 0);
+    [[dont_unroll]] for (; at > start; at -= tileSteps) storeTile(at - tileSteps, STEPS);
 }
 
 void storeStatistics() {
@@ -51,14 +65,12 @@ void main() {
         return;
     }
     storeStatistics();
+#ifdef KEEPS_TERMS
+    EACH(result, RESULTS) factors[result] = factorsOf(states[result], ownStates[result]);
+#else
     EACH(result, RESULTS) factors[result] = factorsOf(states[result]);
-
-    // Last tile first: it is the likeliest to be in a cache.
-    uint tileSteps = STEPS * me.lanes, start = me.chunk * push.chunkSteps;
-    uint end = SOURCE == FROM_PARTIALS ? min(start + push.chunkSteps, push.steps) : push.steps;
-    uint tiles = SOURCE == FROM_TILE ? 1 : (end - start + tileSteps - 1) / tileSteps;
-    while (tiles-- > 0) {
-        if (SOURCE != FROM_TILE) loadTile(start + tiles * tileSteps);
-        EACH(slot, SLOTS) EACH(step, STEPS) storeVector(slot, step);
-    }
+#endif
+    uint start = me.chunk * push.chunkSteps;
+    if (SOURCE == FROM_TILE) storeTile(0, FULL_STEPS);
+    else storeTiles(start, SOURCE == FROM_PARTIALS ? min(start + push.chunkSteps, push.steps) : push.steps);
 }

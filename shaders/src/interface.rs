@@ -88,8 +88,8 @@ defines! {
     RAGGED = 1 << 2;
     /// Option: threads interleave kept and reduced lanes twice.
     INTERLEAVED = 1 << 3;
-    /// Option: every step of every tile exists, so none is masked.
-    FULL_TILES = 1 << 4;
+    /// Option: FROM_PARTIALS finds one state, which a pass before it has merged.
+    MERGED = 1 << 4;
     /// Option: [`Push::scale`] is in use.
     SCALED = 1 << 5;
     /// Option: combine the result with what the output holds.
@@ -157,6 +157,8 @@ words! {
         vector: u32,
         /// Vectors that a thread loads at once for one slot.
         steps: u32,
+        /// FROM_TILE: how many of those exist in every lane.
+        full_steps: u32,
         /// Slots that a thread has.
         slots: u32,
         /// Kept axes.

@@ -14,6 +14,7 @@ fn spirv_val_accepts_every_variant() {
             threads: 64,
             vector: 4,
             steps: 2,
+            full_steps: 1,
             slots: 1,
             kept_rank: 2,
             reduced_rank: 1,

@@ -1,9 +1,11 @@
 // A thread's place: which slots it has, which lane of their reduction it is, and its workgroup's chunk.
 
-// Results that one slot gives, results that a thread has, and elements of a tile that belong to one result.
+// Results that one slot gives, elements that one step adds to each, results that a thread has, and elements of a
+// tile that belong to one result.
 const uint PER_SLOT = OPTION(VECTOR_IS_KEPT) ? VECTOR : 1;
+const uint PER_STEP = VECTOR / PER_SLOT;
 const uint RESULTS = SLOTS * PER_SLOT;
-const uint TILE = STEPS * VECTOR / PER_SLOT;
+const uint TILE = STEPS * PER_STEP;
 
 struct Place {
     uint keptLane;

@@ -57,7 +57,7 @@ State fromWords() {
 #define EACH_WORD(word) EACH(word, STATE_WORDS) if (wordInUse[word])
 
 uint partialAt(uint result, uint partial) {
-    return ((slotAt(result / PER_SLOT) * push.partials + partial) * PER_SLOT + result % PER_SLOT) * STATE_WORDS;
+    return ((slotAt(result / PER_SLOT) * PER_SLOT + result % PER_SLOT) * push.partials + partial) * STATE_WORDS;
 }
 
 State readPartial(uint result, uint partial) {

@@ -11,11 +11,12 @@ bool live[TILE];
 
 #define IN_TILE(slot, step, lane) tile[((slot) * STEPS + (step)) * VECTOR + (lane)]
 
-bool stepExists(uint step) { return OPTION(FULL_TILES) || firstStep + step * me.lanes < push.steps; }
+// The first `full` steps of a tile are known to exist in every lane, and need no mask.
+bool stepExists(uint step, uint full) { return step < full || firstStep + step * me.lanes < push.steps; }
 
-Position positionInTile(uint slot, uint step) {
-    uint wanted = firstStep + step * me.lanes;
-    return positionOf(slotAt(slot), OPTION(FULL_TILES) ? wanted : min(wanted, push.steps - 1));
+Position positionInTile(uint slot, uint step, uint full) {
+    if (step < full) return positionOf(slotAt(slot), firstStep, step, me.lanes);
+    return positionOf(slotAt(slot), min(firstStep + step * me.lanes, push.steps - 1));
 }
 
 // Applies the options that change an element before it is reduced.
@@ -35,10 +36,10 @@ Value weightTile[SLOTS * STEPS * VECTOR];
 Value weights[TILE];
 #endif
 
-void loadTile(uint start) {
+void loadTile(uint start, uint full) {
     firstStep = start + me.lane;
     EACH(slot, SLOTS) EACH(step, STEPS) {
-        Position position = positionInTile(slot, step);
+        Position position = positionInTile(slot, step, full);
         load(INPUT, position);
         EACH(lane, VECTOR) IN_TILE(slot, step, lane) = vector[lane];
 #if BOUND(EXTRA)
@@ -51,16 +52,18 @@ void loadTile(uint start) {
         }
 #endif
     }
+    if (SLOTS > 1 && NORMALIZES == 0) EACH(i, SLOTS * STEPS) pin(tile[i * VECTOR]);
 }
 
+#define IN_RESULT(result, i) IN_TILE((result) / PER_SLOT, (i) / PER_STEP, (result) % PER_SLOT + (i) % PER_STEP)
+
 // Points `x` and `live` at one result's elements, in the order of their indices.
-void viewResult(uint result) {
-    const uint PER_STEP = VECTOR / PER_SLOT;
+void viewResult(uint result, uint full) {
     EACH(i, TILE) {
         uint slot = result / PER_SLOT, step = i / PER_STEP, lane = result % PER_SLOT + i % PER_STEP;
-        x[i] = IN_TILE(slot, step, lane);
-        live[i] = stepExists(step);
-        if (OPTION(RAGGED) && !OPTION(VECTOR_IS_KEPT)) live[i] = live[i] && laneExists(positionInTile(slot, step), lane);
+        x[i] = IN_RESULT(result, i);
+        live[i] = stepExists(step, full);
+        if (OPTION(RAGGED) && !OPTION(VECTOR_IS_KEPT)) live[i] = live[i] && laneExists(positionInTile(slot, step, full), lane);
 #if IS(Average)
         weights[i] = weightTile[(slot * STEPS + step) * VECTOR + lane];
 #endif
@@ -71,7 +74,6 @@ void viewResult(uint result) {
 
 // The index of `x[i]` in its whole reduction.
 uvec2 indexOf(uint i) {
-    const uint PER_STEP = VECTOR / PER_SLOT;
     uint index = (firstStep + i / PER_STEP * me.lanes) * PER_STEP + i % PER_STEP;
     return OPTION(LONG_INDEX) ? wideAdd(push.start, uvec2(index, 0)) : uvec2(push.start.x + index, 0);
 }

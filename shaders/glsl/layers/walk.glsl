@@ -6,15 +6,18 @@
 
 void clearStates() { EACH(result, RESULTS) states[result] = identity(); }
 
+void foldTile(uint start, uint full) {
+    loadTile(start, full);
+    EACH(result, RESULTS) {
+        viewResult(result, full);
+        states[result] = merge(states[result], accumulate());
+    }
+}
+
 void foldTiles(uint start, uint end) {
     clearStates();
-    [[dont_unroll]] for (; start < end; start += STEPS * me.lanes) {
-        loadTile(start);
-        EACH(result, RESULTS) {
-            viewResult(result);
-            states[result] = merge(states[result], accumulate());
-        }
-    }
+    [[dont_unroll]] for (; start + STEPS * me.lanes <= end; start += STEPS * me.lanes) foldTile(start, STEPS);
+    if (start < end) foldTile(start, 0);
 }
 
 void foldChunks() {
@@ -45,19 +48,28 @@ void foldPartials() {
     }
 }
 
+// With FROM_TILE: the state of the thread's own elements.
+State ownStates[RESULTS];
+
 // Leaves in every lane the states of its slots, over the workgroup's part of the reduction.
 void reduceSlots() {
     findPlace();
     if (SOURCE == FROM_TILE) {
-        loadTile(0);
+        loadTile(0, FULL_STEPS);
         EACH(result, RESULTS) {
-            viewResult(result);
-            states[result] = accumulate();
+            viewResult(result, FULL_STEPS);
+            ownStates[result] = states[result] = accumulate();
+#ifdef KEEPS_TERMS
+            EACH(i, TILE) IN_RESULT(result, i) = x[i];
+#endif
         }
-    } else if (SOURCE == FROM_PARTIALS) {
-        foldPartials();
-    } else {
+    } else if (SOURCE != FROM_PARTIALS) {
         foldChunks();
+    } else if (OPTION(MERGED)) {
+        EACH(result, RESULTS) states[result] = readPartial(result, 0);
+        return;
+    } else {
+        foldPartials();
     }
     mergeLanes();
 }

@@ -26,7 +26,7 @@ void mergeLanes() {
         mergeByShuffles(merged);
     }
 #endif
-    if (SHARED_STATES == 0) return;
+    if (SHARED_STATES == 0 || merged == me.lanes) return;
 
     uint shift = findLSB(merged), rank = me.lane >> shift, ranks = me.lanes >> shift;
     bool leads = rank << shift == me.lane && me.keptLane < push.keptLanes;

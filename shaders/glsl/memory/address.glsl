@@ -29,9 +29,14 @@ uint quotient(uint dividend, uint divisorAt) {
     return (high + dividend) >> table(divisorAt + 1);
 }
 
+// Where a vector is, for any operand: `ahead` times `apart` steps on from `step`. That leaves each of a tile's loads
+// one multiplication, where there is one reduced axis.
+struct Position { uint slot, step, ahead, apart, channel; };
+
 // Axes come innermost first. Each stride has the span of the axis inside it taken off, so no remainder is needed.
-uint offsetOf(uint format, uint slot, uint step) {
-    uint offset = table(format >> ENTRY_SHIFT);
+uint offsetOf(uint format, Position position) {
+    uint offset = table(format >> ENTRY_SHIFT), slot = position.slot;
+    uint step = position.step + (REDUCED_RANK > 1 ? position.ahead * position.apart : 0);
     if (HAS(format, ALONG_KEPT)) EACH(axis, KEPT_RANK) {
         if (axis > 0) slot = quotient(slot, 2 * (axis - 1));
         offset += slot * table(KEPT_STRIDES(format) + axis);
@@ -39,16 +44,18 @@ uint offsetOf(uint format, uint slot, uint step) {
     if (HAS(format, ALONG_REDUCED)) EACH(axis, REDUCED_RANK) {
         if (axis > 0) step = quotient(step, 2 * (KEPT_RANK + axis - 2));
         offset += step * table(REDUCED_STRIDES(format) + axis);
+        if (REDUCED_RANK == 1) offset += position.ahead * (position.apart * table(REDUCED_STRIDES(format)));
     }
     return offset;
 }
 
-// Where a vector is, for any operand.
-struct Position { uint slot, step, channel; };
-
-Position positionOf(uint slot, uint step) {
-    return Position(slot, step, FORMATS_8 != 0 ? offsetOf(FORMATS_8, slot, step) : 0);
+Position positionOf(uint slot, uint step, uint ahead, uint apart) {
+    Position position = Position(slot, step, ahead, apart, 0);
+    if (FORMATS_8 != 0) position.channel = offsetOf(FORMATS_8, position);
+    return position;
 }
+
+Position positionOf(uint slot, uint step) { return positionOf(slot, step, 0, 0); }
 
 uint channelOf(Position position, uint lane) {
     return position.channel + (HAS(FORMATS_8, STRIDED) ? lane * table(VECTOR_STRIDE(FORMATS_8)) : 0);

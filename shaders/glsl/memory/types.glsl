@@ -62,6 +62,7 @@ uvec2 encode(uint type, Value value) {
 }
 
 Value fromBits(uvec2 bits) { return bits; }
+uvec2 toBits(Value value) { return value; }
 Value plus(Value a, Value b) { return wideAdd(a, b); }
 Value times(Value a, Value b) { return wideMultiply(a, b); }
 #else

@@ -6,9 +6,15 @@ Value vector[VECTOR];
 // An Arg operator's indices, which `store` takes instead.
 uvec2 indices[VECTOR];
 
+// NVIDIA's driver puts each store in a branch of its own, and moves there all that only this store needs, loads too,
+// so that one is in flight at a time. Every address seems to depend on what has been pinned, which keeps that outside.
+uint pinned = 0;
+
+void pin(Value value) { pinned ^= toBits(value).x; }
+
 void load(uint operand, Position position) {
     uint format = formatOf(operand), type = TYPE_OF(format), bytes = bytesOf(type);
-    uint offset = offsetOf(format, position.slot, position.step);
+    uint offset = offsetOf(format, position);
     // The vector is read in pieces: whole if it is wide, else element by element.
     uint piece = HAS(format, WIDE) ? min(VECTOR * bytes, 16) : STORAGE_16BIT != 0 && bytes == 2 ? 2 : max(bytes, 4);
     uint perPiece = piece / bytes, at = 0;
@@ -56,7 +62,7 @@ void storeWide(uint operand, uint type, Position position, uint at) {
 
 void store(uint operand, Position position) {
     uint format = formatOf(operand), type = TYPE_OF(format), bytes = bytesOf(type);
-    uint offset = offsetOf(format, position.slot, position.step);
+    uint offset = offsetOf(format, position) + (pinned & push.slots >> 31);
 #if OUTPUT_IMAGE
     if (operand == OUTPUT) {
         EACH(first, VECTOR) if (first == 0 || HAS(format, LONE) && HAS(format, STRIDED)) {

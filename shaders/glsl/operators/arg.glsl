@@ -14,15 +14,32 @@ uvec2 rankOf(uvec2 index) { return index ^ uvec2(INVERT, OPTION(LONG_INDEX) ? IN
 
 State identity() { return State(lowestKey(), uvec2(~0u, OPTION(LONG_INDEX) ? ~0u : 0)); }
 
-State accumulate() {
+// The best key of the tile, and where it is.
+Key findBest(out uint at) {
+    at = 0;
+#if !INTEGER
+    Real extreme;
+    if (findQuickly(extreme)) {
+        EACH(n, TILE) {
+            uint i = OPTION(SELECT_LAST) ? n : TILE - 1 - n;
+            at = x[i] == extreme && live[i] ? i : at;
+        }
+        return keyOf(extreme);
+    }
+#endif
     Key best = keyOf(x[0]);
-    uint at = 0;
     EACH(i, TILE) {
         Key key = keyOf(x[i]);
         bool wins = live[i] && (OPTION(SELECT_LAST) ? !beats(best, key) : beats(key, best));
         best = wins ? key : best;
         at = wins ? i : at;
     }
+    return best;
+}
+
+State accumulate() {
+    uint at;
+    Key best = findBest(at);
     return live[0] ? State(best, rankOf(indexOf(at))) : identity();
 }
 

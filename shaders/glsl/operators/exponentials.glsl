@@ -42,11 +42,20 @@ Value finish(State state) {
 
 struct Factors { Real peak, total; };
 
-Factors factorsOf(State state) {
-    Real total = IS(Softmax) ? 1.0 / (1.0 + state.rest) : logOnePlus(state.rest);
-    return Factors(state.peak, isFinite(state.peak) ? total : NAN);
+#if IS(Softmax)
+// A tile that stays in registers keeps its exponentials, which are relative to the thread's own peak.
+#define KEEPS_TERMS
+
+Factors factorsOf(State state, State own) {
+    Real share = (SOURCE == FROM_TILE ? decay(own.peak - state.peak) : 1.0) / (1.0 + state.rest);
+    return Factors(state.peak, isFinite(state.peak) ? share : NAN);
 }
 
 Value rewrite(Factors factors, Value element, uint i) {
-    return IS(Softmax) ? decay(element - factors.peak) * factors.total : (element - factors.peak) - factors.total;
+    return (SOURCE == FROM_TILE ? element : decay(element - factors.peak)) * factors.total;
 }
+#else
+Factors factorsOf(State state) { return Factors(state.peak, isFinite(state.peak) ? logOnePlus(state.rest) : NAN); }
+
+Value rewrite(Factors factors, Value element, uint i) { return (element - factors.peak) - factors.total; }
+#endif

@@ -16,10 +16,13 @@ State merge(State a, State b) {
 #endif
 }
 
-// A step past the end repeats the last one, which changes no extreme: only padding lanes need a mask.
 State accumulate() {
+#if !INTEGER
+    Real extreme;
+    if (findQuickly(extreme)) return State(keyOf(extreme));
+#endif
     State state = identity();
-    EACH(i, TILE) if (live[i] || !OPTION(RAGGED)) state = merge(state, State(keyOf(x[i])));
+    EACH(i, TILE) if (live[i] || REPEATS_ARE_HARMLESS) state = merge(state, State(keyOf(x[i])));
     return state;
 }
 

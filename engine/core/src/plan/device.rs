@@ -1,6 +1,7 @@
 //! What the planner knows of a device.
 
 use super::Tuning;
+use crate::Problem;
 
 /// A device's limits and usable features.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,12 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// As many of `wanted` threads as a workgroup can have, each with a state in shared memory: a power of two.
+    pub(super) fn threads_for(&self, problem: &Problem, wanted: u32) -> u64 {
+        let by_shared_memory = u64::from(self.shared_bytes - 4) / problem.state_bytes();
+        1 << by_shared_memory.min(self.threads.min(wanted).min(1024).into()).ilog2()
+    }
+
     /// The least that Vulkan 1.1 promises, but for the count of storage buffers.
     pub const LEAST: Self = Self {
         threads: 128,

@@ -35,6 +35,10 @@ impl Pass {
         }
     }
 
+    fn is_merged(&self) -> bool {
+        self.source == FROM_PARTIALS && self.partial < self.partials
+    }
+
     pub fn slots_per_group(&self) -> u64 {
         self.kept_lanes() * self.slots
     }
@@ -215,7 +219,9 @@ impl Encoder<'_> {
         while states > 1 && states * self.problem.state_bytes() * order.threads > budget {
             states /= 2;
         }
-        let done = lanes == 1 || shuffles && across * lanes <= subgroup;
+        // Rows of any length share a pipeline, which skips shared memory where one subgroup has all the lanes.
+        let rows = order.strategy == Strategy::Rows && states == 1;
+        let done = lanes == 1 || !rows && shuffles && across * lanes <= subgroup;
         (if shuffles { subgroup } else { 0 }, if done { 0 } else { states })
     }
 
@@ -234,14 +240,18 @@ impl Encoder<'_> {
             input_image,
             output_image,
         };
-        let wide = space.vector.extent * problem.input().dtype.size() as u64 == 16;
-        let full = reduced.positions() % pass.order.tile_steps() == 0 && limits.tuning.masked == 0;
+        let sure = pass.order.sure_steps();
+        let full_steps = if pass.source == FROM_TILE && sure * pass.order.lanes() <= reduced.positions() {
+            sure
+        } else {
+            0
+        };
         let options = problem.options
             | bit(pass.to_partials, TO_PARTIALS)
             | bit(!space.vector.reduced, VECTOR_IS_KEPT)
             | bit(space.ragged, RAGGED)
             | bit(pass.order.digits[2..] != [1, 1], INTERLEAVED)
-            | bit(full && (wide || pass.order.strategy != Strategy::Rows), FULL_TILES)
+            | bit(pass.is_merged(), MERGED)
             | bit(limits.native_half, NATIVE_HALF);
         let texels = output_image.then(|| match problem.output().dtype {
             Type::Float32 => TexelFormat::Rgba32f,
@@ -252,6 +262,7 @@ impl Encoder<'_> {
             threads: pass.order.threads as u32,
             vector: space.vector.extent as u32,
             steps: pass.order.steps as u32,
+            full_steps: full_steps as u32,
             slots: pass.slots as u32,
             kept_rank: kept.axes.len() as u32,
             reduced_rank: reduced.axes.len() as u32,

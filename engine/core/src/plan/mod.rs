@@ -23,7 +23,7 @@ use crate::problem::Problem;
 pub use device::Limits;
 use order::Order;
 use schedule::Scheduler;
-use space::Space;
+use space::{Space, Widest};
 pub use tuning::Tuning;
 
 /// All that a pipeline is made from.
@@ -86,13 +86,7 @@ impl Plan {
         }
 
         let window = tuning::forced_or(limits.tuning.window, u64::MAX).min(limits.window.into());
-        let input = problem.input();
-        let widest = match problem.kernel.accumulator {
-            _ if input.is_image() => 4,
-            Accumulator::Float32 => 8,
-            _ => 4,
-        }
-        .min((u64::from(limits.tuning.vector_bytes) / input.dtype.size() as u64).max(1));
+        let widest = Widest::new(&problem, &limits.tuning);
         let space = Space::new(&problem, widest, window);
         let output = problem.output();
         if output.is_image() && !output.lone && !space.vectors_are_packs() && output.elements() > 0 {

@@ -3,11 +3,10 @@
 //! This fixes the order of operations, so it looks only at the reduced axes and never at the kept ones, the batch
 //! among them. What lies between reduced elements is judged by their stride.
 
-use vkreduce_api::Operator;
 use vkreduce_shaders::Accumulator;
 
 use super::Limits;
-use super::space::{Space, positions, vector_width};
+use super::space::{Space, Widest, positions};
 use super::tuning::forced_or;
 use crate::problem::Problem;
 
@@ -57,11 +56,16 @@ impl Order {
         self.lanes() * self.steps
     }
 
+    /// The next smaller size of tile. A reduction that was given a single tile of this size fills that one.
+    pub fn sure_steps(&self) -> u64 {
+        TILE_STEPS.into_iter().rfind(|&size| size < self.steps).unwrap_or(0)
+    }
+
     pub fn chunk_steps(&self) -> u64 {
         self.tile_steps() * self.tiles
     }
 
-    pub fn new(problem: &Problem, space: &Space, limits: &Limits, widest: u64) -> Self {
+    pub fn new(problem: &Problem, space: &Space, limits: &Limits, widest: Widest) -> Self {
         let shape = Shape::new(problem, space, limits, widest);
         let tuning = &limits.tuning;
         let mut order = shape
@@ -101,24 +105,23 @@ struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    fn new(problem: &'a Problem, space: &'a Space, limits: &'a Limits, widest: u64) -> Self {
+    fn new(problem: &'a Problem, space: &'a Space, limits: &'a Limits, widest: Widest) -> Self {
         let (tuning, element_bytes) = (&limits.tuning, problem.input().dtype.size() as u64);
         let normalizes = problem.operator.normalizes();
         let stride = space.distance(&space.reduced[0]).unwrap_or(1);
         let width = match space.per_step() {
             1 if problem.input().pack_stride.is_some() => 4,
-            1 => vector_width(stride, widest, element_bytes, false),
+            1 => widest.dividing(stride, false),
             width => width,
         };
         let vector_bytes = width * element_bytes;
         let elements = match problem.kernel.accumulator {
-            Accumulator::Float32 if vector_bytes == 16 && !normalizes => {
+            Accumulator::Float32 if vector_bytes >= 8 && !normalizes => {
                 u64::from(tuning.tile_bytes) / element_bytes
             }
             Accumulator::Float32 => tuning.tile_elements.into(),
             _ => u64::from(tuning.tile_elements) / 2,
         };
-        let by_shared_memory = u64::from(limits.shared_bytes - 4) / problem.state_bytes();
         Self {
             problem,
             space,
@@ -128,7 +131,7 @@ impl<'a> Shape<'a> {
             vector_bytes,
             inner: (stride / width).max(1),
             most_steps: (elements / width).max(1),
-            most_threads: floor_power(by_shared_memory.min(limits.threads.into()).min(1024)),
+            most_threads: limits.threads_for(problem, 1024),
         }
     }
 
@@ -155,15 +158,19 @@ impl<'a> Shape<'a> {
         Order { strategy, threads, digits, steps: 1, tiles: 1 }
     }
 
+    /// Whether the state is a mean and a variance, which cost the most to merge.
+    fn has_moments(&self) -> bool {
+        self.problem.kernel.state().is_some_and(|(file, _)| file == "moments")
+    }
+
     fn rows(&self) -> Order {
         let tuning = &self.limits.tuning;
-        // Narrow loads at an odd pitch spread over the cache's banks by themselves; wide ones and stores do not.
-        let segment = match self.normalizes {
-            true => self.vectors_in(tuning.store_segment),
-            false if self.steps % 2 == 1 && self.vector_bytes <= 4 => 1,
-            false => self.vectors_in(tuning.row_segment),
-        };
-        let lanes = self.lanes_for(1).max(segment.min(floor_power(self.steps.max(1))));
+        let segment =
+            self.vectors_in(if self.normalizes { tuning.store_segment } else { tuning.row_segment });
+        let lane_elements = u64::from(tuning.lane_elements) * if self.has_moments() { 2 } else { 1 };
+        let worth_merging = floor_power((self.steps * self.space.per_step() / lane_elements.max(1)).max(1));
+        let tiles = if self.space.reduced.len() > 1 && !self.normalizes { tuning.scattered_tiles } else { 1 };
+        let lanes = self.lanes_for(tiles).max(segment.min(worth_merging));
         if lanes <= self.threads(if self.normalizes { tuning.chip_threads } else { tuning.threads }) {
             self.order(Strategy::Rows, self.threads(tuning.tile_threads), [1, lanes, 1, 1])
         } else {
@@ -217,6 +224,8 @@ impl<'a> Shape<'a> {
         let wanted = self.vectors_in(2 * tuning.short_run).div_ceil(run_vectors);
         let between = if gap < 2 * wanted { gap } else { wanted }.min(threads / run_vectors);
         let runs = (threads / (run_vectors * between)).min(lanes.div_ceil(run.extent));
+        // Threads that are left over take more of the kept axis.
+        let between = between.max(gap.min(threads / (run_vectors * runs)));
         Some(self.order(Strategy::Interleaved, threads, [self.inner, run.extent, between, runs]))
     }
 
@@ -224,14 +233,13 @@ impl<'a> Shape<'a> {
     fn chunk_tiles(&self, order: &Order) -> u64 {
         let tuning = &self.limits.tuning;
         let tiles = self.steps.div_ceil(order.tile_steps()).max(1);
-        let heavy = self.normalizes || self.problem.operator == Operator::AverageInvStdDev;
-        let wanted_groups =
-            u64::from(if heavy { tuning.heavy_item_groups } else { tuning.item_groups }).max(1);
+        let thread_bytes = u64::from(tuning.chunk_bytes);
+        let most = thread_bytes.div_ceil(order.steps * self.vector_bytes);
         let strips = self.inner.div_ceil(order.threads / order.lanes());
         let tile_bytes =
             order.tile_steps() * self.space.per_step() * self.problem.input().dtype.size() as u64;
         let least = (INPUT_PER_STATE * self.problem.state_bytes()).div_ceil(tile_bytes).min(32);
-        let size = (tiles.saturating_mul(strips) / wanted_groups).min(tuning.chunk_tiles.into()).max(least);
+        let size = (tiles.saturating_mul(strips) / u64::from(tuning.item_groups.max(1))).min(most).max(least);
         // Chunks of nearly equal length.
         tiles.div_ceil((tiles / size).clamp(1, MANY_CHUNKS))
     }

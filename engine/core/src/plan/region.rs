@@ -127,9 +127,12 @@ impl Piece<'_> {
         if tensor.pack_stride.is_some() || tensor.lone {
             high += 3;
         }
+        // A ragged vector reaches past either end of the tensor, with lanes that are never touched.
         let size = tensor.dtype.size() as u64;
-        let (start, end) =
-            ((tensor.offset as i64 + low) as u64 * size, (tensor.offset as i64 + high + 1) as u64 * size);
+        let (start, end) = (
+            (tensor.offset as i64 + low).max(0) as u64 * size,
+            (tensor.offset as i64 + high + 1) as u64 * size,
+        );
         start / WINDOW_ALIGNMENT * WINDOW_ALIGNMENT..end.next_multiple_of(4).min(tensor.bytes())
     }
 }

@@ -67,8 +67,10 @@ impl Scheduler<'_> {
         let (order, tuning) = (&self.order, &self.limits.tuning);
         let (tiles, chunks) = (slab.positions().div_ceil(order.tile_steps()), self.chunks_in(slab));
         let groups = positions(&self.space.kept).div_ceil(self.pass(FROM_TILE).slots_per_group());
+        let cheap_to_split = order.strategy != Strategy::Columns && !self.problem.is_exact();
+        let enough = if cheap_to_split { tuning.busy_groups } else { tuning.least_groups };
         let busy = match tuning.schedule {
-            0 => groups * order.threads >= u64::from(tuning.busy_groups) * u64::from(tuning.threads),
+            0 => groups * order.threads >= u64::from(enough) * u64::from(tuning.threads),
             forced => forced == 2,
         };
         if tiles == 1 {
@@ -94,7 +96,7 @@ impl Scheduler<'_> {
         let wanted = (u64::from(tuning.slot_bytes) / (elements * self.problem.input().dtype.size() as u64))
             .min(u64::from(tuning.tile_elements) / elements)
             .min((16 / self.space.per_slot()).min(8));
-        if groups >= 4 * wanted * u64::from(tuning.busy_groups) { 1 << wanted.max(1).ilog2() } else { 1 }
+        if groups >= wanted * u64::from(tuning.busy_groups) { 1 << wanted.max(1).ilog2() } else { 1 }
     }
 
     /// Chunks to partial states, a merge, and for a normalisation a second read. Where the states of all slots
@@ -102,11 +104,17 @@ impl Scheduler<'_> {
     fn through_partials(&self, slabs: &[Region]) -> Result<(Vec<Dispatch>, u64)> {
         let (order, normalizes) = (&self.order, self.problem.operator.normalizes());
         let partials: u64 = slabs.iter().map(|slab| self.chunks_in(slab)).sum();
-        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use.
+        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
         let few = partials <= CHUNKS_PER_LANE * order.lanes();
-        let lanes =
-            if few { order.lanes() } else { partials.div_ceil(2).next_power_of_two().min(order.threads) };
-        let merge_order = Order { strategy: Strategy::Rows, digits: [1, lanes, 1, 1], steps: 1, ..*order };
+        let most_lanes = self.limits.threads_for(self.problem, self.limits.tuning.merge_threads);
+        let lanes = if few {
+            order.lanes().min(partials.next_power_of_two())
+        } else {
+            partials.div_ceil(4).next_power_of_two().min(most_lanes)
+        };
+        let threads = order.threads.max(lanes);
+        let merge_order =
+            Order { strategy: Strategy::Rows, threads, digits: [1, lanes, 1, 1], steps: 1, ..*order };
         let merge = Pass {
             order: merge_order,
             to_partials: normalizes,
@@ -124,8 +132,10 @@ impl Scheduler<'_> {
         let input = self.problem.input();
         let budget =
             (input.elements() * input.dtype.size() as u64 / 50).max(LEAST_SCRATCH_BUDGET).min(self.window);
-        let most_slots =
-            (budget / slot_bytes).max(1).min(self.most_slots(&first)).min(self.most_slots(&merge));
+        let most_slots = (budget / slot_bytes)
+            .max(1)
+            .min(self.most_slots(&first))
+            .min(self.most_slots(&merge) / self.space.per_slot());
         let waves = self.cut_slots(slabs, most_slots, 2 * slabs.len() as u64 + 1)?;
 
         let mut dispatches = Vec::new();
@@ -136,13 +146,24 @@ impl Scheduler<'_> {
                 partial += self.chunks_in(slab);
             }
             if !(normalizes && few) {
-                dispatches.push(self.encode(&merge, kept, &Region::point(&self.space.reduced)));
+                dispatches.push(self.encode_merge(&merge, kept));
             }
             if normalizes {
                 dispatches.extend(slabs.iter().rev().map(|slab| self.encode(&second, kept, slab)));
             }
         }
         Ok((dispatches, waves[0].positions() * slot_bytes))
+    }
+
+    /// A merge pass is all latency, so where it can, each result of a vector gets lanes of its own.
+    fn encode_merge(&self, pass: &Pass, kept: &Region) -> Dispatch {
+        let (space, reduced) = (self.space, &Region::point(&self.space.reduced));
+        if space.vector.reduced || space.ragged || self.problem.output().is_image() {
+            return self.encode(pass, kept, reduced);
+        }
+        let kept = &Region { axes: [&[space.vector], &kept.axes[..]].concat(), ..*kept };
+        let piece = Piece { space: &space.without_vectors(), kept, reduced };
+        Encoder { problem: self.problem, limits: self.limits, pass, piece }.dispatch()
     }
 
     fn most_slots(&self, pass: &Pass) -> u64 {

@@ -1,8 +1,10 @@
 //! The index space as the shaders walk it: axes of extent 1 dropped, the rest in memory order with neighbours
 //! merged, and one of them cut into vectors.
 
+use vkreduce_shaders::Accumulator;
 use vkreduce_shaders::interface::{CHANNEL, INPUT, OPERANDS};
 
+use super::Tuning;
 use crate::problem::{Axis, Problem, operand_of};
 
 const CHANNEL_OPERAND: usize = CHANNEL as usize;
@@ -50,8 +52,8 @@ pub fn positions(axes: &[Axis]) -> u64 {
 }
 
 impl Space {
-    /// `widest` is the most elements in a vector, and `window` the bytes that one must fit in many times over.
-    pub fn new(problem: &Problem, widest: u64, window: u64) -> Self {
+    /// `window` is the bytes that a vector must fit in many times over.
+    pub fn new(problem: &Problem, widest: Widest, window: u64) -> Self {
         let pack_stride = problem.input().pack_stride.unwrap_or(0);
         let unit = |reduced| Axis { extent: 1, reduced, strides: [0; OPERANDS] };
         let arranged = |reduced: bool| {
@@ -105,7 +107,7 @@ impl Space {
     }
 
     /// The axis to cut into vectors, as its list and its place there, and their width.
-    fn vector_axis(&self, problem: &Problem, widest: u64) -> Option<(bool, usize, u64)> {
+    fn vector_axis(&self, problem: &Problem, widest: Widest) -> Option<(bool, usize, u64)> {
         let lists = [&self.reduced, &self.kept];
         let channels = lists.iter().find_map(|axes| {
             let index = axes.iter().position(|axis| self.is_channel_vector(problem, axis))?;
@@ -113,7 +115,7 @@ impl Space {
         });
         channels.or_else(|| {
             let axis = lists.iter().map(|axes| &axes[0]).find(|axis| axis.strides[INPUT as usize] == 1)?;
-            let width = vector_width(axis.extent, widest, problem.input().dtype.size() as u64, axis.reduced);
+            let width = widest.dividing(axis.extent, axis.reduced);
             (width > 1).then_some((axis.reduced, 0, width))
         })
     }
@@ -131,6 +133,15 @@ impl Space {
         if axes[index].extent == 1 && axes.len() > 1 {
             axes.remove(index);
         }
+    }
+
+    /// With its vectors, which run along a kept axis, as the innermost kept axis.
+    pub fn without_vectors(&self) -> Self {
+        let (kept, vector) = (
+            [&[self.vector], &self.kept[..]].concat(),
+            Axis { extent: 1, reduced: true, strides: [0; OPERANDS] },
+        );
+        Self { kept, vector, ..self.clone() }
     }
 
     /// Elements between neighbours along an axis of the input; `None` for a broadcast axis.
@@ -157,12 +168,33 @@ impl Space {
     }
 }
 
-/// The widest vector that divides `extent`. A row has only the widest or a word, so that its lengths share pipelines.
-pub fn vector_width(extent: u64, widest: u64, element_bytes: u64, row: bool) -> u64 {
-    match widest.min(1 << extent.trailing_zeros().min(8)) {
-        width if row && width < widest => {
-            Some(4 / element_bytes).filter(|word| (1..=width).contains(word)).unwrap_or(1)
+/// The most elements in a vector.
+#[derive(Clone, Copy)]
+pub struct Widest {
+    row: u64,
+    column: u64,
+    /// The elements in a word, or 0.
+    word: u64,
+}
+
+impl Widest {
+    pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
+        let (input, size) = (problem.input(), problem.input().dtype.size() as u64);
+        let most =
+            if problem.kernel.accumulator == Accumulator::Float32 && !input.is_image() { 8 } else { 4 };
+        let row = (u64::from(tuning.vector_bytes) / size).clamp(1, most);
+        Self { row, column: row.min(tuning.column_vector.into()), word: 4 / size }
+    }
+
+    /// The widest that divides `extent`. A row has only the widest or a word, so that its lengths share pipelines.
+    pub fn dividing(self, extent: u64, row: bool) -> u64 {
+        let power = 1 << extent.trailing_zeros().min(8);
+        match row {
+            true => [self.row, self.word.min(self.row)]
+                .into_iter()
+                .find(|width| (1..=power).contains(width))
+                .unwrap_or(1),
+            false => self.column.min(power),
         }
-        width => width,
     }
 }

@@ -32,6 +32,8 @@ tuning! {
     long_threads = 256,
     /// Bytes in a vector.
     vector_bytes = 16,
+    /// Elements in a vector that runs along a kept axis. Each has a state of its own to merge.
+    column_vector = 4,
     /// The most bytes of input that a thread of a reduction loads at once.
     tile_bytes = 64,
     /// The most elements that a thread loads at once, if they are not in wide vectors or must stay in registers.
@@ -41,7 +43,11 @@ tuning! {
     /// The least bytes that neighbouring lanes of a row read together.
     row_segment = 32,
     /// The same for a normalisation, which also writes them.
-    store_segment = 32,
+    store_segment = 64,
+    /// A row gets fewer lanes than its segment asks for if each would have fewer elements than this.
+    lane_elements = 8,
+    /// The tiles that a lane of scattered rows folds before more lanes are added.
+    scattered_tiles = 4,
     /// The least bytes that neighbouring lanes of columns read together.
     column_segment = 256,
     /// The same where a narrower strip lets a normalisation stay on chip.
@@ -50,14 +56,16 @@ tuning! {
     short_run = 256,
     /// The tiles that a lane of columns folds before more lanes are added.
     column_tiles = 4,
-    /// The most tiles in a chunk, as long as there are not too many chunks.
-    chunk_tiles = 8,
-    /// The workgroups that one batch item of a reduction is split into, if it has that many tiles.
+    /// The bytes that a thread reads of a chunk, as long as there are not too many chunks.
+    chunk_bytes = 256,
+    /// The workgroups that one batch item is split into, if it has that many tiles.
     item_groups = 128,
-    /// The same for normalisations and moments, whose chunks cost more to finish.
-    heavy_item_groups = 32,
+    /// The most threads that merge the partial states of one result.
+    merge_threads = 256,
     /// The workgroups that keep the device busy.
     busy_groups = 256,
+    /// The fewest that take all the chunks of columns or of an exact operator, rather than pay for a merge pass.
+    least_groups = 256,
 
     /// Forced: lanes of one reduction. 0 leaves each forced choice to the planner.
     lanes = 0,
@@ -71,25 +79,33 @@ tuning! {
     tiles = 0,
     /// Forced: 1 gives each chunk its own workgroup, 2 gives one workgroup all the chunks where it can.
     schedule = 0,
-    /// Forced: 1 masks the steps of tiles that are full.
-    masked = 0,
     /// Forced: bytes in a binding window.
     window = 0,
 }
 
 impl Tuning {
     /// Measured on an H100.
-    pub const NVIDIA: Self =
-        Self { chip_threads: 1024, tile_bytes: 128, tile_elements: 32, slot_bytes: 64, ..Self::DEFAULT };
+    pub const NVIDIA: Self = Self {
+        chip_threads: 1024,
+        tile_bytes: 128,
+        tile_elements: 32,
+        slot_bytes: 64,
+        merge_threads: 1024,
+        busy_groups: 2048,
+        ..Self::DEFAULT
+    };
 
     /// With the named fields set.
     pub fn with(mut self, settings: &str) -> Result<Self> {
         settings::apply(settings, &mut self.fields())?;
-        let sizes = [self.threads, self.tile_threads, self.chip_threads, self.long_threads];
+        let sizes =
+            [self.threads, self.tile_threads, self.chip_threads, self.long_threads, self.merge_threads];
         let fault = if sizes.iter().any(|&threads| !threads.is_power_of_two() || threads < 32) {
             "a count of threads is a power of two, at least 32"
         } else if !(1..=16).contains(&self.vector_bytes) || !self.vector_bytes.is_power_of_two() {
             "vector_bytes is 1, 2, 4, 8 or 16"
+        } else if ![1, 2, 4, 8].contains(&self.column_vector) {
+            "column_vector is 1, 2, 4 or 8"
         } else if self.steps > 64
             || self.tile_elements > 64
             || self.tile_bytes > 256

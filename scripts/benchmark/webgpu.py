@@ -1,0 +1,94 @@
+"""ONNX Runtime's WebGPU provider, with its input on the device.
+
+It has no timestamps, and only a readback waits for it. So a time is the host's, for several runs and one readback,
+less that of one run and one readback.
+"""
+
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import onnxruntime_ep_webgpu
+from workloads import CALLS, Workload
+
+# The runs of one workload are cut short to take about this long.
+SECONDS = 0.3
+
+
+@cache
+def device() -> Any:
+    ort.set_default_logger_severity(4)
+    ort.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
+    return next(one for one in ort.get_ep_devices() if one.ep_name == onnxruntime_ep_webgpu.get_ep_name())
+
+
+def model(workload: Workload) -> bytes:
+    op, axes, dtype = workload.op, workload.axes, np.dtype(workload.dtype)
+    constants: list[Any] = [np.ones(shape, dtype) for shape in workload.affine_shapes]
+    attributes: dict[str, Any] = {}
+    if op.startswith("Reduce"):
+        constants.append(np.array(axes, np.int64))
+    elif op not in ("GlobalAveragePool", "InstanceNormalization"):
+        attributes["axis"] = axes[0]
+    tensors = [onnx.numpy_helper.from_array(value, f"c{index}") for index, value in enumerate(constants)]
+    node = onnx.helper.make_node(op, ["x", *(tensor.name for tensor in tensors)], ["y"], **attributes)
+    x = onnx.helper.make_tensor_value_info("x", onnx.helper.np_dtype_to_tensor_dtype(dtype), workload.shape)
+    graph = onnx.helper.make_graph([node], op, [x], [onnx.ValueInfoProto(name="y")], tensors)
+    opsets = [onnx.helper.make_opsetid("", 23 if op == "RMSNormalization" else 18)]
+    return bytes(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
+
+
+def session(serialized: bytes) -> Any:
+    options = ort.SessionOptions()
+    options.add_provider_for_devices([device()], {})
+    return ort.InferenceSession(serialized, options, enable_fallback=0)
+
+
+@cache
+def fence() -> Any:
+    """A tiny model, whose readback waits for all that was queued before it."""
+    return session(model(Workload("fence", "ReduceSum", "float32", (4,), (0,), 0)))
+
+
+def on_device(array: Any) -> Any:
+    """The array as the output of a model, which is the one way onto this provider's device."""
+    kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+    x, y = (onnx.helper.make_tensor_value_info(name, kind, array.shape) for name in "xy")
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Neg", ["x"], ["y"])], "upload", [x], [y])
+    opsets = [onnx.helper.make_opsetid("", 18)]
+    upload = session(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
+    binding = upload.io_binding()
+    binding.bind_cpu_input("x", array)
+    binding.bind_output("y", "webgpu")
+    upload.run_with_iobinding(binding)
+    return upload, binding, binding.get_outputs()[0]
+
+
+def measure(workload: Workload) -> float | None:
+    """None for what the provider has no kernel for."""
+    if workload.dtype == "bfloat16" or workload.op in ("AverageInvStdDev", "GroupNormalization"):
+        return None
+    block = np.random.default_rng(0).uniform(-2, 2, 1 << 20).astype(workload.dtype)
+    *_keep_alive, x = on_device(np.resize(block, workload.shape))
+    runner = session(model(workload))
+    binding = runner.io_binding()
+    binding.bind_ortvalue_input("x", x)
+    binding.bind_output("y", "webgpu")
+
+    def seconds(runs: int) -> float:
+        start = perf_counter()
+        for _ in range(runs):
+            runner.run_with_iobinding(binding)
+        fence().run(None, {"x": np.zeros(4, np.float32)})
+        return perf_counter() - start
+
+    if (first := seconds(1)) > 5 * SECONDS:
+        return first * 1e6
+    one = seconds(1)
+    if one > SECONDS:
+        return one * 1e6
+    runs = max(1, min(5 * CALLS, int(SECONDS / one)))
+    return (seconds(runs + 1) - one) / runs * 1e6

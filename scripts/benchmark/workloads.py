@@ -1,0 +1,38 @@
+"""The benchmark's workloads, and the method that every peer follows."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+CALLS = 20
+REPEATS = 7
+ROTATED_BYTES = 1 << 30
+EPSILON = 1e-5
+SIZES = {"float32": 4, "float16": 2, "bfloat16": 2}
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    op: str
+    dtype: str
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]
+    groups: int
+
+    @staticmethod
+    def parse(entry: dict[str, Any]) -> "Workload":
+        shape, axes = tuple(entry["shape"]), tuple(entry["axes"])
+        return Workload(entry["name"], entry["op"], entry["dtype"], shape, axes, entry.get("groups", 0))
+
+    @property
+    def copies(self) -> int:
+        """How many copies of the input the calls rotate over, so that no cache holds the next."""
+        return max(2, min(CALLS, ROTATED_BYTES // (prod(self.shape) * SIZES[self.dtype])))
+
+    @property
+    def affine_shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of a normalisation's scale and bias."""
+        if self.op in ("GroupNormalization", "InstanceNormalization"):
+            return [self.shape[1:2]] * 2
+        return [self.shape[self.axes[0] :]] * {"LayerNormalization": 2, "RMSNormalization": 1}.get(self.op, 0)
