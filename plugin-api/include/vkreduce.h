@@ -1,7 +1,7 @@
 // vkreduce: tensor reductions, softmax and normalisations on Vulkan. MIT licence.
 //
 // The library has one export, vkreduce_plugin_entry, which returns the table VkrPlugin. Then:
-//   create_context -> prepare a descriptor -> bind memory -> record into a command buffer.
+//   create_context -> prepare a descriptor -> bind memory -> record into a command buffer (on the processor: execute).
 // Every struct begins with its size: zero it, set `size`, and fill in the fields that you need.
 //
 // Generated from plugin-api/src/abi.
@@ -9,9 +9,11 @@
 #ifndef VKREDUCE_H
 #define VKREDUCE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define VKR_EXTENSION_RUNTIME "vkreduce.runtime/1"
+#define VKR_EXTENSION_PARTIALS "vkreduce.partials/1"
 #define VKR_EXTENSION_DRAFT "vkreduce.draft/0"
 
 struct VkrPlugin;
@@ -35,6 +37,10 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 
 // Descriptor flag: a reduction's result is added to what the output holds (LogSumExp: log-added; Bool: OR).
 #define VKR_UPDATE 8
+
+// Descriptor flag: a reduction stops short of its results. The Output gets their partial states, as Uint32
+// [results, words], for VkrPartials; only the Input and the Weights are read.
+#define VKR_PARTIAL 16
 
 // Feature: VkPhysicalDeviceFeatures::shaderFloat64. Float64 is refused without it.
 #define VKR_FEATURE_FLOAT64 1
@@ -273,6 +279,8 @@ enum VkrMemoryKind
     VkrMemoryKind_Buffer = 0,
     // `handle` is a 2D VkImageView; `width`, `height` and `image_layout` describe it.
     VkrMemoryKind_Image = 1,
+    // For the processor: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
+    VkrMemoryKind_Host = 2,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -292,6 +300,8 @@ enum VkrDeviceKind
     VkrDeviceKind_Gpu = 0,
     // A Vulkan driver that runs on the processor, such as lavapipe: for tests.
     VkrDeviceKind_Software = 1,
+    // The processor, without Vulkan. Its bindings take host memory, and are executed, not recorded.
+    VkrDeviceKind_Cpu = 2,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -385,7 +395,7 @@ typedef struct VkrDescriptor {
     uint32_t view_count;
     // The length of `axes`.
     uint32_t axis_count;
-    // VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE.
+    // VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE, VKR_PARTIAL.
     uint32_t flags;
     // For GroupNormalization.
     uint32_t groups;
@@ -407,7 +417,7 @@ typedef struct VkrDeviceInfo {
     uint32_t features;
     // Lanes in a subgroup; 0 where subgroups are not used.
     uint32_t subgroup_size;
-    // Bytes of the device's own memory.
+    // Bytes of the device's own memory; 0 for the processor.
     uint64_t memory;
     // The driver's name for it.
     char name[256];
@@ -451,7 +461,7 @@ typedef struct VkrContextInfo {
     VkrLogFn log;
     // Passed to `log`.
     void *log_user;
-    // For the plugin's own device: "auto" (or NULL), "vulkan" or "vulkan:N".
+    // For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the processor.
     const char *device;
     // For the plugin's own device: what VkrRuntime's `save_cache` gave. Stale or damaged data is ignored.
     const uint8_t *cache;
@@ -459,8 +469,10 @@ typedef struct VkrContextInfo {
     uint64_t cache_bytes;
     // For the plugin's own device: nonzero turns on core and synchronisation validation, which report to `log`.
     uint32_t validate;
-    // Must be 0.
-    uint32_t reserved;
+    // For the processor: the most threads that one `execute` uses, the caller's among them. 0: one a core.
+    uint32_t threads;
+    // For the plugin's own device: the vkGetInstanceProcAddr to create it through. NULL: the system's loader.
+    VkrVoidFn get_instance_proc_addr;
 } VkrContextInfo;
 
 // A reduction as Unreal's NNE describes it: the middle axis of a dense tensor of three.
@@ -487,7 +499,7 @@ typedef struct VkrSlotInfo {
     uint32_t size;
     // A VkrType; Uint8 for Scratch.
     uint32_t dtype;
-    // The least length of the bound range: a multiple of 4. With 0, the slot need not be bound.
+    // The least length of the bound range, on Vulkan a multiple of 4. With 0, the slot need not be bound.
     uint64_t bytes;
     // What the bound range's offset must be a multiple of. A view's own offset may be any element.
     uint32_t alignment;
@@ -503,7 +515,7 @@ typedef struct VkrMemory {
     uint32_t size;
     // A VkrSlot.
     uint32_t slot;
-    // The Vulkan handle, cast to uint64_t.
+    // The Vulkan handle or the pointer, cast to uint64_t.
     uint64_t handle;
     // Where the range starts in the buffer, in bytes.
     uint64_t offset;
@@ -518,6 +530,20 @@ typedef struct VkrMemory {
     // Of the image, in texels.
     uint32_t height;
 } VkrMemory;
+
+// One of the tasks of a parallel loop.
+typedef void (*VkrTaskFn)(void *data, size_t index);
+
+// A host's own threads.
+typedef struct VkrParallel {
+    // sizeof(VkrParallel).
+    uint32_t size;
+    // Calls `task` once with each index below `count`, on any threads and in any order, and returns when all
+    // have returned. No task waits for another.
+    void (*run)(void *user, size_t count, VkrTaskFn task, void *data);
+    // Passed to `run`.
+    void *user;
+} VkrParallel;
 
 // The plugin. Every call may be made from any thread, at the same time as any other, except that nothing may be
 // in use while it is destroyed. No call keeps a pointer to a struct that it was given. Objects may be destroyed
@@ -587,6 +613,10 @@ typedef struct VkrPlugin {
     // State: the bound compute pipeline, the compute descriptor sets and the push constants are disturbed.
     // The graphics pipeline and its descriptor sets are not.
     VkrStatus (*record)(const struct VkrBinding *binding, void *command_buffer);
+    // Does the work of a binding on the processor, in place, and returns when it is done. It runs on the host's
+    // threads or, if `parallel` is NULL, on the context's own; small inputs stay on the calling thread. On one
+    // thread it allocates nothing. Calls that run at the same time need their own outputs and scratch.
+    VkrStatus (*execute)(const struct VkrBinding *binding, const struct VkrParallel *parallel);
 } VkrPlugin;
 
 // The type of the library's one export, vkreduce_plugin_entry.
@@ -630,6 +660,27 @@ typedef struct VkrRuntime {
     // Gives `sink` the pipeline cache, for VkrContextInfo's `cache` in a later process.
     VkrStatus (*save_cache)(const struct VkrContext *context, VkrSinkFn sink, void *user);
 } VkrRuntime;
+
+// Partial results. A tensor is cut along a reduced axis, each piece is reduced with VKR_PARTIAL on any device or
+// machine, and the states are merged and finished here, in host memory. The descriptors of the pieces and of the
+// whole differ only in the input's view, the weights' view and that flag. Any thread may call, with no context.
+typedef struct VkrPartials {
+    // The size of this table in the plugin.
+    uint32_t size;
+    // Merges `other` into `states`; each is `bytes` long. `offset` is added to the indices that `other` holds for
+    // ArgMax or ArgMin: it is the number of reduced elements that come before its piece.
+    VkrStatus (*merge)(const struct VkrDescriptor *whole,
+                       void *states,
+                       const void *other,
+                       uint64_t bytes,
+                       uint64_t offset);
+    // Turns the merged states into results. `memories` are host memory for the outputs, and for any Scale.
+    VkrStatus (*finish)(const struct VkrDescriptor *whole,
+                        const void *states,
+                        uint64_t bytes,
+                        const struct VkrMemory *memories,
+                        uint32_t count);
+} VkrPartials;
 
 // Explaining and forcing plans, for tests and tuning. A draft: any release may change or drop it.
 // Settings are written "name=value,name=value".

@@ -106,6 +106,7 @@ pub struct Descriptor {
     pub keep_dims: bool,
     pub select_last_index: bool,
     pub update: bool,
+    pub partial: bool,
     pub groups: u32,
     pub epsilon: f64,
     pub scale: Option<f64>,
@@ -122,6 +123,7 @@ impl Descriptor {
             keep_dims: false,
             select_last_index: false,
             update: false,
+            partial: false,
             groups: 0,
             epsilon: 0.0,
             scale: None,
@@ -146,6 +148,7 @@ impl Descriptor {
             | (u32::from(self.select_last_index) * abi::VKR_SELECT_LAST_INDEX)
             | (u32::from(self.scale.is_some()) * abi::VKR_SCALE)
             | (u32::from(self.update) * abi::VKR_UPDATE)
+            | (u32::from(self.partial) * abi::VKR_PARTIAL)
     }
 
     /// Lends the descriptor to `call` in its C form.
@@ -193,6 +196,7 @@ impl abi::Descriptor {
             keep_dims: self.flags & abi::VKR_KEEP_DIMS != 0,
             select_last_index: self.flags & abi::VKR_SELECT_LAST_INDEX != 0,
             update: self.flags & abi::VKR_UPDATE != 0,
+            partial: self.flags & abi::VKR_PARTIAL != 0,
             groups: self.groups,
             epsilon: self.epsilon,
             scale: (self.flags & abi::VKR_SCALE != 0).then_some(self.scale),

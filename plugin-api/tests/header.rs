@@ -26,7 +26,7 @@ fn is_fresh() {
     }
     let header = std::fs::read_to_string(path).unwrap();
     assert!(header == generated(), "the header is stale: run this test with VKREDUCE_BLESS=1");
-    for name in [abi::VKR_EXTENSION_RUNTIME, abi::VKR_EXTENSION_DRAFT] {
+    for name in [abi::VKR_EXTENSION_RUNTIME, abi::VKR_EXTENSION_PARTIALS, abi::VKR_EXTENSION_DRAFT] {
         assert!(header.contains(&format!("{name:?}")));
     }
 }
@@ -52,7 +52,9 @@ fn compiles_strictly_with_rusts_layouts() {
         Memory { size slot handle offset bytes kind image_layout width height }
         DeviceInfo { size kind features subgroup_size memory name selector }
         VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache }
-        ContextInfo { size abi_version vulkan log log_user device cache cache_bytes validate reserved }
+        ContextInfo { size abi_version vulkan log log_user device cache cache_bytes validate threads get_instance_proc_addr }
+        Parallel { size run user }
+        Partials { size merge finish }
         OperatorInfo { size types slots flags name }
         Timing { size dispatches device_seconds record_seconds }
         Runtime { size allocate destroy_buffer memory upload download run save_cache }
@@ -60,7 +62,7 @@ fn compiles_strictly_with_rusts_layouts() {
         Plugin {
             size abi_version version last_error extension operator_info supports list_devices wanted_features
             create_context destroy_context device_info prepare prepare_nne warm slot_info destroy_operation bind
-            destroy_binding record
+            destroy_binding record execute
         }
     };
     facts.extend(

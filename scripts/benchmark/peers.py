@@ -8,26 +8,15 @@ import json
 import multiprocessing
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import cub
-from workloads import Workload
-
-ROOT = Path(__file__).resolve().parents[2]
-Report = dict[str, Any]
-
-
-def bench(arguments: argparse.Namespace, *more: str) -> Report:
-    command = [arguments.vkreduce, "bench", arguments.workloads, "--json", "--device", "vulkan", *more]
-    report: Report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return report
+from workloads import Report, Workload, add_arguments, bench, read
 
 
 def add_pytorch(report: Report, workloads: list[Workload]) -> None:
@@ -52,17 +41,19 @@ def add_webgpu(report: Report, workloads: list[Workload]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path, help="the JSON file to write")
-    parser.add_argument("--vkreduce", default=ROOT / "scripts" / "run", help="the command")
-    parser.add_argument("--workloads", type=Path, default=ROOT / "engine" / "host" / "workloads.json")
+    add_arguments(parser)
     arguments = parser.parse_args()
-    workloads = [Workload.parse(entry) for entry in json.loads(arguments.workloads.read_text("utf-8-sig"))]
+    workloads = read(arguments)
 
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "cub"
         compiler = cub.build(program) if shutil.which("nvcc") else None
-        report = bench(arguments) | {"versions": {}}
-        for row, plain in zip(report["rows"], bench(arguments, "--restrict", "features=0")["rows"], strict=True):
+        report = bench(arguments, "--device", "vulkan") | {"versions": {}}
+        for row, plain in zip(
+            report["rows"],
+            bench(arguments, "--device", "vulkan", "--restrict", "features=0")["rows"],
+            strict=True,
+        ):
             row.update(no_features_us=plain["us"], peers_us={})
 
         def add_cub(report: Report, workloads: list[Workload]) -> None:
@@ -78,7 +69,7 @@ def main() -> int:
         ]
         failures = 0
         for name, present, add in peers:
-            arguments.output.write_text(json.dumps(report, indent=1))
+            arguments.output.write_text(json.dumps(report))
             print(f"{name}: {'measuring' if present else 'not on this machine'}", file=sys.stderr)
             try:
                 if present:
@@ -86,7 +77,7 @@ def main() -> int:
             except Exception as error:  # One broken peer must not lose the figures of the others.
                 print(f"{name} failed: {error!r}", file=sys.stderr)
                 failures += 1
-    arguments.output.write_text(json.dumps(report, indent=1))
+    arguments.output.write_text(json.dumps(report))
     return min(failures, 1)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import onnxruntime_ep_webgpu
+from models import has_model, model, random_input
 from workloads import CALLS, Workload
 
 # The runs of one workload are cut short to take about this long.
@@ -23,22 +24,6 @@ def device() -> Any:
     ort.set_default_logger_severity(4)
     ort.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
     return next(one for one in ort.get_ep_devices() if one.ep_name == onnxruntime_ep_webgpu.get_ep_name())
-
-
-def model(workload: Workload) -> bytes:
-    op, axes, dtype = workload.op, workload.axes, np.dtype(workload.dtype)
-    constants: list[Any] = [np.ones(shape, dtype) for shape in workload.affine_shapes]
-    attributes: dict[str, Any] = {}
-    if op.startswith("Reduce"):
-        constants.append(np.array(axes, np.int64))
-    elif op not in ("GlobalAveragePool", "InstanceNormalization"):
-        attributes["axis"] = axes[0]
-    tensors = [onnx.numpy_helper.from_array(value, f"c{index}") for index, value in enumerate(constants)]
-    node = onnx.helper.make_node(op, ["x", *(tensor.name for tensor in tensors)], ["y"], **attributes)
-    x = onnx.helper.make_tensor_value_info("x", onnx.helper.np_dtype_to_tensor_dtype(dtype), workload.shape)
-    graph = onnx.helper.make_graph([node], op, [x], [onnx.ValueInfoProto(name="y")], tensors)
-    opsets = [onnx.helper.make_opsetid("", 23 if op == "RMSNormalization" else 18)]
-    return bytes(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
 def session(serialized: bytes) -> Any:
@@ -69,10 +54,9 @@ def on_device(array: Any) -> Any:
 
 def measure(workload: Workload) -> float | None:
     """None for what the provider has no kernel for."""
-    if workload.dtype == "bfloat16" or workload.op in ("AverageInvStdDev", "GroupNormalization"):
+    if not has_model(workload) or workload.op == "GroupNormalization":
         return None
-    block = np.random.default_rng(0).uniform(-2, 2, 1 << 20).astype(workload.dtype)
-    *_keep_alive, x = on_device(np.resize(block, workload.shape))
+    *_keep_alive, x = on_device(random_input(workload))
     runner = session(model(workload))
     binding = runner.io_binding()
     binding.bind_ortvalue_input("x", x)

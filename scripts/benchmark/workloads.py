@@ -1,8 +1,15 @@
 """The benchmark's workloads, and the method that every peer follows."""
 
+import argparse
+import json
+import subprocess
 from dataclasses import dataclass
 from math import prod
+from pathlib import Path
 from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+Report = dict[str, Any]
 
 CALLS = 20
 REPEATS = 7
@@ -18,12 +25,21 @@ class Workload:
     dtype: str
     shape: tuple[int, ...]
     axes: tuple[int, ...]
-    groups: int
+    groups: int = 0
+    category: str = ""
 
     @staticmethod
     def parse(entry: dict[str, Any]) -> "Workload":
         shape, axes = tuple(entry["shape"]), tuple(entry["axes"])
-        return Workload(entry["name"], entry["op"], entry["dtype"], shape, axes, entry.get("groups", 0))
+        return Workload(
+            entry["name"],
+            entry["op"],
+            entry["dtype"],
+            shape,
+            axes,
+            entry.get("groups", 0),
+            entry.get("class", ""),
+        )
 
     @property
     def copies(self) -> int:
@@ -36,3 +52,19 @@ class Workload:
         if self.op in ("GroupNormalization", "InstanceNormalization"):
             return [self.shape[1:2]] * 2
         return [self.shape[self.axes[0] :]] * {"LayerNormalization": 2, "RMSNormalization": 1}.get(self.op, 0)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", type=Path, help="the JSON file to write")
+    parser.add_argument("--vkreduce", default=ROOT / "scripts" / "run", help="the command")
+    parser.add_argument("--workloads", type=Path, default=ROOT / "engine" / "host" / "workloads.json")
+
+
+def read(arguments: argparse.Namespace) -> list[Workload]:
+    return [Workload.parse(entry) for entry in json.loads(arguments.workloads.read_text("utf-8-sig"))]
+
+
+def bench(arguments: argparse.Namespace, *options: str) -> Report:
+    command = [arguments.vkreduce, "bench", arguments.workloads, "--json", *options]
+    report: Report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return report

@@ -25,6 +25,28 @@ void applyOptions(Position position) {
 #endif
 }
 
+void storeStates(uint slot, Position position) {
+    EACH(lane, PER_SLOT) if (laneExists(position, lane)) {
+        uint at = laneOffset(FORMATS_1, position, offsetOf(FORMATS_1, position), lane) + (HAS(FORMATS_1, WIDE) ? lane : 0);
+        toWords(states[slot * PER_SLOT + lane]);
+        EACH(word, STATE_WORDS) writePiece(OUTPUT, 4, at + word, uvec4(words[word], 0, 0, 0));
+    }
+}
+
+void storeResults(uint slot, Position position) {
+#if IS(ArgMax) || IS(ArgMin)
+    EACH(lane, PER_SLOT) indices[lane] = winner(states[slot * PER_SLOT + lane]);
+#else
+    EACH(lane, PER_SLOT) vector[lane] = finish(states[slot * PER_SLOT + lane]);
+#endif
+    applyOptions(position);
+    store(OUTPUT, position);
+#if BOUND(INV_STD_DEV)
+    EACH(lane, PER_SLOT) vector[lane] = inverseDeviation(states[slot * PER_SLOT + lane]);
+    store(INV_STD_DEV, position);
+#endif
+}
+
 void main() {
     reduceSlots();
     if (OPTION(TO_PARTIALS)) {
@@ -32,17 +54,7 @@ void main() {
         return;
     }
     EACH(slot, SLOTS) if (me.lane == 0 && slotExists(slot)) {
-        Position position = positionOf(slotAt(slot), 0);
-#if IS(ArgMax) || IS(ArgMin)
-        EACH(lane, PER_SLOT) indices[lane] = winner(states[slot * PER_SLOT + lane]);
-#else
-        EACH(lane, PER_SLOT) vector[lane] = finish(states[slot * PER_SLOT + lane]);
-#endif
-        applyOptions(position);
-        store(OUTPUT, position);
-#if BOUND(INV_STD_DEV)
-        EACH(lane, PER_SLOT) vector[lane] = inverseDeviation(states[slot * PER_SLOT + lane]);
-        store(INV_STD_DEV, position);
-#endif
+        if (OPTION(TO_STATES)) storeStates(slot, positionOf(slotAt(slot), 0));
+        else storeResults(slot, positionOf(slotAt(slot), 0));
     }
 }

@@ -104,6 +104,8 @@ defines! {
     NATIVE_HALF = 1 << 10;
     /// Option: squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
     WIDE_RANGE = 1 << 11;
+    /// Option: the output gets each result's partial state, for the host to merge.
+    TO_STATES = 1 << 12;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;

@@ -84,7 +84,7 @@ fn shorter_structs() -> Result<()> {
     let info = abi::ContextInfo {
         abi_version: abi::VKR_ABI_VERSION,
         vulkan: &device,
-        reserved: 77,
+        cache_bytes: 77,
         ..abi::ContextInfo::blank()
     };
     let info = abi::ContextInfo { size: offset_of!(abi::ContextInfo, log) as u32, ..info };

@@ -4,7 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use vkreduce_api::{Operator, Type};
 
-use crate::harness::{Case, Suite, reals};
+use crate::harness::{Case, Suite, on_cpu, reals};
 
 /// The shape is [outer, rows, length, inner], reduced over `outer` and `length`.
 struct Strategy {
@@ -37,6 +37,18 @@ const STRATEGIES: [Strategy; 10] = [
     strategy("narrow_columns", [1, 3001, 3], "", "columns"),
     strategy("scattered", [70, 5, 1], "", "scattered"),
     strategy("windows", [1, 1200, 1], "lanes=8,steps=2,tiles=2,window=4096", "..."),
+];
+
+/// The processor has nothing to force, so its strategies are met by length.
+const CPU_STRATEGIES: [Strategy; 8] = [
+    strategy("short_rows", [1, 3, 1], "", "columns"),
+    strategy("rows", [1, 197, 1], "", "rows"),
+    strategy("tiles", [1, 2053, 1], "", "rows"),
+    strategy("chunks", [1, 66_001, 1], "", "2 chunks"),
+    strategy("columns", [1, 13, 24], "", "columns"),
+    strategy("long_columns", [1, 2100, 64], "", "3 chunks"),
+    strategy("narrow_columns", [1, 3001, 3], "", "rows"),
+    strategy("scattered", [70, 9, 1], "", "scattered"),
 ];
 
 /// What an element is, from an ordinary value and its distance from the special place.
@@ -130,7 +142,7 @@ impl Strategy {
         let plan = self.case(operator, dtype, 50, |_, _| 0.0).prepare()?.explain()?;
         ensure!(plan.contains(self.planned), "the plan is not the one to be tested:\n{plan}");
         let width = if plan.contains("along a reduced") { planned(&plan, "vectors of ")? } else { 1 };
-        let tile = width * planned(&plan, "lanes=")? * planned(&plan, "steps=")?;
+        let tile = width * if on_cpu() { 1 } else { planned(&plan, "lanes=")? } * planned(&plan, "steps=")?;
         let (chunk, count) = (tile * planned(&plan, "tiles=")?, self.outer * self.length);
         let mut places = vec![0, count - 1, tile - 1, tile, chunk - 1, chunk];
         places.retain(|&place| place < count);
@@ -170,7 +182,7 @@ fn is_covered(operator: Operator) -> bool {
 
 pub fn add(suite: &mut Suite) {
     for (number, &operator) in Operator::ALL.iter().filter(|&&operator| !is_covered(operator)).enumerate() {
-        for (index, strategy) in STRATEGIES.iter().enumerate() {
+        for (index, strategy) in if on_cpu() { &CPU_STRATEGIES[..] } else { &STRATEGIES }.iter().enumerate() {
             // Float32 meets every strategy; the other types take turns.
             let others = [Type::Float16, Type::Bfloat16, Type::Float16, Type::Float64];
             for &dtype in [Type::Float32].iter().chain(others.get((number + index) % 7)) {

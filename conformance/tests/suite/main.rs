@@ -2,15 +2,20 @@
 //! layer. docs/contributing.md lists the environment variables.
 
 mod abi;
+mod cpu;
 mod embedding;
+mod faults;
+mod fuzz;
 mod hard;
 mod harness;
 mod images;
 mod invariance;
 mod json;
 mod large;
+mod lifetime;
 mod models;
 mod nne;
+mod partials;
 mod properties;
 mod rules;
 
@@ -19,16 +24,22 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let mut suite = harness::Suite::default();
     // The slowest come first, so that no thread is left with one at the end.
+    lifetime::add(&mut suite);
     large::add(&mut suite);
-    embedding::add(&mut suite);
-    invariance::add(&mut suite);
-    hard::add(&mut suite);
-    properties::add(&mut suite);
-    images::add(&mut suite);
-    rules::add(&mut suite);
-    nne::add(&mut suite);
-    abi::add(&mut suite);
-    json::add(&mut suite);
-    models::add(&mut suite);
+    // Most of Vulkan's own tests make a device of their own, whichever is under test.
+    let own: &[fn(&mut harness::Suite)] =
+        if harness::on_cpu() { &[cpu::add] } else { &[faults::add, embedding::add, images::add, abi::add] };
+    let shared = [
+        invariance::add,
+        fuzz::add,
+        hard::add,
+        properties::add,
+        partials::add,
+        rules::add,
+        nne::add,
+        json::add,
+        models::add,
+    ];
+    own.iter().chain(&shared).for_each(|add| add(&mut suite));
     suite.run()
 }

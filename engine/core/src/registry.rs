@@ -1,6 +1,6 @@
 //! The operator registry: the types, slots and flags that each operator takes.
 
-use vkreduce_api::abi::{VKR_KEEP_DIMS, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_UPDATE};
+use vkreduce_api::abi::{VKR_KEEP_DIMS, VKR_PARTIAL, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_UPDATE};
 use vkreduce_api::{Operator, Slot, Type};
 
 /// What an operator takes.
@@ -20,7 +20,9 @@ impl Entry {
         const FUSED: u32 = VKR_KEEP_DIMS | VKR_SCALE | VKR_UPDATE;
         let floats: fn(Type) -> bool = Type::is_float;
         let numbers: fn(Type) -> bool = |dtype| dtype != Type::Bool;
-        let entry = |types, optional_slots, flags| Self { types, optional_slots, flags };
+        let partial = if operator.normalizes() { 0 } else { VKR_PARTIAL };
+        let entry =
+            |types, optional_slots, flags: u32| Self { types, optional_slots, flags: flags | partial };
         match operator {
             Sum | Average => entry(numbers, &[Weights, Scale], FUSED),
             L1 | L2 | Prod | SumSquare => entry(numbers, &[Scale], FUSED),

@@ -20,12 +20,11 @@ use session::Session;
 use vkreduce_api::{DeviceKind, Plugin, abi};
 
 fn devices(plugin: &Plugin, out: &mut impl Write) -> Result<()> {
-    let devices = plugin.devices()?;
-    anyhow::ensure!(
-        !devices.is_empty(),
-        "no Vulkan driver offers a device of version 1.1 with a compute queue"
-    );
-    for device in devices {
+    for device in plugin.devices()? {
+        if device.kind == DeviceKind::Cpu {
+            writeln!(out, "{:<8}  {}", device.selector, device.name)?;
+            continue;
+        }
         let features =
             [(abi::VKR_FEATURE_FLOAT64, ", float64"), (abi::VKR_FEATURE_STORAGE_16BIT, ", 16-bit storage")];
         let features: String =

@@ -61,6 +61,8 @@ impl<'a> Session<'a> {
         let mut options = ContextOptions::default();
         options.device = Some(self.common.device.clone());
         options.validate = self.common.validate;
+        options.threads =
+            self.common.threads.map_or(0, |threads| u32::try_from(threads.get()).unwrap_or(u32::MAX));
         options.restrict.clone_from(&self.common.restrict);
         options.cache.clone_from(&cache);
         options.log = Some(Box::new(move |level, message| {
@@ -79,10 +81,11 @@ impl<'a> Session<'a> {
             // The cache only saves time: a command does not fail for want of it.
             let save = || -> Result<()> {
                 let new = context.save_cache()?;
-                path.parent().map(std::fs::create_dir_all).transpose()?;
-                Ok(if new != old {
-                    Staged::bytes(&path, &[&new])?.commit()?
-                })
+                if new != old && !new.is_empty() {
+                    path.parent().map(std::fs::create_dir_all).transpose()?;
+                    Staged::bytes(&path, &[&new])?.commit()?;
+                }
+                Ok(())
             };
             save().unwrap_or_default();
         }

@@ -114,6 +114,14 @@ impl Array {
         Self::new(self.dtype, shape.to_vec(), self.bytes.slice(..length))
     }
 
+    /// Its elements, as a reduction's axes.
+    pub fn axes(&self) -> Result<Vec<i64>> {
+        if self.dtype != Type::Int64 || self.shape.len() > 1 {
+            fail!("the axes are {} {:?}, but must be a list of int64", self.dtype, self.shape);
+        }
+        Ok(self.numbers().map(|axis| axis.integer() as i64).collect())
+    }
+
     /// Its element type.
     pub fn dtype(&self) -> Type {
         self.dtype

@@ -4,10 +4,8 @@ use std::collections::HashMap;
 
 use vkreduce_api::{Binding, Buffer, Context, Operation, Slot, Type, View};
 
-use crate::graph::label;
-use crate::lower::{axes_input, lower};
-use crate::proto::Node;
-use crate::{Array, Graph, Result, Within, fail};
+use crate::graph::Work;
+use crate::{Array, Graph, Result, Step, Within, fail};
 
 /// Work is submitted early once it holds this much memory, so that a long graph's dead tensors are freed.
 const PENDING_BYTES: u64 = 256 << 20;
@@ -43,6 +41,7 @@ pub fn execute(context: &Context, graph: &Graph, inputs: &HashMap<String, Array>
             None => {}
         }
     }
+    let schedule = graph.schedule(inputs)?;
     let on_host = |array: &Array| Value {
         dtype: array.dtype(),
         shape: array.shape().to_vec(),
@@ -53,36 +52,36 @@ pub fn execute(context: &Context, graph: &Graph, inputs: &HashMap<String, Array>
         graph.constants.iter().chain(inputs).map(|(name, array)| (name.as_str(), on_host(array))).collect();
     let mut run = Run { context, values, pending: Vec::new(), pending_bytes: 0 };
 
-    let uses = graph
-        .nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(index, node)| node.input.iter().map(move |name| (name, index)));
-    let last_use: HashMap<&String, usize> =
-        uses.chain(graph.outputs.iter().map(|name| (name, usize::MAX))).collect();
-    for (index, node) in graph.nodes.iter().enumerate() {
-        run.node(node, graph.opset).within(label(node))?;
-        for name in node.input.iter().filter(|name| last_use[name] == index) {
-            run.values.remove(name.as_str());
+    let reads: Vec<Vec<&str>> = (schedule.iter())
+        .map(|work| match work {
+            Work::Step(step) => step.inputs().collect(),
+            Work::Copy(index) => vec![graph.nodes[*index].input.first().map_or("", String::as_str)],
+        })
+        .collect();
+    let uses =
+        reads.iter().enumerate().flat_map(|(index, names)| names.iter().map(move |&name| (name, index)));
+    let last_use: HashMap<&str, usize> =
+        uses.chain(graph.outputs.iter().map(|name| (name.as_str(), usize::MAX))).collect();
+    for (index, (work, reads)) in schedule.iter().zip(&reads).enumerate() {
+        match work {
+            Work::Step(step) => run.step(step).within(&step.label)?,
+            Work::Copy(node) => {
+                let value = run.value(reads[0])?.clone();
+                run.values.insert(&graph.nodes[*node].output[0], value);
+            }
+        }
+        for name in reads.iter().filter(|&name| last_use[name] == index) {
+            run.values.remove(name);
         }
     }
     graph.outputs.iter().map(|name| run.on_host(name)).collect()
 }
 
 impl<'a> Run<'a> {
-    fn node(&mut self, node: &'a Node, opset: i64) -> Result<()> {
-        if node.op_type == "Identity" {
-            let value = self.value(node.input.first().map_or("", String::as_str))?.clone();
-            self.values.insert(&node.output[0], value);
-            return Ok(());
-        }
-        let axes = axes_input(node).map(|name| self.axes(name)).transpose()?;
-        let lowered = lower(
-            node,
-            opset,
-            |name| self.values.get(name).map(|value| View::dense(value.dtype, &value.shape)),
-            axes,
-        )?;
+    fn step(&mut self, step: &'a Step) -> Result<()> {
+        let axes = step.axes_input().map(|name| self.on_host(name)?.axes()).transpose()?;
+        let lowered = step
+            .lower(|name| self.values.get(name).map(|value| View::dense(value.dtype, &value.shape)), axes)?;
         let operation = self.context.prepare(&lowered.descriptor)?;
         let mut buffers = Vec::new();
         for (slot, name) in lowered.names {
@@ -98,14 +97,6 @@ impl<'a> Run<'a> {
 
     fn value(&mut self, name: &str) -> Result<&mut Value> {
         self.values.get_mut(name).ok_or_else(|| crate::Error(format!("there is no value `{name}`")))
-    }
-
-    fn axes(&mut self, name: &str) -> Result<Vec<i64>> {
-        let axes = self.on_host(name)?;
-        if axes.dtype() != Type::Int64 || axes.shape().len() > 1 {
-            fail!("the axes `{name}` are {} {:?}, but must be a list of int64", axes.dtype(), axes.shape());
-        }
-        Ok(axes.numbers().map(|axis| axis.integer() as i64).collect())
     }
 
     fn create(&mut self, name: &'a str, operation: &Operation, slot: Slot) -> Result<Buffer> {

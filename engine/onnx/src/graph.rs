@@ -7,10 +7,12 @@ use vkreduce_api::Type;
 
 use crate::files::{self, tensor_proto};
 use crate::proto::{self, Message, Node};
-use crate::{Array, Number, Result, Within, fail, lower};
+use crate::{Array, Known, Number, Outline, Result, Step, Within, fail, fuse, lower};
 
 /// The newest opset whose operators are known here.
 const NEWEST_OPSET: i64 = 29;
+
+const MOST_NODES: usize = 1 << 20;
 
 /// An input of a graph.
 #[derive(Clone, Debug)]
@@ -19,9 +21,10 @@ pub struct Input {
     pub name: String,
     /// Whether it has no initializer, and so must be given.
     pub required: bool,
-    dtype: Option<Type>,
+    /// Its type, if the model states it.
+    pub dtype: Option<Type>,
     /// With `None` for an extent that the model leaves open.
-    shape: Option<Vec<Option<i64>>>,
+    pub shape: Option<Vec<Option<i64>>>,
 }
 
 impl Input {
@@ -61,7 +64,7 @@ impl Input {
     }
 }
 
-/// A graph of supported nodes.
+/// A graph of nodes that may be supported: that depends on how they fuse.
 #[derive(Clone, Debug)]
 pub struct Graph {
     /// In the model's order.
@@ -74,7 +77,13 @@ pub struct Graph {
     pub(crate) nodes: Vec<Node>,
 }
 
-fn is_standard(domain: &str) -> bool {
+pub(crate) enum Work {
+    Step(Box<Step>),
+    /// The number of an Identity node.
+    Copy(usize),
+}
+
+pub(crate) fn is_standard(domain: &str) -> bool {
     domain.is_empty() || domain == "ai.onnx"
 }
 
@@ -105,20 +114,19 @@ fn constant(node: &Node, folder: &Path) -> Result<Array> {
     }
 }
 
-/// Names the first node that cannot be run, and the operators of the others.
-fn check_operators(nodes: &[Node]) -> Result<()> {
-    let runs = |node: &&Node| {
-        is_standard(&node.domain)
-            && (["Constant", "Identity"].contains(&&*node.op_type) || lower::knows(&node.op_type))
-    };
-    let refused: Vec<_> = nodes.iter().filter(|node| !runs(node)).collect();
+/// Names the first of the nodes that cannot be run, and the operators of the others.
+fn refuse<'a>(refused: impl Iterator<Item = &'a Node>) -> Result<()> {
+    let refused: Vec<_> = refused.collect();
     let Some(first) = refused.first() else { return Ok(()) };
     let mut others: Vec<_> =
         refused.iter().map(|node| node.op_type.as_str()).filter(|&name| name != first.op_type).collect();
     others.sort_unstable();
     others.dedup();
     let others = if others.is_empty() { String::new() } else { format!(", nor {}", others.join(", ")) };
-    fail!("cannot run {}{others}: vkreduce has only reductions, softmax and normalisations", label(first))
+    fail!(
+        "cannot run {}{others}: vkreduce has only reductions, softmax and normalisations, whole or spelled out",
+        label(first)
+    )
 }
 
 impl Graph {
@@ -134,7 +142,15 @@ impl Graph {
     /// Checks a model. External data is looked for in `folder`.
     pub fn new(model: proto::Model, folder: &Path) -> Result<Self> {
         let Some(graph) = model.graph else { fail!("this is not an ONNX model: it has no graph") };
-        check_operators(&graph.node)?;
+        let may_run = |op: &str| {
+            ["Constant", "Identity"].contains(&op)
+                || fuse::PARTS.contains(&op)
+                || lower::operator_of(op).is_some()
+        };
+        refuse(graph.node.iter().filter(|node| !is_standard(&node.domain) || !may_run(&node.op_type)))?;
+        if graph.node.len() > MOST_NODES {
+            fail!("the model has {} nodes: the most is {MOST_NODES}", graph.node.len());
+        }
         let opset =
             match model.opset_import.iter().find(|set| is_standard(&set.domain)).map(|set| set.version) {
                 Some(opset @ 1..=NEWEST_OPSET) => opset,
@@ -178,5 +194,40 @@ impl Graph {
             fail!("nothing gives the output `{name}`");
         }
         Ok(Self { inputs, outputs, opset, constants, nodes })
+    }
+
+    /// Whether every node can be run, going by the declared inputs.
+    pub fn runs_whole(&self) -> bool {
+        self.schedule(&HashMap::new()).is_ok()
+    }
+
+    /// What to run for these inputs, in order.
+    pub(crate) fn schedule(&self, given: &HashMap<String, Array>) -> Result<Vec<Work>> {
+        let declared = self.inputs.iter().map(|input| {
+            (&input.name, Known { dtype: input.dtype, shape: input.shape.clone(), constant: None })
+        });
+        // Every value is at hand by now, so an input that holds axes or an epsilon is as good as a constant.
+        let at_hand = self.constants.iter().chain(given).map(|(name, array)| (name, Known::of(array, true)));
+        let values = declared.chain(at_hand).map(|(name, known)| (name.clone(), known)).collect();
+        let outline = Outline {
+            nodes: self.nodes.clone(),
+            opset: self.opset,
+            values,
+            outputs: self.outputs.iter().cloned().collect(),
+        };
+        let mut places: Vec<_> = (0..self.nodes.len()).map(|index| Some(Work::Copy(index))).collect();
+        for step in outline.steps() {
+            step.nodes.iter().for_each(|&index| places[index] = None);
+            // A sum that comes out too is needed as early as it was, and nothing else that the step reads is later.
+            let early = step.names.iter().any(|(slot, _)| *slot == vkreduce_api::Slot::Sum);
+            let place = if early { step.nodes.last() } else { step.nodes.iter().max() }.copied().unwrap_or(0);
+            places[place] = Some(Work::Step(Box::new(step)));
+        }
+        let left = places
+            .iter()
+            .flatten()
+            .filter_map(|place| if let Work::Copy(index) = place { Some(&self.nodes[*index]) } else { None });
+        refuse(left.filter(|node| node.op_type != "Identity"))?;
+        Ok(places.into_iter().flatten().collect())
     }
 }

@@ -5,13 +5,18 @@
 mod array;
 mod execute;
 pub mod files;
+mod fuse;
 mod graph;
 mod lower;
 pub mod proto;
+mod step;
 
 pub use array::{Array, Number};
 pub use execute::execute;
+pub use fuse::{Known, Outline};
 pub use graph::{Graph, Input};
+pub use lower::Lowered;
+pub use step::Step;
 
 /// A failure, as a message that names its cause.
 #[derive(Debug, thiserror::Error)]

@@ -51,9 +51,9 @@ fn classify(op_type: &str) -> Option<(Family, Operator)> {
     })
 }
 
-/// Whether [`lower`] takes this operator.
-pub fn knows(op_type: &str) -> bool {
-    classify(op_type).is_some()
+/// What a node computes, if [`lower`] takes it.
+pub fn operator_of(op_type: &str) -> Option<Operator> {
+    classify(op_type).map(|(_, operator)| operator)
 }
 
 /// The name of the input that holds a node's axes, if it has one. Its value is needed on the host.
@@ -65,7 +65,9 @@ pub fn axes_input(node: &Node) -> Option<&String> {
 
 /// A descriptor, and the graph's name for what is in each of its slots.
 pub struct Lowered<'a> {
+    /// With dense views, but for a broadcast input.
     pub descriptor: Descriptor,
+    /// An output that the graph leaves out has an empty name.
     pub names: Vec<(Slot, &'a str)>,
 }
 
@@ -104,10 +106,11 @@ fn from_axis(axis: i64, rank: i64) -> Vec<i64> {
     if (-rank..rank).contains(&axis) { (axis.rem_euclid(rank)..rank).collect() } else { vec![axis] }
 }
 
-/// `view_of` describes a value by its name, and `axes` is the value of the node's [`axes_input`].
+/// `view_of` describes any value but the input by its name, and `axes` is the value of the node's [`axes_input`].
 pub fn lower<'a>(
     node: &'a Node,
     opset: i64,
+    input: View,
     view_of: impl Fn(&str) -> Option<View>,
     axes: Option<Vec<i64>>,
 ) -> Result<Lowered<'a>> {
@@ -131,13 +134,12 @@ pub fn lower<'a>(
     let mut names = [named(inputs, &node.input), named(outputs, &node.output)].concat();
     names.retain(|&(slot, name)| !name.is_empty() || slot == Slot::Output);
 
-    let Some(input) = node.input.first().and_then(|name| view_of(name)) else { fail!("it has no input") };
     let shape = input.shape.clone().unwrap_or_default();
     let (rank, mut descriptor) = (shape.len() as i64, Descriptor::new(operator, input, &[]));
     descriptor.views.extend(
         names
             .iter()
-            .filter(|(slot, _)| !slot.is_written())
+            .filter(|&&(slot, _)| !slot.is_written() && slot != Slot::Input)
             .filter_map(|&(slot, name)| Some((slot, view_of(name)?))),
     );
 

@@ -3,10 +3,8 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use vkreduce_api::{Error, Result, Status, abi};
-use vkreduce_core::vulkan;
 
 const MESSAGE_BYTES: usize = 1024;
 
@@ -61,10 +59,10 @@ macro_rules! opaque {
 }
 
 opaque! {
-    Context = Arc<vulkan::Context>, "context";
-    Operation = Arc<vulkan::Operation>, "operation";
-    Binding = vulkan::Binding, "binding";
-    Buffer = (vulkan::Buffer, Arc<vulkan::Context>), "buffer";
+    Context = vkreduce_core::Context, "context";
+    Operation = vkreduce_core::Operation, "operation";
+    Binding = vkreduce_core::Binding, "binding";
+    Buffer = vkreduce_core::Buffer, "buffer";
 }
 
 /// Runs the body of a call that creates an object. The host gets null if it fails.
@@ -98,6 +96,12 @@ pub unsafe fn text<'a>(pointer: *const c_char, default: &'a str) -> Result<&'a s
     }
     let text = unsafe { CStr::from_ptr(pointer) };
     text.to_str().map_err(|_| Error::invalid(format!("{text:?} is not UTF-8")))
+}
+
+/// Bytes that the host lends for writing.
+pub unsafe fn bytes_mut<'a>(data: *mut c_void, bytes: u64, name: &str) -> Result<&'a mut [u8]> {
+    let length = unsafe { abi::read_slice(data.cast::<u8>(), bytes as usize, name) }?.len();
+    Ok(if length == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(data.cast(), length) } })
 }
 
 /// Gives bytes to the host.

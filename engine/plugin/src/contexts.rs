@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned, read_slice};
 use vkreduce_api::{Error, Status};
-use vkreduce_core::vulkan::{self, Context, Description, Log, OwnDevice};
+use vkreduce_core::{Context, Description, Log, OwnDevice};
 
 use crate::boundary::{c_array, create, guard, null, object, text};
 
@@ -27,7 +27,7 @@ pub unsafe extern "C" fn list_devices(
 ) -> Status {
     guard(|| {
         let visit = visit.ok_or_else(|| null("visit"))?;
-        vulkan::devices()?.iter().for_each(|device| unsafe { visit(user, &to_abi(device)) });
+        vkreduce_core::devices()?.iter().for_each(|device| unsafe { visit(user, &to_abi(device)) });
         Ok(())
     })
 }
@@ -35,7 +35,7 @@ pub unsafe extern "C" fn list_devices(
 pub unsafe extern "C" fn wanted_features(host: *const abi::VulkanDevice, features: *mut u32) -> Status {
     guard(|| unsafe {
         *features.as_mut().ok_or_else(|| null("features"))? =
-            vulkan::wanted_features(&abi::VulkanDevice::read(host)?)?;
+            vkreduce_core::wanted_features(&abi::VulkanDevice::read(host)?)?;
         Ok(())
     })
 }
@@ -72,15 +72,14 @@ pub unsafe extern "C" fn create_restricted(
                     format!("the host has ABI version {theirs}, and this plugin has {ours}"),
                 ));
             }
-            if info.reserved != 0 {
-                return Err(Error::invalid("`reserved` in the VkrContextInfo must be 0"));
-            }
             if !info.vulkan.is_null() {
                 return Context::borrow(&abi::VulkanDevice::read(info.vulkan)?, logger(&info));
             }
             let options = OwnDevice {
                 selector: text(info.device, "auto")?,
                 validate: info.validate != 0,
+                threads: info.threads,
+                loader: info.get_instance_proc_addr,
                 cache: read_slice(info.cache, info.cache_bytes as usize, "cache")?,
                 restrict: text(settings, "")?,
             };
@@ -90,5 +89,5 @@ pub unsafe extern "C" fn create_restricted(
 }
 
 pub unsafe extern "C" fn device_info(context: *const abi::Context, info: *mut abi::DeviceInfo) -> Status {
-    guard(|| unsafe { to_abi(&object(context)?.description).write(info) })
+    guard(|| unsafe { to_abi(object(context)?.description()).write(info) })
 }

@@ -4,7 +4,6 @@ use std::ffi::{c_char, c_void};
 
 use vkreduce_api::{Status, abi};
 use vkreduce_core::Problem;
-use vkreduce_core::plan::{Limits, Plan};
 
 use crate::boundary::{create, guard, object, pour, text};
 use crate::contexts::create_restricted;
@@ -25,12 +24,7 @@ unsafe extern "C" fn prepare(
     out: *mut *mut abi::Operation,
 ) -> Status {
     unsafe {
-        create(out, || {
-            let context = object(context)?;
-            let limits =
-                Limits { tuning: context.limits.tuning.with(text(settings, "")?)?, ..context.limits };
-            context.prepare(Plan::new(Problem::new(&parse(descriptor)?)?, &limits)?)
-        })
+        create(out, || object(context)?.prepare(Problem::new(&parse(descriptor)?)?, text(settings, "")?))
     }
 }
 
@@ -40,12 +34,7 @@ unsafe extern "C" fn prepare_probe(
     bytes: u64,
     out: *mut *mut abi::Operation,
 ) -> Status {
-    unsafe {
-        create(out, || {
-            object(context)
-                .and_then(|context| context.prepare(Plan::probe(text(kind, "")?, bytes, &context.limits)?))
-        })
-    }
+    unsafe { create(out, || object(context)?.prepare_probe(text(kind, "")?, bytes)) }
 }
 
 unsafe extern "C" fn explain(
@@ -53,5 +42,5 @@ unsafe extern "C" fn explain(
     sink: abi::SinkFn,
     user: *mut c_void,
 ) -> Status {
-    guard(|| unsafe { pour(sink, user, object(operation)?.plan.explain().as_bytes()) })
+    guard(|| unsafe { pour(sink, user, object(operation)?.explain().as_bytes()) })
 }

@@ -8,6 +8,7 @@ mod boundary;
 mod contexts;
 mod draft;
 mod operations;
+mod partials;
 mod runtime;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -35,6 +36,7 @@ static PLUGIN: abi::Plugin = abi::Plugin {
     bind: operations::bind,
     destroy_binding: boundary::destroy,
     record: operations::record,
+    execute: operations::execute,
 };
 
 /// The library's one export.
@@ -46,6 +48,7 @@ pub extern "C" fn vkreduce_plugin_entry() -> *const abi::Plugin {
 unsafe extern "C" fn extension(name: *const c_char) -> *const c_void {
     match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }) {
         Some(name) if name == abi::VKR_EXTENSION_RUNTIME => (&raw const runtime::TABLE).cast(),
+        Some(name) if name == abi::VKR_EXTENSION_PARTIALS => (&raw const partials::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_DRAFT => (&raw const draft::TABLE).cast(),
         _ => std::ptr::null(),
     }

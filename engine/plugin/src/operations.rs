@@ -6,9 +6,8 @@ use std::sync::OnceLock;
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
 use vkreduce_core::Problem;
-use vkreduce_core::plan::Plan;
+
 use vkreduce_core::registry::Entry;
-use vkreduce_core::vulkan::Binding;
 
 use crate::boundary::{c_array, create, guard, null, object};
 
@@ -43,7 +42,7 @@ pub unsafe extern "C" fn supports(
 ) -> Status {
     guard(|| {
         let problem = Problem::new(&unsafe { parse(descriptor) }?)?;
-        unsafe { object(context) }.map_or(Ok(()), |context| Plan::new(problem, &context.limits).map(drop))
+        unsafe { object(context) }.map_or(Ok(()), |context| context.supports(problem))
     })
 }
 
@@ -52,12 +51,7 @@ unsafe fn prepare_parsed(
     out: *mut *mut abi::Operation,
     parse: impl FnOnce() -> Result<Descriptor>,
 ) -> Status {
-    unsafe {
-        create(out, || {
-            let context = object(context)?;
-            context.prepare(Plan::new(Problem::new(&parse()?)?, &context.limits)?)
-        })
-    }
+    unsafe { create(out, || object(context)?.prepare(Problem::new(&parse()?)?, "")) }
 }
 
 pub unsafe extern "C" fn prepare(
@@ -90,9 +84,7 @@ pub unsafe extern "C" fn warm(
                 "cannot warm the extents {first} to {last}: give from 1 to {MOST_WARMED} of them"
             )));
         }
-        (first..=last).try_for_each(|extent| {
-            context.warm(&Plan::new(Problem::resized(&descriptor, axis, extent)?, &context.limits)?)
-        })
+        (first..=last).try_for_each(|extent| context.warm(Problem::resized(&descriptor, axis, extent)?))
     })
 }
 
@@ -105,16 +97,16 @@ pub unsafe extern "C" fn slot_info(
         let operation = unsafe { object(operation) }?;
         let slot = Slot::from_repr(slot)
             .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
-        let scratch = [operation.plan.scratch_bytes];
-        let (dtype, shape, bytes) = match operation.plan.problem.tensor(slot) {
-            Some(tensor) => (tensor.dtype, &tensor.shape[..], tensor.bytes()),
+        let scratch = [operation.scratch_bytes()];
+        let (dtype, shape, bytes) = match operation.tensor(slot) {
+            Some((tensor, bytes)) => (tensor.dtype, &tensor.shape[..], bytes),
             None if slot == Slot::Scratch => (Type::Uint8, &scratch[..], scratch[0]),
             None => return Err(Error::invalid(format!("this operation has no {slot}"))),
         };
         let filled = abi::SlotInfo {
             dtype: dtype as u32,
             bytes,
-            alignment: operation.context.alignment,
+            alignment: operation.alignment(),
             rank: shape.len() as u32,
             shape: std::array::from_fn(|axis| shape.get(axis).map_or(0, |&extent| extent as i64)),
             ..abi::SlotInfo::blank()
@@ -129,14 +121,21 @@ pub unsafe extern "C" fn bind(
     count: u32,
     out: *mut *mut abi::Binding,
 ) -> Status {
-    unsafe {
-        create(out, || {
-            if count as usize > Slot::ALL.len() {
-                return Err(Error::invalid(format!("{count} memories are more than there are slots")));
-            }
-            Binding::new(object(operation)?, &abi::Memory::read_array(memories, count)?)
-        })
+    unsafe { create(out, || object(operation)?.bind(&read_memories(memories, count)?)) }
+}
+
+pub unsafe fn read_memories(memories: *const abi::Memory, count: u32) -> Result<Vec<abi::Memory>> {
+    if count as usize > Slot::ALL.len() {
+        return Err(Error::invalid(format!("{count} memories are more than there are slots")));
     }
+    unsafe { abi::Memory::read_array(memories, count) }
+}
+
+pub unsafe extern "C" fn execute(binding: *const abi::Binding, parallel: *const abi::Parallel) -> Status {
+    guard(|| unsafe {
+        object(binding)?
+            .execute((!parallel.is_null()).then(|| abi::Parallel::read(parallel)).transpose()?.as_ref())
+    })
 }
 
 pub unsafe extern "C" fn record(binding: *const abi::Binding, command_buffer: *mut c_void) -> Status {
@@ -144,7 +143,6 @@ pub unsafe extern "C" fn record(binding: *const abi::Binding, command_buffer: *m
         if command_buffer.is_null() {
             return Err(null("command_buffer"));
         }
-        unsafe { object(binding)?.record(command_buffer as u64) };
-        Ok(())
+        unsafe { object(binding)?.record(command_buffer as u64) }
     })
 }

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use vkreduce_api::Status;
 use vkreduce_api::abi::{self, Versioned, read_slice};
 
-use crate::boundary::{create, destroy, guard, null, object, pour};
+use crate::boundary::{bytes_mut, create, destroy, guard, object, pour};
 
 pub static TABLE: abi::Runtime = abi::Runtime {
     size: size_of::<abi::Runtime>() as u32,
@@ -23,17 +23,11 @@ unsafe extern "C" fn allocate(
     bytes: u64,
     out: *mut *mut abi::Buffer,
 ) -> Status {
-    unsafe {
-        create(out, || object(context).and_then(|context| Ok((context.allocate(bytes)?, context.clone()))))
-    }
+    unsafe { create(out, || object(context)?.allocate(bytes)) }
 }
 
 unsafe extern "C" fn memory(buffer: *const abi::Buffer, slot: u32, memory: *mut abi::Memory) -> Status {
-    guard(|| unsafe {
-        let (buffer, _) = object(buffer)?;
-        abi::Memory { slot, handle: buffer.handle(), bytes: buffer.bytes(), ..abi::Memory::blank() }
-            .write(memory)
-    })
+    guard(|| unsafe { object(buffer)?.memory(slot).write(memory) })
 }
 
 unsafe extern "C" fn upload(
@@ -43,9 +37,9 @@ unsafe extern "C" fn upload(
     bytes: u64,
 ) -> Status {
     guard(|| unsafe {
-        let (buffer, context) = object(buffer)?;
+        let buffer = object(buffer)?;
         buffer.check_range(offset, bytes)?;
-        context.upload(buffer, offset, read_slice(data.cast(), bytes as usize, "data")?)
+        buffer.upload(offset, read_slice(data.cast(), bytes as usize, "data")?)
     })
 }
 
@@ -56,15 +50,9 @@ unsafe extern "C" fn download(
     bytes: u64,
 ) -> Status {
     guard(|| unsafe {
-        let (buffer, context) = object(buffer)?;
+        let buffer = object(buffer)?;
         buffer.check_range(offset, bytes)?;
-        match bytes {
-            0 => Ok(()),
-            _ if data.is_null() => Err(null("data")),
-            _ => {
-                context.download(buffer, offset, std::slice::from_raw_parts_mut(data.cast(), bytes as usize))
-            }
-        }
+        buffer.download(offset, bytes_mut(data, bytes, "data")?)
     })
 }
 

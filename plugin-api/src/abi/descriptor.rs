@@ -11,6 +11,9 @@ pub const VKR_SELECT_LAST_INDEX: u32 = 2;
 pub const VKR_SCALE: u32 = 4;
 /// Descriptor flag: a reduction's result is added to what the output holds (LogSumExp: log-added; Bool: OR).
 pub const VKR_UPDATE: u32 = 8;
+/// Descriptor flag: a reduction stops short of its results. The Output gets their partial states, as Uint32
+/// [results, words], for VkrPartials; only the Input and the Weights are read.
+pub const VKR_PARTIAL: u32 = 16;
 
 /// One tensor of an operation, without its memory.
 #[repr(C)]
@@ -53,7 +56,7 @@ pub struct Descriptor {
     pub view_count: u32,
     /// The length of `axes`.
     pub axis_count: u32,
-    /// VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE.
+    /// VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE, VKR_PARTIAL.
     pub flags: u32,
     /// For GroupNormalization.
     pub groups: u32,
@@ -94,7 +97,7 @@ pub struct SlotInfo {
     pub size: u32,
     /// A VkrType; Uint8 for Scratch.
     pub dtype: u32,
-    /// The least length of the bound range: a multiple of 4. With 0, the slot need not be bound.
+    /// The least length of the bound range, on Vulkan a multiple of 4. With 0, the slot need not be bound.
     pub bytes: u64,
     /// What the bound range's offset must be a multiple of. A view's own offset may be any element.
     pub alignment: u32,
@@ -112,6 +115,8 @@ pub enum MemoryKind {
     Buffer = 0,
     /// `handle` is a 2D VkImageView; `width`, `height` and `image_layout` describe it.
     Image = 1,
+    /// For the processor: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
+    Host = 2,
 }
 
 /// The memory of one slot.
@@ -122,7 +127,7 @@ pub struct Memory {
     pub size: u32,
     /// A VkrSlot.
     pub slot: u32,
-    /// The Vulkan handle, cast to uint64_t.
+    /// The Vulkan handle or the pointer, cast to uint64_t.
     pub handle: u64,
     /// Where the range starts in the buffer, in bytes.
     pub offset: u64,

@@ -20,6 +20,8 @@ pub enum DeviceKind {
     Gpu = 0,
     /// A Vulkan driver that runs on the processor, such as lavapipe: for tests.
     Software = 1,
+    /// The processor, without Vulkan. Its bindings take host memory, and are executed, not recorded.
+    Cpu = 2,
 }
 
 /// How much a log message matters.
@@ -52,7 +54,7 @@ pub struct DeviceInfo {
     pub features: u32,
     /// Lanes in a subgroup; 0 where subgroups are not used.
     pub subgroup_size: u32,
-    /// Bytes of the device's own memory.
+    /// Bytes of the device's own memory; 0 for the processor.
     pub memory: u64,
     /// The driver's name for it.
     pub name: [c_char; 256],
@@ -94,7 +96,7 @@ pub struct ContextInfo {
     pub log: LogFn,
     /// Passed to `log`.
     pub log_user: *mut c_void,
-    /// For the plugin's own device: "auto" (or NULL), "vulkan" or "vulkan:N".
+    /// For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the processor.
     pub device: *const c_char,
     /// For the plugin's own device: what VkrRuntime's `save_cache` gave. Stale or damaged data is ignored.
     pub cache: *const u8,
@@ -102,6 +104,24 @@ pub struct ContextInfo {
     pub cache_bytes: u64,
     /// For the plugin's own device: nonzero turns on core and synchronisation validation, which report to `log`.
     pub validate: u32,
-    /// Must be 0.
-    pub reserved: u32,
+    /// For the processor: the most threads that one `execute` uses, the caller's among them. 0: one a core.
+    pub threads: u32,
+    /// For the plugin's own device: the vkGetInstanceProcAddr to create it through. NULL: the system's loader.
+    pub get_instance_proc_addr: VoidFn,
+}
+
+/// One of the tasks of a parallel loop.
+pub type TaskFn = unsafe extern "C" fn(data: *mut c_void, index: usize);
+
+/// A host's own threads.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Parallel {
+    /// sizeof(VkrParallel).
+    pub size: u32,
+    /// Calls `task` once with each index below `count`, on any threads and in any order, and returns when all
+    /// have returned. No task waits for another.
+    pub run: Option<unsafe extern "C" fn(user: *mut c_void, count: usize, task: TaskFn, data: *mut c_void)>,
+    /// Passed to `run`.
+    pub user: *mut c_void,
 }

@@ -6,6 +6,8 @@ use super::{Binding, Context, ContextInfo, Descriptor, Memory, Operation, Status
 
 /// The name of [`Runtime`].
 pub const VKR_EXTENSION_RUNTIME: &CStr = c"vkreduce.runtime/1";
+/// The name of [`Partials`].
+pub const VKR_EXTENSION_PARTIALS: &CStr = c"vkreduce.partials/1";
 /// The name of [`Draft`].
 pub const VKR_EXTENSION_DRAFT: &CStr = c"vkreduce.draft/0";
 
@@ -58,6 +60,33 @@ pub struct Runtime {
     ) -> Status,
     /// Gives `sink` the pipeline cache, for VkrContextInfo's `cache` in a later process.
     pub save_cache: unsafe extern "C" fn(context: *const Context, sink: SinkFn, user: *mut c_void) -> Status,
+}
+
+/// Partial results. A tensor is cut along a reduced axis, each piece is reduced with VKR_PARTIAL on any device or
+/// machine, and the states are merged and finished here, in host memory. The descriptors of the pieces and of the
+/// whole differ only in the input's view, the weights' view and that flag. Any thread may call, with no context.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Partials {
+    /// The size of this table in the plugin.
+    pub size: u32,
+    /// Merges `other` into `states`; each is `bytes` long. `offset` is added to the indices that `other` holds for
+    /// ArgMax or ArgMin: it is the number of reduced elements that come before its piece.
+    pub merge: unsafe extern "C" fn(
+        whole: *const Descriptor,
+        states: *mut c_void,
+        other: *const c_void,
+        bytes: u64,
+        offset: u64,
+    ) -> Status,
+    /// Turns the merged states into results. `memories` are host memory for the outputs, and for any Scale.
+    pub finish: unsafe extern "C" fn(
+        whole: *const Descriptor,
+        states: *const c_void,
+        bytes: u64,
+        memories: *const Memory,
+        count: u32,
+    ) -> Status,
 }
 
 /// Explaining and forcing plans, for tests and tuning. A draft: any release may change or drop it.

@@ -3,8 +3,8 @@
 use std::mem::{MaybeUninit, offset_of};
 
 use super::{
-    ContextInfo, Descriptor, DeviceInfo, Memory, NneDescriptor, OperatorInfo, SlotInfo, Timing, View,
-    VulkanDevice,
+    ContextInfo, Descriptor, DeviceInfo, Memory, NneDescriptor, OperatorInfo, Parallel, SlotInfo, Timing,
+    View, VulkanDevice,
 };
 use crate::{Error, Result};
 
@@ -111,6 +111,7 @@ versioned! {
     ContextInfo: offset_of!(ContextInfo, vulkan),
     OperatorInfo: offset_of!(OperatorInfo, slots),
     Timing: offset_of!(Timing, device_seconds),
+    Parallel: offset_of!(Parallel, user),
 }
 
 /// Borrows a C array, which may be null only if it is empty.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::{ContextInfo, Descriptor, DeviceInfo, Memory, NneDescriptor, SlotInfo, VulkanDevice};
+use super::{ContextInfo, Descriptor, DeviceInfo, Memory, NneDescriptor, Parallel, SlotInfo, VulkanDevice};
 
 /// The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 pub const VKR_ABI_VERSION: u32 = 1;
@@ -134,6 +134,10 @@ pub struct Plugin {
     /// State: the bound compute pipeline, the compute descriptor sets and the push constants are disturbed.
     /// The graphics pipeline and its descriptor sets are not.
     pub record: unsafe extern "C" fn(binding: *const Binding, command_buffer: *mut c_void) -> Status,
+    /// Does the work of a binding on the processor, in place, and returns when it is done. It runs on the host's
+    /// threads or, if `parallel` is NULL, on the context's own; small inputs stay on the calling thread. On one
+    /// thread it allocates nothing. Calls that run at the same time need their own outputs and scratch.
+    pub execute: unsafe extern "C" fn(binding: *const Binding, parallel: *const Parallel) -> Status,
 }
 
 // SAFETY: the only pointer to data is a static string.

@@ -25,8 +25,10 @@ impl Features {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct ContextOptions {
-    /// "auto" (or `None`), "vulkan" or "vulkan:N".
+    /// "cpu", "vulkan", "vulkan:N", or "auto" (or `None`): a GPU, else the processor.
     pub device: Option<String>,
+    /// For the processor: the most threads to use. 0: one a core.
+    pub threads: u32,
     /// Turns on the validation layer, which reports to `log`.
     pub validate: bool,
     /// Where messages go.
@@ -87,12 +89,27 @@ unsafe extern "C" fn forward(user: *mut c_void, level: u32, message: *const c_ch
 impl Plugin {
     /// Creates a context on a device of the plugin's own.
     pub fn create_context(&self, options: ContextOptions) -> Result<Context> {
+        // SAFETY: there is no function to vouch for.
+        unsafe { self.create_context_through(options, None) }
+    }
+
+    /// The same through another Vulkan loader than the system's.
+    ///
+    /// # Safety
+    /// The function is a vkGetInstanceProcAddr that outlives everything made from the context.
+    pub unsafe fn create_context_through(
+        &self,
+        options: ContextOptions,
+        get_instance_proc_addr: abi::VoidFn,
+    ) -> Result<Context> {
         let device = options.device.as_deref().map(c_string).transpose()?;
         let info = abi::ContextInfo {
             device: device.as_ref().map_or(std::ptr::null(), |device| device.as_ptr()),
             cache: options.cache.as_ptr(),
             cache_bytes: options.cache.len() as u64,
             validate: options.validate.into(),
+            threads: options.threads,
+            get_instance_proc_addr,
             ..abi::ContextInfo::blank()
         };
         // SAFETY: all that `info` points to outlives the call.

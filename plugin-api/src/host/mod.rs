@@ -2,6 +2,7 @@
 
 mod context;
 mod operation;
+mod partials;
 mod plugin;
 mod runtime;
 

@@ -19,6 +19,43 @@ pub struct Operation {
 pub enum HostMemory {
     Buffer { handle: u64, offset: u64, bytes: u64 },
     Image { view: u64, layout: u32, width: u32, height: u32 },
+    Pointer { address: *mut u8, bytes: u64 },
+}
+
+impl HostMemory {
+    fn to_abi(self, slot: Slot) -> abi::Memory {
+        let blank = abi::Memory { slot: slot as u32, ..abi::Memory::blank() };
+        match self {
+            Self::Buffer { handle, offset, bytes } => abi::Memory { handle, offset, bytes, ..blank },
+            Self::Image { view: handle, layout: image_layout, width, height } => abi::Memory {
+                kind: abi::MemoryKind::Image as u32,
+                handle,
+                image_layout,
+                width,
+                height,
+                ..blank
+            },
+            Self::Pointer { address, bytes } => {
+                abi::Memory { kind: abi::MemoryKind::Host as u32, handle: address as u64, bytes, ..blank }
+            }
+        }
+    }
+}
+
+/// Slices as the memory of their slots.
+pub(super) fn slices(
+    inputs: &[(Slot, &[u8])],
+    outputs: &mut [(Slot, &mut [u8])],
+) -> Result<Vec<abi::Memory>> {
+    if let Some((slot, _)) = inputs.iter().find(|(slot, _)| slot.is_written()) {
+        return Err(Error::invalid(format!("{slot} is written, so it must be among the outputs")));
+    }
+    let inputs = inputs.iter().map(|(slot, data)| (*slot, data.as_ptr().cast_mut(), data.len()));
+    let outputs = outputs.iter_mut().map(|(slot, data)| (*slot, data.as_mut_ptr(), data.len()));
+    Ok(inputs
+        .chain(outputs)
+        .map(|(slot, address, bytes)| HostMemory::Pointer { address, bytes: bytes as u64 }.to_abi(slot))
+        .collect())
 }
 
 /// An operation and its memory. Keep it until the command buffers that it was recorded into have completed.
@@ -73,29 +110,25 @@ impl Operation {
         unsafe { self.bind_abi(&memories, held.into_iter().map(|(_, buffer)| buffer).collect()) }
     }
 
-    /// Binds the host's own buffers and images.
+    /// Binds the host's own buffers, images or pointers.
     ///
     /// # Safety
     /// They belong to the context's device, are as described, and outlive the work that is recorded.
     pub unsafe fn bind_host(&self, memories: &[(Slot, HostMemory)]) -> Result<Binding> {
-        let to_abi = |&(slot, memory): &(Slot, HostMemory)| {
-            let blank = abi::Memory { slot: slot as u32, ..abi::Memory::blank() };
-            match memory {
-                HostMemory::Buffer { handle, offset, bytes } => {
-                    abi::Memory { handle, offset, bytes, ..blank }
-                }
-                HostMemory::Image { view: handle, layout: image_layout, width, height } => abi::Memory {
-                    kind: abi::MemoryKind::Image as u32,
-                    handle,
-                    image_layout,
-                    width,
-                    height,
-                    ..blank
-                },
-            }
-        };
+        let memories: Vec<_> = memories.iter().map(|&(slot, memory)| memory.to_abi(slot)).collect();
         // SAFETY: by the caller's promise.
-        unsafe { self.bind_abi(&memories.iter().map(to_abi).collect::<Vec<_>>(), Vec::new()) }
+        unsafe { self.bind_abi(&memories, Vec::new()) }
+    }
+
+    /// Does the work on the processor, in place. It allocates the scratch unless that is among the outputs.
+    pub fn execute(&self, inputs: &[(Slot, &[u8])], outputs: &mut [(Slot, &mut [u8])]) -> Result<()> {
+        let (mut memories, mut scratch) = (slices(inputs, outputs)?, Vec::new());
+        if outputs.iter().all(|(slot, _)| *slot != Slot::Scratch) {
+            scratch.resize(self.bytes(Slot::Scratch)? as usize, 0);
+            memories.extend(slices(&[], &mut [(Slot::Scratch, &mut scratch)])?);
+        }
+        // SAFETY: the slices are borrowed until the work is done.
+        unsafe { self.bind_abi(&memories, Vec::new())?.execute(None) }
     }
 
     /// # Safety
@@ -130,5 +163,15 @@ impl Binding {
         let plugin = &self.object.plugin;
         // SAFETY: by the caller's promise.
         plugin.check(unsafe { (plugin.table().record)(self.object.raw, command_buffer as *mut c_void) })
+    }
+
+    /// Does the work of a binding on the processor, on the host's threads or else the context's.
+    ///
+    /// # Safety
+    /// Its memory is still there, nothing else uses what it writes, and `parallel` keeps to the ABI.
+    pub unsafe fn execute(&self, parallel: Option<&abi::Parallel>) -> Result<()> {
+        let (plugin, parallel) = (&self.object.plugin, parallel.map_or(std::ptr::null(), std::ptr::from_ref));
+        // SAFETY: by the caller's promise.
+        plugin.check(unsafe { (plugin.table().execute)(self.object.raw, parallel) })
     }
 }

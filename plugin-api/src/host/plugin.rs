@@ -148,7 +148,7 @@ impl Plugin {
 
     /// # Safety
     /// `T` is the table that `name` stands for.
-    unsafe fn extension<T>(&self, name: &CStr) -> Result<&T> {
+    pub(super) unsafe fn extension<T>(&self, name: &CStr) -> Result<&T> {
         // SAFETY: by the caller's promise; the table lives as long as the library.
         unsafe { (self.table.extension)(name.as_ptr()).cast::<T>().as_ref() }
             .ok_or_else(|| Error::unsupported(format!("the plugin lacks the extension {name:?}")))

@@ -48,6 +48,8 @@ void foldPartials() {
     }
 }
 
+const uint SMALL_GRID = 128;
+
 // With FROM_TILE: the state of the thread's own elements.
 State ownStates[RESULTS];
 
@@ -56,6 +58,13 @@ void reduceSlots() {
     findPlace();
     if (SOURCE == FROM_TILE) {
         loadTile(0, FULL_STEPS);
+#if BOUND(BIAS)
+        // A small grid is all latency: this has the scale and the bias in the cache by the time they are needed.
+        if (gl_NumWorkGroups.x <= SMALL_GRID) EACH(step, STEPS) {
+            if (PRESENT(SCALE)) touch(SCALE, positionInTile(0, step, FULL_STEPS));
+            if (PRESENT(BIAS)) touch(BIAS, positionInTile(0, step, FULL_STEPS));
+        }
+#endif
         EACH(result, RESULTS) {
             viewResult(result, FULL_STEPS);
             ownStates[result] = states[result] = accumulate();

@@ -37,6 +37,11 @@ void load(uint operand, Position position) {
     }
 }
 
+void touch(uint operand, Position position) {
+    load(operand, position);
+    pin(vector[0]);
+}
+
 uvec2 bitsToStore(uint type, Position position, uint lane) {
     uvec2 bits = IS(ArgMax) || IS(ArgMin) ? indices[lane] : encode(type, vector[lane]);
     return laneExists(position, lane) ? bits : uvec2(0);

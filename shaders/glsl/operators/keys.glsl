@@ -38,7 +38,7 @@ Key keyOf(Value value) {
     uvec2 ordered = uvec2(bits.x ^ sign, bits.y ^ sign >> 1);
     if (!CANONICAL) return wideAdd(ordered ^ FLIP, RAISE);
     ordered = wideAdd(ordered, uvec2(sign & 1, 0));
-    return isNan(value) ? uvec2(~0u) : wideAdd(LEAST_WINS ? wideNegate(ordered) : ordered, RAISE);
+    return isNan(value) ? uvec2(1, 2 * EXPONENT_BITS) : wideAdd(LEAST_WINS ? wideNegate(ordered) : ordered, RAISE);
 }
 
 Value valueOf(Key key) {

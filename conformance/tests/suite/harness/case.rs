@@ -10,7 +10,7 @@ use vkreduce_onnx::{Array, Number};
 use vkreduce_oracle::Oracle;
 
 use super::memory::Memory;
-use super::{context, host, need_type};
+use super::{context, host, need_type, on_cpu};
 
 pub type Arrays = BTreeMap<Slot, Array>;
 
@@ -74,7 +74,7 @@ impl Case {
     pub fn prepare(&self) -> Result<Operation> {
         self.descriptor.views.values().try_for_each(|view| need_type(view.dtype))?;
         let context = if self.has_images() { host::context() } else { context() };
-        Ok(context.prepare_forced(&self.descriptor, &self.force)?)
+        Ok(context.prepare_forced(&self.descriptor, if on_cpu() { "" } else { &self.force })?)
     }
 
     /// The outputs of an operation that means the same as the descriptor.

@@ -6,6 +6,7 @@ mod case;
 pub mod gpu;
 pub mod host;
 mod memory;
+pub mod process;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -59,6 +60,21 @@ pub fn context() -> &'static Context {
     CONTEXT.as_ref().unwrap()
 }
 
+/// The processor, whichever device is under test.
+pub fn cpu() -> &'static Context {
+    static CPU: LazyLock<Context> = LazyLock::new(|| {
+        let mut options = ContextOptions::default();
+        options.device = Some("cpu".into());
+        plugin().create_context(options).unwrap()
+    });
+    &CPU
+}
+
+/// Whether the device under test is the CPU back end, whose planner has no choices to force.
+pub fn on_cpu() -> bool {
+    context().device().unwrap().kind == vkreduce_api::DeviceKind::Cpu
+}
+
 /// Whether the device under test takes a type.
 pub fn has_type(dtype: Type) -> bool {
     dtype != Type::Float64 || context().device().unwrap().features.has(abi::VKR_FEATURE_FLOAT64)
@@ -106,6 +122,23 @@ impl Suite {
                 Err(Err(error)) => Err(format!("{error:#}").into()),
             }
         }));
+    }
+
+    /// A test that runs in a process of its own.
+    pub fn add_alone(&mut self, name: &'static str, test: impl FnOnce() -> Result<()> + Send + 'static) {
+        const ALONE: &str = "VKREDUCE_TEST_ALONE";
+        if std::env::var_os(ALONE).is_some() {
+            return self.add(name, test);
+        }
+        self.add(name, move || {
+            process::Usage::now()?;
+            let mut command = std::process::Command::new(std::env::current_exe()?);
+            let output =
+                command.args(["--exact", name]).env(ALONE, "1").env_remove("VKREDUCE_TEST_EVERY").output()?;
+            let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            ensure!(output.status.success() && printed.contains(" 1 passed"), "{}: {printed}", output.status);
+            Ok(())
+        })
     }
 
     /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there.

@@ -5,7 +5,6 @@ use vkreduce_shaders::interface::{FROM_ALL_CHUNKS, FROM_CHUNK, FROM_TILE, TO_PAR
 use super::order::Strategy;
 use super::space::positions;
 use super::{Dispatch, Plan};
-use crate::problem::Axis;
 
 /// How many dispatches are listed.
 const SHOWN: usize = 6;
@@ -13,17 +12,12 @@ const SHOWN: usize = 6;
 impl Plan {
     /// The shapes, the strategy and the dispatches, a line each.
     pub fn explain(&self) -> String {
-        let (problem, input, output) = (&self.problem, self.problem.input(), self.problem.output());
-        let mut lines = vec![format!(
-            "{}: {} {:?} -> {} {:?}",
-            problem.operator, input.dtype, input.shape, output.dtype, output.shape
-        )];
+        let mut lines = vec![self.problem.to_string()];
         if let Some((space, order)) = &self.layout {
-            let extents = |axes: &[Axis]| axes.iter().rev().map(|axis| axis.extent).collect::<Vec<_>>();
             let along = if space.vector.reduced { "reduced" } else { "kept" };
-            let (kept, reduced, width) = (extents(&space.kept), extents(&space.reduced), space.vector.extent);
             lines.push(format!(
-                "merged axes: kept {kept:?}, reduced {reduced:?}, in vectors of {width} along a {along} axis"
+                "merged axes: {space}, in vectors of {} along a {along} axis",
+                space.vector.extent
             ));
             let name = match order.strategy {
                 Strategy::Rows if order.lanes() == 1 => "short rows",

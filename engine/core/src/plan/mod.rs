@@ -7,7 +7,7 @@ mod order;
 mod probe;
 mod region;
 mod schedule;
-mod space;
+pub(crate) mod space;
 mod staged;
 #[cfg(test)]
 mod tests;

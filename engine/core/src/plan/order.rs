@@ -1,7 +1,7 @@
 //! The strategy: how many lanes share a reduction, what each loads at once, and where chunks end.
 //!
-//! This fixes the order of operations, so it looks only at the reduced axes and never at the kept ones, the batch
-//! among them. What lies between reduced elements is judged by their stride.
+//! This fixes the order of operations, so it never looks at the batch. What lies between reduced elements is judged
+//! by their stride, since the batch may lie there too.
 
 use vkreduce_shaders::Accumulator;
 
@@ -12,6 +12,9 @@ use crate::problem::Problem;
 
 /// The sizes that a tile comes in. Few of them means few pipelines.
 const TILE_STEPS: [u64; 12] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
+
+/// More sizes for short rows of single elements, where the loads of a tile's padding are what limits the speed.
+const SHORT_ROW_STEPS: [u64; 2] = [10, 14];
 
 /// The most tiles that a thread folds in turn. It bounds the drift of uncompensated states, and keeps loops far
 /// from the 65,535 iterations at which lavapipe 22 silently ends them.
@@ -81,7 +84,9 @@ impl Order {
         // The smallest tile that needs no more tiles than the largest would.
         let per_lane = shape.steps.div_ceil(order.lanes()).max(1);
         let wanted = per_lane.div_ceil(per_lane.div_ceil(shape.most_steps));
-        let size = TILE_STEPS.into_iter().find(|&size| size >= wanted).unwrap_or(wanted);
+        let short = order.strategy == Strategy::Rows && order.lanes() <= 4 && space.vector.extent == 1;
+        let sizes = TILE_STEPS.into_iter().chain(SHORT_ROW_STEPS.into_iter().filter(|_| short));
+        let size = sizes.filter(|&size| size >= wanted).min().unwrap_or(wanted);
         order.steps = forced_or(tuning.steps, size);
         order.tiles = forced_or(tuning.tiles, shape.chunk_tiles(&order)).min(MOST_TILES);
         order
@@ -142,7 +147,11 @@ impl<'a> Shape<'a> {
     /// The threads of a workgroup that loops over tiles.
     fn looping_threads(&self) -> u64 {
         let tuning = &self.limits.tuning;
-        self.threads(if self.normalizes { tuning.long_threads } else { tuning.threads })
+        self.threads(match self.normalizes {
+            true if self.inner > 1 => tuning.long_column_threads,
+            false if self.has_moments() => tuning.moment_threads,
+            _ => tuning.threads,
+        })
     }
 
     /// The lanes that would each fold `tiles` full tiles.
@@ -169,10 +178,22 @@ impl<'a> Shape<'a> {
             self.vectors_in(if self.normalizes { tuning.store_segment } else { tuning.row_segment });
         let lane_elements = u64::from(tuning.lane_elements) * if self.has_moments() { 2 } else { 1 };
         let worth_merging = floor_power((self.steps * self.space.per_step() / lane_elements.max(1)).max(1));
-        let tiles = if self.space.reduced.len() > 1 && !self.normalizes { tuning.scattered_tiles } else { 1 };
-        let lanes = self.lanes_for(tiles).max(segment.min(worth_merging));
+        let tiles = match self.space.per_slot() {
+            _ if self.normalizes => 1,
+            1 if self.space.reduced.len() == 1 => 1,
+            1 => tuning.scattered_tiles,
+            _ => tuning.pack_tiles,
+        };
+        // Stores that fill only part of a sector cost more than any merge.
+        let least_store = if self.has_moments() { tuning.least_store / 2 } else { tuning.least_store };
+        let storing = if self.normalizes && self.steps > 4 {
+            self.vectors_in(least_store).min(self.steps.div_ceil(2).next_power_of_two())
+        } else {
+            1
+        };
+        let lanes = self.lanes_for(tiles).max(segment.min(worth_merging)).max(storing);
         if lanes <= self.threads(if self.normalizes { tuning.chip_threads } else { tuning.threads }) {
-            self.order(Strategy::Rows, self.threads(tuning.tile_threads), [1, lanes, 1, 1])
+            self.order(Strategy::Rows, self.threads(tuning.row_threads), [1, lanes, 1, 1])
         } else {
             self.order(Strategy::Rows, self.looping_threads(), [1, self.looping_threads(), 1, 1])
         }
@@ -190,20 +211,20 @@ impl<'a> Shape<'a> {
         let on_chip = self.lanes_for(1);
         let fits = |across: u64, threads: u32| self.normalizes && across * on_chip <= self.threads(threads);
         let candidates = [
-            (tuning.column_segment, tuning.tile_threads),
-            (2 * tuning.chip_segment, tuning.tile_threads),
+            (tuning.column_segment, tuning.threads),
+            (2 * tuning.chip_segment, tuning.threads),
             (2 * tuning.chip_segment, tuning.chip_threads),
             (tuning.chip_segment, tuning.chip_threads),
         ];
         match candidates.into_iter().find(|&(bytes, threads)| fits(strip(bytes), threads)) {
-            Some((bytes, _)) => self.order(
-                Strategy::Columns,
-                self.threads(tuning.tile_threads),
-                [strip(bytes), on_chip, 1, 1],
-            ),
+            Some((bytes, _)) => {
+                self.order(Strategy::Columns, self.threads(tuning.threads), [strip(bytes), on_chip, 1, 1])
+            }
             None => {
                 let (across, threads) = (strip(tuning.column_segment), self.looping_threads());
                 let lanes = self.lanes_for(tuning.column_tiles).min(threads / across).max(1);
+                // A multiple of 32 lanes keeps the loads of a narrow axis on whole cache lines.
+                let lanes = if lanes > 64 { lanes / 32 * 32 } else { lanes };
                 self.order(Strategy::Columns, threads, [across, lanes, 1, 1])
             }
         }
@@ -233,9 +254,13 @@ impl<'a> Shape<'a> {
     fn chunk_tiles(&self, order: &Order) -> u64 {
         let tuning = &self.limits.tuning;
         let tiles = self.steps.div_ceil(order.tile_steps()).max(1);
-        let thread_bytes = u64::from(tuning.chunk_bytes);
+        // A chunk ends in a merge of each of a thread's states.
+        let merges =
+            if self.has_moments() || order.strategy == Strategy::Rows { self.space.per_slot() } else { 1 };
+        let thread_bytes = u64::from(tuning.chunk_bytes) * merges;
         let most = thread_bytes.div_ceil(order.steps * self.vector_bytes);
-        let strips = self.inner.div_ceil(order.threads / order.lanes());
+        let item_slots = self.inner.max(self.problem.results_per_item() / self.space.per_slot());
+        let strips = item_slots.div_ceil(order.threads / order.lanes());
         let tile_bytes =
             order.tile_steps() * self.space.per_step() * self.problem.input().dtype.size() as u64;
         let least = (INPUT_PER_STATE * self.problem.state_bytes()).div_ceil(tile_bytes).min(32);

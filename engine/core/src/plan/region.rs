@@ -110,8 +110,10 @@ impl Piece<'_> {
         let channels = extent(CHANNEL as usize);
         let packs = if self.space.vectors_are_packs() { channels / 4 } else { channels.div_ceil(4) };
         problem.tensors.iter().filter(|tensor| !tensor.is_image()).all(|tensor| {
-            let elements =
-                extent(operand_of(tensor.slot)) + packs * tensor.pack_stride.unwrap_or(0) as u64 + 4;
+            let elements = extent(operand_of(tensor.slot))
+                + packs * tensor.pack_stride.unwrap_or(0) as u64
+                + tensor.trailing.max(3)
+                + 1;
             elements * tensor.dtype.size() as u64 + WINDOW_ALIGNMENT + 4 <= bytes
         })
     }
@@ -124,9 +126,7 @@ impl Piece<'_> {
             low += first / 4 * stride;
             high += last / 4 * stride;
         }
-        if tensor.pack_stride.is_some() || tensor.lone {
-            high += 3;
-        }
+        high += tensor.trailing as i64;
         // A ragged vector reaches past either end of the tensor, with lanes that are never touched.
         let size = tensor.dtype.size() as u64;
         let (start, end) = (

@@ -52,8 +52,8 @@ pub fn positions(axes: &[Axis]) -> u64 {
 }
 
 impl Space {
-    /// `window` is the bytes that a vector must fit in many times over.
-    pub fn new(problem: &Problem, widest: Widest, window: u64) -> Self {
+    /// Without vectors, as the CPU back end has it too.
+    pub fn merged(problem: &Problem) -> Self {
         let pack_stride = problem.input().pack_stride.unwrap_or(0);
         let unit = |reduced| Axis { extent: 1, reduced, strides: [0; OPERANDS] };
         let arranged = |reduced: bool| {
@@ -72,13 +72,18 @@ impl Space {
                 _ => merged(axes),
             }
         };
-        let mut space = Self {
+        Self {
             kept: arranged(false),
             reduced: arranged(true),
             vector: unit(true),
             ragged: false,
             pack_stride,
-        };
+        }
+    }
+
+    /// `window` is the bytes that a vector must fit in many times over.
+    pub fn new(problem: &Problem, widest: Widest, window: u64) -> Self {
+        let mut space = Self::merged(problem);
         let fits = |axis: &Axis, width: u64| {
             problem.tensors.iter().all(|tensor| {
                 let stride = axis.strides[operand_of(tensor.slot)].unsigned_abs();
@@ -165,6 +170,13 @@ impl Space {
     /// The elements that one step adds to a result.
     pub fn per_step(&self) -> u64 {
         self.vector.extent / self.per_slot()
+    }
+}
+
+impl std::fmt::Display for Space {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let extents = |axes: &[Axis]| axes.iter().rev().map(|axis| axis.extent).collect::<Vec<_>>();
+        write!(formatter, "kept {:?}, reduced {:?}", extents(&self.kept), extents(&self.reduced))
     }
 }
 

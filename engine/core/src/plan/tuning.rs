@@ -24,12 +24,14 @@ macro_rules! tuning {
 tuning! {
     /// Threads in a workgroup.
     threads = 256,
-    /// Threads in a workgroup whose reductions are each a single tile.
-    tile_threads = 256,
+    /// Threads in a workgroup that has several rows.
+    row_threads = 128,
+    /// Threads in a workgroup that loops over tiles for a mean and a variance, whose state takes many registers.
+    moment_threads = 128,
     /// The most threads that are spent on keeping a normalisation on chip.
     chip_threads = 256,
-    /// Threads in a workgroup of a normalisation that does not fit on chip.
-    long_threads = 256,
+    /// Threads in a workgroup of a normalisation of columns that does not fit on chip.
+    long_column_threads = 256,
     /// Bytes in a vector.
     vector_bytes = 16,
     /// Elements in a vector that runs along a kept axis. Each has a state of its own to merge.
@@ -44,10 +46,14 @@ tuning! {
     row_segment = 32,
     /// The same for a normalisation, which also writes them.
     store_segment = 64,
+    /// The least bytes that they write together, whatever that costs in merges.
+    least_store = 32,
     /// A row gets fewer lanes than its segment asks for if each would have fewer elements than this.
     lane_elements = 8,
     /// The tiles that a lane of scattered rows folds before more lanes are added.
     scattered_tiles = 4,
+    /// The same for rows of packed channels, where a lane has four states to merge.
+    pack_tiles = 8,
     /// The least bytes that neighbouring lanes of columns read together.
     column_segment = 256,
     /// The same where a narrower strip lets a normalisation stay on chip.
@@ -87,6 +93,7 @@ impl Tuning {
     /// Measured on an H100.
     pub const NVIDIA: Self = Self {
         chip_threads: 1024,
+        long_column_threads: 512,
         tile_bytes: 128,
         tile_elements: 32,
         slot_bytes: 64,
@@ -98,8 +105,14 @@ impl Tuning {
     /// With the named fields set.
     pub fn with(mut self, settings: &str) -> Result<Self> {
         settings::apply(settings, &mut self.fields())?;
-        let sizes =
-            [self.threads, self.tile_threads, self.chip_threads, self.long_threads, self.merge_threads];
+        let sizes = [
+            self.threads,
+            self.row_threads,
+            self.moment_threads,
+            self.chip_threads,
+            self.long_column_threads,
+            self.merge_threads,
+        ];
         let fault = if sizes.iter().any(|&threads| !threads.is_power_of_two() || threads < 32) {
             "a count of threads is a power of two, at least 32"
         } else if !(1..=16).contains(&self.vector_bytes) || !self.vector_bytes.is_power_of_two() {

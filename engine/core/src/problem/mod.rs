@@ -109,7 +109,7 @@ impl Problem {
             (operator == Operator::LpNormalization && descriptor.p == 1.0, interface::FIRST_POWER),
             (count >= u32::MAX.into(), interface::LONG_INDEX),
         ];
-        Ok(Self {
+        let mut problem = Self {
             operator,
             tensors,
             descriptor: descriptor.clone(),
@@ -119,7 +119,40 @@ impl Problem {
             options: options.iter().filter(|(set, _)| *set).map(|(_, bit)| bit).sum(),
             constant: if operator == Operator::Lp { descriptor.p } else { descriptor.epsilon },
             scale: descriptor.scale.unwrap_or(1.0),
-        })
+        };
+        if descriptor.partial {
+            problem.replace_by_states(Slot::Output)?;
+            // States hold whole indices, and the scale and the update wait for the finish.
+            problem.options &= !(interface::SCALED | interface::UPDATE);
+            problem.options |= interface::TO_STATES | interface::LONG_INDEX;
+        }
+        Ok(problem)
+    }
+
+    /// Puts a partial state for each result in the place of all that is reduced (`Input`) or of all else (`Output`).
+    pub(crate) fn replace_by_states(&mut self, slot: Slot) -> Result<()> {
+        let stays =
+            |tensor: &Tensor| [Slot::Input, Slot::Weights].contains(&tensor.slot) != (slot == Slot::Input);
+        let (results, words) = (self.output().elements(), self.state_bytes() / 4);
+        let mut states = Tensor::new(slot, &View::inferred(Type::Uint32), vec![results, words])?;
+        states.trailing = words - 1;
+        self.tensors.retain(stays);
+        let packed = self.tensors.iter().any(|tensor| tensor.pack_stride.is_some());
+        let in_use = |operand| {
+            self.tensors.iter().any(|tensor| operand_of(tensor.slot) == operand)
+                || packed && operand == CHANNEL as usize
+        };
+        let mut stride = words;
+        for axis in self.axes.iter_mut().rev() {
+            axis.strides =
+                std::array::from_fn(|operand| if in_use(operand) { axis.strides[operand] } else { 0 });
+            if !axis.reduced {
+                axis.strides[operand_of(slot)] = stride as i64;
+                stride *= axis.extent;
+            }
+        }
+        self.tensors.insert(slot as usize, states);
+        Ok(())
     }
 
     /// The descriptor with another extent on one axis of its input, and of each view that shares that extent.
@@ -157,6 +190,12 @@ impl Problem {
         self.operator.is_arg() || self.operator == Operator::Hardmax
     }
 
+    /// The results of one batch item: the kept positions after the first reduced axis.
+    pub(crate) fn results_per_item(&self) -> u64 {
+        let item = self.axes.iter().skip_while(|axis| !axis.reduced);
+        item.filter(|axis| !axis.reduced).map(|axis| axis.extent).product()
+    }
+
     /// Whether every order of operations gives the same bits.
     pub(crate) fn is_exact(&self) -> bool {
         self.indexes()
@@ -167,6 +206,17 @@ impl Problem {
     /// The bytes of one partial state.
     pub(crate) fn state_bytes(&self) -> u64 {
         self.kernel.state().map_or(0, |(_, words)| 4 * u64::from(words))
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (input, output) = (self.input(), self.output());
+        write!(
+            formatter,
+            "{}: {} {:?} -> {} {:?}",
+            self.operator, input.dtype, input.shape, output.dtype, output.shape
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use vkreduce_api::abi::{VKR_KEEP_DIMS, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_UPDATE};
+use vkreduce_api::abi::{VKR_KEEP_DIMS, VKR_PARTIAL, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_UPDATE};
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Type};
 use vkreduce_shaders::{Accumulator, Kernel};
 
@@ -28,6 +28,7 @@ pub fn check_options(descriptor: &Descriptor) -> Result<()> {
         (VKR_SELECT_LAST_INDEX, "select_last_index"),
         (VKR_SCALE, "scale"),
         (VKR_UPDATE, "update"),
+        (VKR_PARTIAL, "partial"),
     ];
     if let Some((_, name)) = flags.iter().find(|(flag, _)| descriptor.flags() & !entry.flags & flag != 0) {
         return Err(Error::unsupported(format!("{operator} does not take the option {name}")));

@@ -32,6 +32,8 @@ pub struct Tensor {
     pub(crate) pack_stride: Option<i64>,
     /// NC4HW4 with a single channel, which needs no packed addressing.
     pub(crate) lone: bool,
+    /// The elements after each position that belong to it: the rest of a pack, or of a partial state.
+    pub(crate) trailing: u64,
 }
 
 /// The strides of a dense tensor whose axes lie in memory in `order`, outermost first, over `unit` elements.
@@ -77,6 +79,7 @@ impl Tensor {
             offset: view.offset,
             pack_stride: None,
             lone: false,
+            trailing: 0,
         };
         tensor.lay_out(view)?;
         if view.storage != Storage::Buffer {
@@ -84,7 +87,7 @@ impl Tensor {
         }
         if view.layout == Layout::NC4HW4 {
             let pack_stride = std::mem::take(&mut tensor.strides[1]);
-            tensor.lone = tensor.shape[1] == 1;
+            (tensor.lone, tensor.trailing) = (tensor.shape[1] == 1, 3);
             tensor.pack_stride = (!tensor.lone).then_some(pack_stride);
         }
         tensor.measure()?;
@@ -217,9 +220,14 @@ impl Tensor {
         self.shape.iter().product()
     }
 
+    /// The least length of its memory on the host.
+    pub fn exact_bytes(&self) -> u64 {
+        self.span.end * self.dtype.size() as u64
+    }
+
     /// The least length of its buffer range, in whole words.
     pub fn bytes(&self) -> u64 {
-        (self.span.end * self.dtype.size() as u64).next_multiple_of(4)
+        self.exact_bytes().next_multiple_of(4)
     }
 
     /// Whether it is in an image.

@@ -9,12 +9,12 @@ use vkreduce_shaders::interface::{BIAS, EXTRA, INPUT, SCALE, SPILL};
 use super::Checked;
 use super::context::{Operation, SPILL_BYTES};
 use super::device::Object;
-use super::memory::Memories;
+use crate::memory::Memories;
 use crate::plan::{Dispatch, Window};
 
 /// An operation and its memory. It never changes, so any number of threads and frames may share it.
 pub struct Binding {
-    pub(super) operation: Arc<Operation>,
+    pub(crate) operation: Arc<Operation>,
     /// One for each dispatch.
     sets: Vec<vk::DescriptorSet>,
     _pool: Option<Object<vk::DescriptorPool>>,
@@ -27,7 +27,13 @@ impl Binding {
     /// The handles belong to the operation's device and are as described.
     pub unsafe fn new(operation: &Arc<Operation>, memories: &[abi::Memory]) -> Result<Self> {
         let (context, pipelines) = (&operation.context, &operation.pipelines);
-        let memories = Memories::new(&operation.plan, context.alignment, memories)?;
+        let memories = Memories::new(
+            &operation.plan.problem,
+            operation.plan.scratch_bytes,
+            abi::MemoryKind::Buffer,
+            context.alignment,
+            memories,
+        )?;
         if pipelines.is_empty() {
             return Ok(Self { operation: operation.clone(), sets: Vec::new(), _pool: None });
         }

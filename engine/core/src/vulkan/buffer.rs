@@ -31,12 +31,16 @@ impl Buffer {
         name: &str,
     ) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
-        let failed = |error: AllocationError| match error {
-            AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => Error::new(
-                Status::OutOfMemory,
-                format!("the device has no memory for a {name} of {bytes} bytes"),
-            ),
-            error => Error::new(Status::Internal, format!("allocating a {name} of {bytes} bytes: {error}")),
+        let failed = |error: AllocationError| {
+            // gpu-allocator passes a driver's other answers on only as text.
+            let text = error.to_string().to_lowercase();
+            let status = match error {
+                _ if text.contains("lost") => Status::DeviceLost,
+                AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => Status::OutOfMemory,
+                _ if text.contains("error_out_of") || text.contains("too_many") => Status::OutOfMemory,
+                _ => Status::Internal,
+            };
+            Error::new(status, format!("cannot allocate a {name} of {bytes} bytes: {text}"))
         };
         let size =
             bytes.max(4).checked_next_multiple_of(4).ok_or_else(|| failed(AllocationError::OutOfMemory))?;
@@ -80,17 +84,6 @@ impl Buffer {
     /// Its VkBuffer, as a number.
     pub fn handle(&self) -> u64 {
         self.object.raw.as_raw()
-    }
-
-    /// Refuses a range that is not inside it.
-    pub fn check_range(&self, offset: u64, bytes: u64) -> Result<()> {
-        match offset.checked_add(bytes) {
-            Some(end) if end <= self.bytes => Ok(()),
-            _ => Err(Error::invalid(format!(
-                "{bytes} bytes at offset {offset} do not fit in a buffer of {}",
-                self.bytes
-            ))),
-        }
     }
 
     /// Its length: a multiple of 4.

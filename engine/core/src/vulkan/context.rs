@@ -11,26 +11,15 @@ use vkreduce_shaders::interface::SPILL_WORDS;
 use super::buffer::Buffer;
 use super::device::{Device, Object};
 use super::instance::Instance;
-use super::physical::{Description, Physical};
+use super::physical::Physical;
 use super::pipelines::{Pipeline, Pipelines};
 use super::queue::Queue;
 use super::{Checked, Log, cache};
 use crate::plan::{Limits, Plan, Tuning};
-use crate::settings;
+use crate::{Description, OwnDevice, settings};
 
 /// The bytes of one dispatch's uniform buffer: a multiple of any alignment that a device may ask.
 pub(super) const SPILL_BYTES: u64 = 4 * SPILL_WORDS as u64;
-
-/// How to create a device of the plugin's own. The fields are those of [`abi::ContextInfo`].
-#[allow(missing_docs)]
-pub struct OwnDevice<'a> {
-    pub selector: &'a str,
-    pub validate: bool,
-    pub cache: &'a [u8],
-    /// The draft extension's settings: `features` (a mask); `subgroups`, `least_limits` and `nvidia_tuning`
-    /// (0 or 1); and `validation` (1 for GPU-assisted, 2 for best practices).
-    pub restrict: &'a str,
-}
 
 /// A device, and the pipelines created on it.
 pub struct Context {
@@ -65,7 +54,10 @@ pub struct Operation {
 
 impl Context {
     /// Creates a device.
-    pub fn create(options: &OwnDevice, log: Log) -> Result<Arc<Self>> {
+    ///
+    /// # Safety
+    /// As for [`crate::Context::create`].
+    pub unsafe fn create(options: &OwnDevice, log: Log) -> Result<Arc<Self>> {
         let (mut allowed, mut subgroups, mut least_limits, mut nvidia_tuning, mut checks) =
             (u32::MAX, 1, 0, 0, 0);
         settings::apply(
@@ -78,7 +70,8 @@ impl Context {
                 ("validation", &mut checks),
             ],
         )?;
-        let instance = Instance::create(options.validate.then_some(&log), checks)?;
+        // SAFETY: by the caller's promise.
+        let instance = unsafe { Instance::create(options.loader, options.validate.then_some(&log), checks) }?;
         let physical = Physical::select(&instance, options.selector)?;
         let (features, (family, timestamp_bits)) =
             (physical.features()? & allowed, physical.queue_family().unwrap_or_default());

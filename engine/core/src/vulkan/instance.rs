@@ -38,17 +38,32 @@ unsafe extern "system" fn report(
     vk::FALSE
 }
 
+/// # Safety
+/// `function` is vkGetInstanceProcAddr.
+unsafe fn entry_of(function: unsafe extern "C" fn()) -> ash::Entry {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        let get_instance_proc_addr =
+            std::mem::transmute::<unsafe extern "C" fn(), vk::PFN_vkGetInstanceProcAddr>(function);
+        ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+    }
+}
+
 impl Instance {
     /// Loads Vulkan and creates an instance. With `validate`, the layer reports there. Beside its core checks it
     /// makes those that `checks` numbers: 0 for synchronisation, 1 for GPU-assisted and 2 for best practices.
-    pub fn create(validate: Option<&Log>, checks: u32) -> Result<Self> {
-        // SAFETY: loading the system's Vulkan loader has no conditions that can be checked.
-        let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-            Error::new(
-                Status::NoDevice,
-                format!("the Vulkan loader is missing ({error}): install it, and a Vulkan driver"),
-            )
-        })?;
+    ///
+    /// # Safety
+    /// `loader`, if there is one, is a vkGetInstanceProcAddr that outlives the result.
+    pub unsafe fn create(loader: abi::VoidFn, validate: Option<&Log>, checks: u32) -> Result<Self> {
+        // SAFETY: by the caller's promise; loading the system's loader has no conditions that can be checked.
+        let entry = unsafe { loader.map_or_else(|| ash::Entry::load(), |loader| Ok(entry_of(loader))) }
+            .map_err(|error| {
+                Error::new(
+                    Status::NoDevice,
+                    format!("the Vulkan loader is missing ({error}): install it, and a Vulkan driver"),
+                )
+            })?;
         // SAFETY: the entry is loaded.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .or_name("vkEnumerateInstanceExtensionProperties")?;
@@ -128,9 +143,7 @@ impl Instance {
         }
         // SAFETY: the ABI says that the function is vkGetInstanceProcAddr, and the caller vouches for the instance.
         let (entry, raw) = unsafe {
-            let get_instance_proc_addr =
-                std::mem::transmute::<unsafe extern "C" fn(), vk::PFN_vkGetInstanceProcAddr>(function);
-            let entry = ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr });
+            let entry = entry_of(function);
             let raw = ash::Instance::load(entry.static_fn(), vk::Instance::from_raw(host.instance as u64));
             (entry, raw)
         };

@@ -6,23 +6,20 @@ mod cache;
 mod context;
 mod device;
 mod instance;
-mod memory;
+
 mod physical;
 mod pipelines;
 mod queue;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use ash::vk;
-use vkreduce_api::{Error, LogLevel, Result, Status};
+use vkreduce_api::{Error, Result, Status};
 
 pub use binding::Binding;
 pub use buffer::Buffer;
-pub use context::{Context, Operation, OwnDevice};
-pub use physical::{Description, devices, wanted_features};
+pub use context::{Context, Operation};
+pub use physical::{devices, wanted_features};
 
-/// Where messages go.
-pub type Log = Arc<dyn Fn(LogLevel, &str) + Send + Sync>;
+use crate::{Log, lock};
 
 /// Turns a driver's refusal into an error that names the call.
 trait Checked<T> {
@@ -48,9 +45,4 @@ impl<T> Checked<T> for std::result::Result<T, vk::Result> {
             Error::new(status, format!("{call} failed with {code:?}{hint}"))
         })
     }
-}
-
-/// Locks a mutex whose data a caught panic cannot have left half-made.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

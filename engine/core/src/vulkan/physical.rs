@@ -11,6 +11,7 @@ use vkreduce_api::{DeviceKind, Error, Result, Status};
 
 use super::Checked;
 use super::instance::Instance;
+use crate::Description;
 use crate::plan::{Limits, Tuning};
 
 /// What is known of a vendor's drivers.
@@ -34,18 +35,6 @@ impl Quirks {
             tuning: if vendor == NVIDIA { Tuning::NVIDIA } else { Tuning::DEFAULT },
         }
     }
-}
-
-/// A device as hosts see it. The fields are those of [`abi::DeviceInfo`].
-#[derive(Clone, Debug)]
-#[allow(missing_docs)]
-pub struct Description {
-    pub kind: DeviceKind,
-    pub features: u32,
-    pub subgroup_size: u32,
-    pub memory: u64,
-    pub name: String,
-    pub selector: String,
 }
 
 pub(super) struct Physical<'a> {
@@ -94,18 +83,20 @@ impl<'a> Physical<'a> {
             vk::PhysicalDeviceType::CPU => 2,
             _ => 1,
         };
-        let any = selector == "auto" || selector == "vulkan";
-        all.into_iter().filter(|device| any || device.selector == selector).min_by_key(preference).ok_or_else(
-            || {
-                let message = match listed.is_empty() {
-                    true => "no Vulkan driver offers a device of version 1.1 with a compute queue".into(),
-                    false => {
-                        format!("there is no device `{selector}`: use auto, vulkan, {}", listed.join(", "))
-                    }
-                };
-                Error::new(Status::NoDevice, message)
-            },
-        )
+        let wanted = |device: &Self| match selector {
+            "auto" => device.properties.device_type != vk::PhysicalDeviceType::CPU,
+            _ => selector == "vulkan" || selector == device.selector,
+        };
+        all.into_iter().filter(wanted).min_by_key(preference).ok_or_else(|| {
+            let message = match selector {
+                _ if listed.is_empty() => {
+                    "no Vulkan driver offers a device of version 1.1 with a compute queue".into()
+                }
+                "auto" => "no Vulkan device is a GPU".into(),
+                _ => format!("there is no device `{selector}`: use auto, cpu, vulkan, {}", listed.join(", ")),
+            };
+            Error::new(Status::NoDevice, message)
+        })
     }
 
     fn name(&self) -> String {
@@ -205,7 +196,8 @@ impl<'a> Physical<'a> {
 
 /// The devices that the plugin could take for its own.
 pub fn devices() -> Result<Vec<Description>> {
-    let instance = Instance::create(None, 0)?;
+    // SAFETY: the loader is the system's.
+    let instance = unsafe { Instance::create(None, None, 0) }?;
     Physical::all(&instance)?.iter().map(|device| Ok(device.describe(device.features()?))).collect()
 }
 

@@ -22,6 +22,8 @@ pub struct Queue {
     /// The pool, the mask of valid bits, and the seconds in a tick.
     timestamps: Option<(Object<vk::QueryPool>, u64, f64)>,
     staging: Option<Buffer>,
+    /// Whether the last submission could not be waited for, and so may still be running.
+    pending: bool,
 }
 
 impl Queue {
@@ -50,6 +52,7 @@ impl Queue {
                 fence,
                 timestamps,
                 staging: None,
+                pending: false,
             })
         }
     }
@@ -77,8 +80,22 @@ impl Queue {
             device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
             let submit = vk::SubmitInfo::default().command_buffers(&commands);
             device.queue_submit(self.raw, &[submit], self.fence.raw).or_name("vkQueueSubmit")?;
-            device.wait_for_fences(&[self.fence.raw], true, u64::MAX).or_name("vkWaitForFences")
+            let waited = device.wait_for_fences(&[self.fence.raw], true, u64::MAX).or_name("vkWaitForFences");
+            self.pending = waited.is_err();
+            // The host may free what the work uses as soon as it has the error.
+            _ = self.settle();
+            waited
         }
+    }
+
+    /// Waits for a submission whose fence failed.
+    fn settle(&mut self) -> Result<()> {
+        if self.pending {
+            // SAFETY: `&mut self` stands for the external synchronisation.
+            unsafe { self.pool.device.raw.queue_wait_idle(self.raw) }.or_name("vkQueueWaitIdle")?;
+            self.pending = false;
+        }
+        Ok(())
     }
 
     /// # Safety
@@ -129,7 +146,9 @@ impl Queue {
 impl Context {
     fn queue(&self) -> Result<MutexGuard<'_, Queue>> {
         let reason = "the runtime extension needs a device of the plugin's own: on the host's, allocate and submit there";
-        self.queue.as_ref().map(lock).ok_or_else(|| Error::unsupported(reason))
+        let mut queue = self.queue.as_ref().map(lock).ok_or_else(|| Error::unsupported(reason))?;
+        queue.settle()?;
+        Ok(queue)
     }
 
     /// Allocates device memory.
@@ -146,9 +165,8 @@ impl Context {
         Buffer::new(&self.device, bytes, MemoryLocation::GpuOnly, "buffer")
     }
 
-    /// Copies from the host into one of this context's buffers.
+    /// Copies from the host into a range that is inside one of this context's buffers.
     pub fn upload(&self, buffer: &Buffer, offset: u64, data: &[u8]) -> Result<()> {
-        buffer.check_range(offset, data.len() as u64)?;
         let mut queue = self.queue()?;
         for (dst_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
             let staging = queue.staging(piece.len())?;
@@ -163,9 +181,8 @@ impl Context {
         Ok(())
     }
 
-    /// Copies from one of this context's buffers to the host.
+    /// The reverse of `upload`.
     pub fn download(&self, buffer: &Buffer, offset: u64, data: &mut [u8]) -> Result<()> {
-        buffer.check_range(offset, data.len() as u64)?;
         let mut queue = self.queue()?;
         for (src_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks_mut(STAGING_BYTES)) {
             let staging = queue.staging(piece.len())?.raw();
@@ -182,12 +199,9 @@ impl Context {
     /// Runs bindings in order, with a barrier between them.
     ///
     /// # Safety
-    /// Their memory is still there.
+    /// They are this context's, and their memory is still there.
     pub unsafe fn run(&self, bindings: &[&Binding]) -> Result<abi::Timing> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        if bindings.iter().any(|binding| !std::ptr::eq(&*binding.operation.context, self)) {
-            return Err(Error::invalid("a binding belongs to another context"));
-        }
         let dispatches = bindings.iter().map(|binding| binding.dispatches() as u32).sum();
         let (mut queue, mut timing) = (self.queue()?, abi::Timing { dispatches, ..abi::Timing::blank() });
         let started = Instant::now();

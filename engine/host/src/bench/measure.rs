@@ -5,7 +5,6 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::Serialize;
 use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, Slot, View};
 
 use super::check::Sample;
@@ -16,6 +15,9 @@ const REPEATS: usize = 7;
 
 /// The copies of an input add up to this, which no cache holds; there are at least 2.
 const ROTATED_BYTES: u64 = 1 << 30;
+
+/// A scale or a bias of more than this is an input like any other: it is rotated, and its bytes count.
+const CACHED_BYTES: u64 = 16 << 20;
 
 /// Where the tensors of a workload are apart, they start on multiples of this.
 const ALIGNMENT: u64 = 512;
@@ -33,11 +35,14 @@ const REST: Duration = Duration::from_millis(150);
 const WARM_UP: Duration = Duration::from_millis(700);
 
 /// The median of several runs, after warming up.
-fn time(context: &Context, bindings: &[Binding]) -> Result<Time> {
+pub fn time(context: &Context, bindings: &[Binding]) -> Result<Time> {
     static LAST_RUN: Mutex<Option<Instant>> = Mutex::new(None);
-    let calls: Vec<&Binding> = bindings.iter().cycle().take(CALLS).collect();
+    // On the processor, once round the copies takes long enough.
+    let kind = context.device()?.kind;
+    let calls: Vec<&Binding> =
+        bindings.iter().cycle().take(if kind == DeviceKind::Gpu { CALLS } else { bindings.len() }).collect();
     let (mut last_run, start) = (LAST_RUN.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
-    let rested = context.device()?.kind == DeviceKind::Gpu && last_run.is_none_or(|last| start - last > REST);
+    let rested = kind == DeviceKind::Gpu && last_run.is_none_or(|last| start - last > REST);
     while rested && start.elapsed() < WARM_UP {
         context.run(&calls)?;
     }
@@ -49,46 +54,9 @@ fn time(context: &Context, bindings: &[Binding]) -> Result<Time> {
         values[REPEATS / 2] * 1e6
     };
     Ok(Time {
-        device: median(&|run| run.device.as_secs_f64() / CALLS as f64),
+        device: median(&|run| run.device.as_secs_f64() / calls.len() as f64),
         record: median(&|run| run.record.as_secs_f64() / f64::from(run.dispatches.max(1))),
     })
-}
-
-/// What the device can do at best.
-#[derive(Clone, Copy, Serialize)]
-pub struct Limit {
-    pub empty_us: f64,
-    pub read_gbps: f64,
-    pub copy_gbps: f64,
-}
-
-impl Limit {
-    pub fn measure(context: &Context) -> Result<Self> {
-        let device = context.device()?;
-        // The least that a device binds is 128 MiB.
-        let sizes = if device.kind == DeviceKind::Gpu {
-            [(device.memory / 8).min(1 << 30) >> 20 << 20, 1 << 27]
-        } else {
-            [8 << 20; 2]
-        };
-        let bytes = if context.prepare_probe("empty", sizes[0]).is_ok() { sizes[0] } else { sizes[1] };
-        let buffers =
-            [(); 2].map(|()| Pool::new(context, vkreduce_api::Type::Float32, bytes.min(16 << 20), bytes));
-        let [a, b] = buffers.map(|pool| pool.map(|pool| pool.device));
-        let (a, b) = (a?, b?);
-        let probe = |kind| -> Result<f64> {
-            let operation = context.prepare_probe(kind, bytes)?;
-            let bind = |from, to| operation.bind(&[(Slot::Input, from), (Slot::Output, to)]);
-            Ok(time(context, &[bind(&a, &b)?, bind(&b, &a)?])?.device)
-        };
-        let (copy, read, empty_us) = (probe("copy")?, probe("read")?, probe("empty")?);
-        let rate = |bytes: u64, us: f64| bytes as f64 / (us - empty_us).max(1e-3) / 1e3;
-        Ok(Self { empty_us, read_gbps: rate(bytes, read), copy_gbps: rate(2 * bytes, copy) })
-    }
-
-    pub fn microseconds(&self, bytes: u64, normalizes: bool) -> f64 {
-        self.empty_us + bytes as f64 / if normalizes { self.copy_gbps } else { self.read_gbps } / 1e3
-    }
 }
 
 /// A workload whose inputs have their places in a pool.
@@ -98,10 +66,16 @@ pub struct Placed {
     /// The bytes of one copy.
     pub stride: u64,
     pub copies: u64,
-    /// Each input read once and each output written once; a norm's scale and bias do not count.
+    /// Each input read once and each output written once; a scale or bias that a cache can hold does not count.
     pub bytes: u64,
     pub scratch_bytes: u64,
     operation: Operation,
+}
+
+/// Whether all calls use the same memory in a slot, as those of a model's layer do for its scale and bias.
+fn is_shared(operation: &Operation, slot: Slot) -> bool {
+    [Slot::Scale, Slot::Bias].contains(&slot)
+        && operation.bytes(slot).is_ok_and(|bytes| bytes <= CACHED_BYTES)
 }
 
 fn dtype_size(view: &View) -> u64 {
@@ -115,10 +89,10 @@ impl Placed {
             view.offset = stride / dtype_size(view);
             stride += operation.bytes(slot)?.next_multiple_of(ALIGNMENT);
         }
-        for &slot in Slot::ALL.iter().filter(|slot| ![Slot::Scale, Slot::Bias, Slot::Scratch].contains(slot))
-        {
+        for &slot in Slot::ALL.iter().filter(|&&slot| slot != Slot::Scratch) {
             if let Ok(dtype) = operation.dtype(slot) {
-                bytes += operation.shape(slot)?.iter().product::<i64>() as u64 * dtype.size() as u64;
+                let own = operation.shape(slot)?.iter().product::<i64>() as u64 * dtype.size() as u64;
+                bytes += if is_shared(&operation, slot) { 0 } else { own };
             }
         }
         let (copies, scratch_bytes) =
@@ -157,12 +131,8 @@ impl Placed {
                 .chain([(Slot::Scratch, &scratch)])
                 .collect();
             for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| !slot.is_written()) {
-                // All copies share a norm's scale and bias, as the calls of a model's layer do.
-                view.offset += if [Slot::Scale, Slot::Bias].contains(&slot) {
-                    0
-                } else {
-                    copy * self.stride / dtype_size(view)
-                };
+                view.offset +=
+                    if is_shared(&self.operation, slot) { 0 } else { copy * self.stride / dtype_size(view) };
                 buffers.push((slot, &pool.device));
             }
             Ok(context.prepare_forced(&descriptor, force)?.bind(&buffers)?)

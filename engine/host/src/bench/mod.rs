@@ -1,6 +1,7 @@
 //! `vkreduce bench`.
 
 mod check;
+mod limit;
 mod measure;
 mod pool;
 mod random;
@@ -9,7 +10,8 @@ mod workload;
 use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
-use measure::{Limit, Placed};
+use limit::Limit;
+use measure::Placed;
 use pool::Pool;
 use rayon::prelude::*;
 use serde::Serialize;

@@ -48,13 +48,17 @@ pub fn read(source: &Path) -> Result<Array> {
         Some((text, name)) if !source.exists() => (Path::new(&text[..name - 1]), Some(&text[name..])),
         _ => (source, None),
     };
-    let parse = |bytes: Bytes| match () {
+    parse(path, name, contents(path).within(path.display())?).within(path.display())
+}
+
+/// The tensor in the contents of the file at `path`.
+pub fn parse(path: &Path, name: Option<&str>, bytes: Bytes) -> Result<Array> {
+    match () {
         _ if has_extension(path, "safetensors") => safetensors::parse(&bytes, name),
         _ if has_extension(path, "npy") || bytes.starts_with(npy::MAGIC) => npy::parse(&bytes),
         _ if has_extension(path, "pb") => tensor_proto::parse(bytes, folder_of(path)),
         _ => fail!("unknown kind of file: use .npy, .pb or FILE.safetensors:TENSOR"),
-    };
-    parse(contents(path).within(path.display())?).within(path.display())
+    }
 }
 
 /// A file that is complete, but not yet in its place.

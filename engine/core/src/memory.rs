@@ -6,19 +6,25 @@ use ash::vk;
 use vkreduce_api::abi::{self, MemoryKind};
 use vkreduce_api::{Error, Result, Slot};
 
-use crate::Tensor;
-use crate::plan::Plan;
+use crate::{Problem, Tensor};
 
 /// The memory of each slot that needs some.
 pub struct Memories([abi::Memory; Slot::ALL.len()]);
 
 impl Memories {
-    pub fn new(plan: &Plan, alignment: u32, offered: &[abi::Memory]) -> Result<Self> {
+    /// `kind` is what a tensor that is no image must be in.
+    pub fn new(
+        problem: &Problem,
+        scratch_bytes: u64,
+        kind: MemoryKind,
+        alignment: u32,
+        offered: &[abi::Memory],
+    ) -> Result<Self> {
         let mut by_slot = [None; Slot::ALL.len()];
         for memory in offered {
             let slot = Slot::from_repr(memory.slot)
                 .ok_or_else(|| Error::invalid(format!("{} is not a value of VkrSlot", memory.slot)))?;
-            if slot != Slot::Scratch && plan.problem.tensor(slot).is_none() {
+            if slot != Slot::Scratch && problem.tensor(slot).is_none() {
                 return Err(Error::invalid(format!(
                     "memory is bound to {slot}, for which the descriptor has no view"
                 )));
@@ -29,9 +35,12 @@ impl Memories {
         }
         let mut written_or_read = Vec::new();
         for &slot in Slot::ALL {
-            let tensor = plan.problem.tensor(slot);
-            let bytes =
-                if slot == Slot::Scratch { plan.scratch_bytes } else { tensor.map_or(0, Tensor::bytes) };
+            let tensor = problem.tensor(slot);
+            let bytes = if slot == Slot::Scratch {
+                scratch_bytes
+            } else {
+                tensor.map_or(0, if kind == MemoryKind::Host { Tensor::exact_bytes } else { Tensor::bytes })
+            };
             if bytes == 0 {
                 continue;
             }
@@ -40,12 +49,12 @@ impl Memories {
             })?;
             let covered = match tensor {
                 Some(tensor) if tensor.is_image() => check_image(tensor, &memory).map(|()| Some(0..1))?,
-                _ => check_buffer(slot, bytes, alignment, &memory)
+                _ => check_buffer(slot, kind, bytes, alignment, &memory)
                     .map(|()| tensor.map_or(Some(0..bytes), Tensor::solid_bytes))?,
             };
             written_or_read.extend(covered.map(|bytes| (slot, memory, bytes)));
         }
-        check_overlaps(plan, &written_or_read)?;
+        check_overlaps(problem, &written_or_read)?;
         Ok(Self(by_slot.map(Option::unwrap_or_default)))
     }
 
@@ -54,12 +63,24 @@ impl Memories {
     }
 }
 
-fn check_buffer(slot: Slot, bytes: u64, alignment: u32, memory: &abi::Memory) -> Result<()> {
-    let fault = if memory.kind != MemoryKind::Buffer as u32 {
-        format!("is of kind {}, but it must be a buffer", memory.kind)
+/// What a memory's offset counts from: host pointers share one address space.
+fn origin(memory: &abi::Memory) -> u64 {
+    if memory.kind == MemoryKind::Host as u32 { memory.handle } else { 0 }
+}
+
+fn check_buffer(
+    slot: Slot,
+    kind: MemoryKind,
+    bytes: u64,
+    alignment: u32,
+    memory: &abi::Memory,
+) -> Result<()> {
+    let fault = if memory.kind != kind as u32 {
+        let wanted = if kind == MemoryKind::Host { "a host pointer, for the processor" } else { "a buffer" };
+        format!("is of kind {}, but it must be {wanted}", memory.kind)
     } else if memory.bytes < bytes {
         format!("is too small: it has {} bytes, and {bytes} are needed", memory.bytes)
-    } else if memory.offset.checked_add(bytes).is_none() {
+    } else if memory.offset.checked_add(bytes).and_then(|end| end.checked_add(origin(memory))).is_none() {
         format!("has the impossible offset {}", memory.offset)
     } else if memory.offset % u64::from(alignment) != 0 {
         format!(
@@ -93,19 +114,21 @@ fn check_image(tensor: &Tensor, memory: &abi::Memory) -> Result<()> {
 }
 
 /// Refuses writes that certainly land on something else. Views with gaps may interleave, and are the host's affair.
-fn check_overlaps(plan: &Plan, solid: &[(Slot, abi::Memory, Range<u64>)]) -> Result<()> {
+fn check_overlaps(problem: &Problem, solid: &[(Slot, abi::Memory, Range<u64>)]) -> Result<()> {
     let placed = |(_, memory, bytes): &(Slot, abi::Memory, Range<u64>)| {
-        memory.offset + bytes.start..memory.offset + bytes.end
+        let start = origin(memory).wrapping_add(memory.offset);
+        start.wrapping_add(bytes.start)..start.wrapping_add(bytes.end)
     };
     for (index, first) in solid.iter().enumerate() {
         for second in &solid[index + 1..] {
             let (a, b) = (placed(first), placed(second));
-            let same_memory = (first.1.kind, first.1.handle) == (second.1.kind, second.1.handle);
+            let same_memory =
+                first.1.kind == second.1.kind && (origin(&first.1) != 0 || first.1.handle == second.1.handle);
             let clash = (first.0.is_written() || second.0.is_written())
                 && same_memory
                 && a.start < b.end
                 && b.start < a.end;
-            if clash && !(a == b && in_place(plan, first.0, second.0)) {
+            if clash && !(a == b && in_place(problem, first.0, second.0)) {
                 return Err(Error::invalid(format!(
                     "the memory of {} overlaps that of {}",
                     first.0, second.0
@@ -117,16 +140,14 @@ fn check_overlaps(plan: &Plan, solid: &[(Slot, abi::Memory, Range<u64>)]) -> Res
 }
 
 /// Whether one slot may be written over the other: a thread reads each element before it writes it.
-fn in_place(plan: &Plan, first: Slot, second: Slot) -> bool {
+fn in_place(problem: &Problem, first: Slot, second: Slot) -> bool {
     let paired =
         matches!((first, second), (Slot::Input, Slot::Output | Slot::Sum) | (Slot::Residual, Slot::Sum));
     let form = |slot| {
-        plan.problem
-            .tensor(slot)
-            .map(|tensor| (tensor.dtype, &tensor.shape, &tensor.strides, tensor.is_image()))
+        problem.tensor(slot).map(|tensor| (tensor.dtype, &tensor.shape, &tensor.strides, tensor.is_image()))
     };
     paired
-        && plan.problem.operator.normalizes()
+        && problem.operator.normalizes()
         && form(first) == form(second)
         && form(first).is_some_and(|form| !form.3)
 }

@@ -1,0 +1,132 @@
+//! The fuzz targets, which cargo fuzz and the suite share. Each panics on a fault, and says whether its input was
+//! accepted.
+
+use std::path::Path;
+
+use arbitrary::Unstructured;
+use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Status, Storage, Type, View};
+use vkreduce_onnx::proto::{Message, Model};
+use vkreduce_onnx::{Array, Graph, execute, files};
+
+/// Work is done only on this many bytes, and this many elements.
+const SMALL: u64 = 1 << 18;
+
+/// The plugin reports a panic inside it as this status.
+fn sound<T>(result: vkreduce_api::Result<T>, descriptor: &Descriptor) -> Option<T> {
+    result.inspect_err(|error| assert_ne!(error.status, Status::Internal, "{error}: {descriptor:?}")).ok()
+}
+
+/// Mostly a small number, and now and then one at an edge.
+fn number(data: &mut Unstructured) -> arbitrary::Result<i64> {
+    Ok(match data.arbitrary::<u8>()? {
+        byte @ ..200 => 1 + i64::from(byte % 5),
+        byte @ ..225 => i64::from(byte % 70),
+        byte @ ..235 => -i64::from(byte % 4),
+        _ => *data.choose(&[
+            0,
+            1025,
+            70_001,
+            1 << 24,
+            1 << 31,
+            (1 << 32) + 1,
+            1 << 47,
+            1 << 62,
+            i64::MAX,
+            i64::MIN,
+        ])?,
+    })
+}
+
+fn rarely<T>(
+    data: &mut Unstructured,
+    make: impl FnOnce(&mut Unstructured) -> arbitrary::Result<T>,
+) -> arbitrary::Result<Option<T>> {
+    if data.arbitrary::<u8>()? < 224 { Ok(None) } else { make(data).map(Some) }
+}
+
+fn view(data: &mut Unstructured, mut view: View) -> arbitrary::Result<View> {
+    view.dtype = rarely(data, |data| data.choose(Type::ALL).copied())?.unwrap_or(view.dtype);
+    view.strides = rarely(data, |data| view.shape.iter().flatten().map(|_| number(data)).collect())?;
+    view.offset = rarely(data, number)?.unwrap_or(0) as u64;
+    view.layout =
+        rarely(data, |data| data.choose(&[Layout::NHWC, Layout::NC4HW4]).copied())?.unwrap_or_default();
+    view.storage =
+        rarely(data, |data| data.choose(&[Storage::Buffer, Storage::ImageR, Storage::ImageRGBA]).copied())?
+            .unwrap_or_default();
+    Ok(view)
+}
+
+fn any_descriptor(data: &mut Unstructured) -> arbitrary::Result<Descriptor> {
+    let (operator, rank) = (*data.choose(Operator::ALL)?, *data.choose(&[2, 1, 3, 4, 4, 0, 5, 16, 17])?);
+    let shape = (0..rank).map(|_| number(data)).collect::<Result<Vec<_>, _>>()?;
+    let set: u32 = data.arbitrary()?;
+    let axes: Vec<_> = (0..rank).filter(|axis| set >> axis & 1 != 0).chain(rarely(data, number)?).collect();
+    let mut descriptor = Descriptor::new(operator, view(data, View::dense(Type::Float32, &shape))?, &axes);
+    let dtype = descriptor.views[&Slot::Input].dtype;
+    for _ in 0..*data.choose(&[0, 0, 1, 1, 2, 3])? {
+        let slot = *data.choose(&Slot::ALL[1..])?;
+        let start = data.choose_index(shape.len() + 1)?;
+        let plain =
+            if slot.is_written() { View::inferred(dtype) } else { View::dense(dtype, &shape[start..]) };
+        descriptor.views.insert(slot, view(data, plain)?);
+    }
+    for flag in [
+        &mut descriptor.keep_dims,
+        &mut descriptor.select_last_index,
+        &mut descriptor.update,
+        &mut descriptor.partial,
+    ] {
+        *flag = rarely(data, |_| Ok(()))?.is_some();
+    }
+    descriptor.groups = number(data)? as u32;
+    descriptor.scale = rarely(data, |data| data.arbitrary())?;
+    descriptor.epsilon = rarely(data, |data| data.arbitrary())?.unwrap_or(1e-5);
+    descriptor.p = rarely(data, |data| data.arbitrary())?.unwrap_or(2.0);
+    Ok(descriptor)
+}
+
+/// Plans a descriptor for `other`, and runs it on the processor, in memory of exactly the sizes that it asks for.
+pub fn descriptor(cpu: &Context, other: &Context, bytes: &[u8]) -> bool {
+    let Ok(descriptor) = &any_descriptor(&mut Unstructured::new(bytes)) else { return false };
+    sound(other.supports(descriptor), descriptor);
+    let Some(operation) = sound(cpu.prepare(descriptor), descriptor) else { return false };
+    let sizes: Vec<_> =
+        Slot::ALL.iter().filter_map(|&slot| Some((slot, operation.bytes(slot).ok()?))).collect();
+    let elements =
+        operation.shape(Slot::Input).unwrap().iter().map(|&extent| extent.max(1) as u64).product::<u64>();
+    if elements <= SMALL && sizes.iter().all(|&(_, size)| size <= SMALL) {
+        let mut memories: Vec<_> =
+            sizes.iter().map(|&(slot, size)| (slot, vec![bytes.len() as u8; size as usize])).collect();
+        let mut memories: Vec<_> = memories.iter_mut().map(|(slot, bytes)| (*slot, &mut bytes[..])).collect();
+        operation.execute(&[], &mut memories).unwrap_or_else(|error| panic!("{error}: {descriptor:?}"));
+    }
+    true
+}
+
+/// The first byte picks the kind of file.
+pub fn tensor(bytes: &[u8]) -> bool {
+    let Some((kind, contents)) = bytes.split_first() else { return false };
+    let name = ["x.npy", "x.pb", "x.safetensors"][usize::from(kind % 3)];
+    files::parse(Path::new(name), None, contents.to_vec().into()).is_ok()
+}
+
+/// Reads a model, and runs it on inputs of the shapes that it declares.
+pub fn model(cpu: &Context, bytes: &[u8]) -> bool {
+    let Some(graph) =
+        Model::decode(bytes).ok().and_then(|model| Graph::new(model, Path::new("nowhere")).ok())
+    else {
+        return false;
+    };
+    let inputs = graph.inputs.iter().filter(|input| input.required).map(|input| {
+        let (dtype, shape): (_, Vec<i64>) =
+            (input.dtype?, input.shape.as_ref()?.iter().map(|extent| extent.unwrap_or(2)).collect());
+        let room =
+            Array::bytes_for(dtype, &shape.iter().map(|&extent| extent.max(1)).collect::<Vec<_>>()).ok()?;
+        let bytes = Array::bytes_for(dtype, &shape).ok().filter(|_| room as u64 <= SMALL)?;
+        Some((input.name.clone(), Array::new(dtype, shape, vec![0; bytes]).ok()?))
+    });
+    let outcome = inputs.collect::<Option<_>>().map(|inputs| execute(cpu, &graph, &inputs));
+    outcome.is_some_and(|outcome| {
+        outcome.inspect_err(|error| assert!(!error.0.contains("a fault in"), "{error}")).is_ok()
+    })
+}

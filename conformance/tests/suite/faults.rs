@@ -1,0 +1,202 @@
+//! Fails the Nth Vulkan call that can fail, for every N, through the vkGetInstanceProcAddr that a host supplies.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_char};
+use std::mem::transmute;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use ash::vk;
+use vkreduce_api::{Descriptor, HostDevice, Operator, Slot, Status, Type, View, abi};
+
+use crate::harness::gpu::Gpu;
+use crate::harness::{Skip, Suite, host, logger, options, plugin};
+
+/// Every argument of these calls is passed as a 64-bit integer would be, so one signature serves for all.
+type Call = unsafe extern "system" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> vk::Result;
+
+macro_rules! calls {
+    ($($name:ident)*) => {
+        const CALLS: &[(&str, Call)] = &[$((stringify!($name), {
+            #[allow(clippy::too_many_arguments)]
+            unsafe extern "system" fn shim(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> vk::Result {
+                // SAFETY: these are the caller's arguments.
+                intercept(stringify!($name), |real| unsafe { real(a, b, c, d, e, f, g, h) })
+            }
+            shim
+        }),)*];
+    };
+}
+
+calls! {
+    vkEnumerateInstanceExtensionProperties vkCreateInstance vkCreateDebugUtilsMessengerEXT vkEnumeratePhysicalDevices
+    vkEnumerateDeviceExtensionProperties vkCreateDevice vkCreatePipelineCache vkGetPipelineCacheData vkCreateCommandPool
+    vkAllocateCommandBuffers vkCreateFence vkCreateQueryPool vkCreateBuffer vkAllocateMemory vkMapMemory
+    vkBindBufferMemory vkCreateDescriptorSetLayout vkCreatePipelineLayout vkCreateShaderModule vkCreateComputePipelines
+    vkCreateDescriptorPool vkAllocateDescriptorSets vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer
+    vkResetFences vkQueueSubmit vkWaitForFences vkQueueWaitIdle vkGetQueryPoolResults vkSetDebugUtilsObjectNameEXT
+    vkDestroyInstance vkDestroyDevice
+}
+
+/// The plugin may go on without a name, and the allocator may try other memory.
+const SURVIVABLE: [&str; 3] = ["vkSetDebugUtilsObjectNameEXT", "vkAllocateMemory", "vkMapMemory"];
+
+#[derive(Clone, Copy)]
+struct Fault {
+    code: vk::Result,
+    status: Status,
+    lasting: bool,
+    /// The calls that succeed before it.
+    after: usize,
+}
+
+// The plugin calls Vulkan only on its caller's thread.
+thread_local! {
+    static REAL: RefCell<std::collections::HashMap<&'static str, Call>> = RefCell::default();
+    static DEVICE_FUNCTION: Cell<Option<vk::PFN_vkGetDeviceProcAddr>> = const { Cell::new(None) };
+    static FAULT: Cell<Option<Fault>> = const { Cell::new(None) };
+    static FAILED: RefCell<Vec<&'static str>> = const { RefCell::new(Vec::new()) };
+    /// Instances and devices. The validation layer reports all else that is left when they are destroyed.
+    static LIVING: Cell<i32> = const { Cell::new(0) };
+}
+
+fn intercept(name: &'static str, call: impl Fn(Call) -> vk::Result) -> vk::Result {
+    let real = || call(REAL.with_borrow(|real| real[name]));
+    match FAULT.get() {
+        _ if name.starts_with("vkDestroy") => LIVING.set(LIVING.get() - 1),
+        Some(fault @ Fault { after: 0, .. }) => {
+            FAULT.set(fault.lasting.then_some(fault));
+            FAILED.with_borrow_mut(|failed| failed.push(name));
+            // Where no wait can succeed, the work is over, as it is on a device that is really lost.
+            if fault.lasting && name == "vkQueueWaitIdle" {
+                _ = real();
+            }
+            return fault.code;
+        }
+        fault => {
+            FAULT.set(fault.map(|fault| Fault { after: fault.after - 1, ..fault }));
+            LIVING.set(LIVING.get() + i32::from(["vkCreateInstance", "vkCreateDevice"].contains(&name)));
+        }
+    }
+    real()
+}
+
+/// # Safety
+/// `real` is the function called `name`.
+unsafe fn wrapped(name: *const c_char, real: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
+    type Void = unsafe extern "system" fn();
+    unsafe extern "system" fn device_function(
+        device: vk::Device,
+        name: *const c_char,
+    ) -> vk::PFN_vkVoidFunction {
+        // SAFETY: the arguments are those of vkGetDeviceProcAddr.
+        unsafe { wrapped(name, DEVICE_FUNCTION.get()?(device, name)) }
+    }
+    // SAFETY: each function is cast to its own type, or to one that passes its arguments on.
+    unsafe {
+        let (name, real) = (CStr::from_ptr(name).to_str().ok()?, real?);
+        if name == "vkGetDeviceProcAddr" {
+            DEVICE_FUNCTION.set(Some(transmute::<Void, vk::PFN_vkGetDeviceProcAddr>(real)));
+            return Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Void>(device_function));
+        }
+        let Some(&(name, shim)) = CALLS.iter().find(|(known, _)| *known == name) else { return Some(real) };
+        REAL.with_borrow_mut(|all| all.insert(name, transmute::<Void, Call>(real)));
+        Some(transmute::<Call, Void>(shim))
+    }
+}
+
+unsafe extern "system" fn instance_function(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the arguments are those of vkGetInstanceProcAddr.
+    unsafe { wrapped(name, host::gpu().entry.get_instance_proc_addr(instance, name)) }
+}
+
+/// One call of the plugin. A failure must be the fault's; after running out of memory, a retry must work.
+fn step<T>(fault: Fault, call: impl Fn() -> vkreduce_api::Result<T>) -> Result<T> {
+    let earlier = FAILED.with_borrow(Vec::len);
+    let (outcome, failed) = (call(), FAILED.with_borrow(|failed| failed[earlier..].to_vec()));
+    match outcome {
+        Ok(value) if failed.iter().all(|name| SURVIVABLE.contains(name)) => Ok(value),
+        Ok(_) => bail!("the failure of {failed:?} was passed over"),
+        Err(error) if failed.is_empty() || error.status != fault.status => bail!("{failed:?} gave {error:?}"),
+        Err(error) if error.status == Status::DeviceLost => Err(error.into()),
+        Err(_) => {
+            FAULT.set(None);
+            call().map_err(|error| anyhow::anyhow!("the retry after {failed:?} gave {error:?}"))
+        }
+    }
+}
+
+/// Has two dispatches, scratch, and too many axes for the push constants.
+fn descriptor() -> Descriptor {
+    Descriptor::new(Operator::Sum, View::dense(Type::Float32, &[2, 2, 2, 2, 2, 8192]), &[1, 3, 5])
+}
+
+fn on_its_own_device(fault: Fault, _: &Gpu) -> Result<()> {
+    // SAFETY: it is a vkGetInstanceProcAddr.
+    let context = step(fault, || unsafe {
+        plugin().create_context_through(
+            options(),
+            transmute::<vk::PFN_vkGetInstanceProcAddr, abi::VoidFn>(instance_function),
+        )
+    })?;
+    let operation = step(fault, || context.prepare_forced(&descriptor(), "schedule=1"))?;
+    let input = step(fault, || context.upload(bytemuck::cast_slice(&vec![0.5f32; 1 << 18])))?;
+    let output = step(fault, || context.allocate(32))?;
+    let binding = step(fault, || operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)]))?;
+    step(fault, || context.run(&[&binding]))?;
+    ensure!(step(fault, || output.download())? == bytemuck::bytes_of(&[16384f32; 8]), "a wrong result");
+    step(fault, || context.save_cache()).map(drop)
+}
+
+fn on_the_hosts_device(fault: Fault, gpu: &Gpu) -> Result<()> {
+    let device = HostDevice { get_instance_proc_addr: instance_function as _, ..host::device_of(gpu) };
+    let buffers = [(); 3].map(|()| gpu.buffer(1 << 20).unwrap());
+    let memories: Vec<_> =
+        [Slot::Input, Slot::Output, Slot::Scratch].into_iter().zip(buffers.iter().map(host::whole)).collect();
+    // SAFETY: the device and the buffers outlive all that is made here, and nothing is run.
+    unsafe {
+        step(fault, || plugin().wanted_features(&device))?;
+        let context = step(fault, || plugin().borrow_device(&device, Some(logger(|_| ()))))?;
+        step(fault, || context.warm(&descriptor(), 5, 1..=1))?;
+        let operation = step(fault, || context.prepare(&descriptor()))?;
+        step(fault, || operation.bind_host(&memories)).map(drop)
+    }
+}
+
+fn sweep(scenario: fn(Fault, &Gpu) -> Result<()>, mut fault: Fault) -> Result<()> {
+    ensure!(cfg!(target_pointer_width = "64"), Skip("the stand-in calls need 64-bit arguments".into()));
+    let gpu = Gpu::new(true).map_err(anyhow::Error::from_boxed)?;
+    loop {
+        FAULT.set(Some(fault));
+        let outcome = scenario(fault, &gpu);
+        let (_, failed) = (FAULT.take(), FAILED.take());
+        if !outcome.as_ref().is_err_and(|error| {
+            error.downcast_ref().is_some_and(|error: &vkreduce_api::Error| error.status == Status::DeviceLost)
+        }) {
+            outcome.with_context(|| format!("after {} calls", fault.after))?;
+        }
+        ensure!(LIVING.take() == 0, "an instance or a device is left after {failed:?}");
+        if failed.is_empty() {
+            ensure!(fault.after > 10, "only {} calls were seen", fault.after);
+            println!("{} faults injected", fault.after);
+            return Ok(());
+        }
+        fault.after += 1;
+    }
+}
+
+pub fn add(suite: &mut Suite) {
+    let faults = [
+        ("out_of_memory/once", vk::Result::ERROR_OUT_OF_HOST_MEMORY, Status::OutOfMemory, false),
+        ("out_of_memory/lasting", vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, Status::OutOfMemory, true),
+        ("device_lost/once", vk::Result::ERROR_DEVICE_LOST, Status::DeviceLost, false),
+        ("device_lost/lasting", vk::Result::ERROR_DEVICE_LOST, Status::DeviceLost, true),
+    ];
+    for (name, code, status, lasting) in faults {
+        let fault = Fault { code, status, lasting, after: 0 };
+        suite.add(format!("faults/own_device/{name}"), move || sweep(on_its_own_device, fault));
+        suite.add(format!("faults/hosts_device/{name}"), move || sweep(on_the_hosts_device, fault));
+    }
+}

@@ -1,0 +1,73 @@
+//! Quick seeded runs of the targets in conformance/fuzz: random descriptors, and real files with bytes changed.
+
+#[path = "../../fuzz/targets.rs"]
+mod targets;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+use vkreduce_api::{Context, Type};
+use vkreduce_onnx::files::Staged;
+
+use crate::harness::{Skip, Suite, context, cpu, folder, reals};
+use crate::properties::rounds;
+
+fn damaged(random: &mut Pcg64, sample: &[u8]) -> Vec<u8> {
+    let mut bytes = sample.to_vec();
+    for _ in 0..random.random_range(1..4) {
+        let at = random.random_range(0..bytes.len());
+        match random.random_range(0..8) {
+            0 => bytes.truncate(at + 1),
+            1 => drop(bytes.splice(at..at, [*[b'9', 0xff].choose(random).unwrap(); 8])),
+            2..5 => bytes[at] = bytes[at].wrapping_add(*[1, 255].choose(random).unwrap()),
+            _ => bytes[at] = random.random(),
+        }
+    }
+    bytes
+}
+
+/// The target says whether it accepted an input: some must be, and some not.
+fn run(count: u64, mut attempt: impl FnMut(&mut Pcg64) -> bool) -> Result<()> {
+    let (random, count) = (&mut Pcg64::seed_from_u64(8), count * rounds());
+    let accepted = (0..count).filter(|_| attempt(random)).count() as u64;
+    ensure!((count / 100..count).contains(&accepted), "{accepted} of {count} were accepted");
+    Ok(())
+}
+
+fn tensor_files() -> Result<()> {
+    let (temporary, mut samples) = (tempfile::tempdir()?, Vec::new());
+    for (kind, extension) in [(0, "npy"), (1, "pb")] {
+        let path = temporary.path().join(format!("x.{extension}"));
+        Staged::tensor(&path, "x", &reals(Type::Float32, &[2, 3], |index| index as f64))?.commit()?;
+        samples.push([vec![kind], std::fs::read(path)?].concat());
+    }
+    let header = br#"{"x":{"dtype":"F16","shape":[2,3],"data_offsets":[0,12]}}"#;
+    samples.push([&[2][..], &(header.len() as u64).to_le_bytes(), header, &[0; 12]].concat());
+    run(20_000, |random| {
+        let sample = samples.choose(random).unwrap();
+        targets::tensor(&damaged(random, sample))
+    })
+}
+
+fn models(cpu: &Context) -> Result<()> {
+    let cases = std::fs::read_dir(folder().join("generated"))
+        .map_err(|_| Skip("scripts/test generates the official cases".into()))?;
+    let mut paths: Vec<PathBuf> = cases.flatten().map(|case| case.path().join("model.onnx")).collect();
+    paths.sort();
+    let samples: Vec<_> = paths.iter().filter_map(|path| std::fs::read(path).ok()).collect();
+    run(20_000, |random| {
+        let sample = samples.choose(random).unwrap();
+        targets::model(cpu, &damaged(random, sample))
+    })
+}
+
+pub fn add(suite: &mut Suite) {
+    suite.add("fuzz/descriptors", || {
+        run(30_000, |random| targets::descriptor(cpu(), context(), &random.random::<[u8; 256]>()))
+    });
+    suite.add("fuzz/tensor_files", tensor_files);
+    suite.add("fuzz/models", || models(cpu()));
+}

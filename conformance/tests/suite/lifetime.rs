@@ -1,0 +1,86 @@
+//! A long life in someone else's process: many threads, many operations, and many loads.
+
+use anyhow::{Result, ensure};
+use vkreduce_api::{Context, Descriptor, Operator, Plugin, Slot, Type, View};
+
+use crate::harness::process::Usage;
+use crate::harness::{Suite, context, host, on_cpu, options, plugin_path};
+
+const LONGEST: usize = 600;
+
+fn rows(operator: Operator, rows: usize, length: usize) -> Descriptor {
+    Descriptor::new(operator, View::dense(Type::Float32, &[rows as i64, length as i64]), &[1])
+}
+
+/// Prepares, runs, checks and destroys one operation for each of `numbers`, whose shape follows from it.
+fn operate(context: &Context, numbers: std::ops::Range<usize>) -> Result<()> {
+    let input = context.upload(bytemuck::cast_slice(&[2f32; 7 * LONGEST]))?;
+    let mut work = Vec::new();
+    for number in numbers {
+        let (operator, length) = ([Operator::Sum, Operator::Max][number % 2], 1 + number * 37 % LONGEST);
+        let (operation, output) =
+            (context.prepare(&rows(operator, 1 + number % 7, length))?, context.allocate(28)?);
+        let expected = if operator == Operator::Sum { 2.0 * length as f32 } else { 2.0 };
+        work.push((operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)])?, output, expected));
+    }
+    context.run(&work.iter().map(|(binding, ..)| binding).collect::<Vec<_>>())?;
+    for (_, output, expected) in work.iter().step_by(25) {
+        ensure!(output.download()?[..4] == expected.to_le_bytes(), "a wrong result, for {expected}");
+    }
+    Ok(())
+}
+
+fn eight_threads() -> Result<()> {
+    let work = |thread: usize| {
+        (0..100).try_for_each(|round| operate(context(), thread * 100 + round..thread * 100 + round + 1))
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..8).map(|thread| scope.spawn(move || work(thread))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })
+}
+
+/// Compares the usage after a tenth of the rounds, when all is warm, with that after all.
+fn stays_flat(rounds: usize, round: impl Fn(usize) -> Result<()>) -> Result<()> {
+    (0..rounds / 10).try_for_each(&round)?;
+    let before = Usage::now()?;
+    (rounds / 10..rounds).try_for_each(&round)?;
+    let after = Usage::now()?;
+    println!("from {before:?} to {after:?}");
+    let flat = after.heap <= before.heap + (64 << 10) && after.resident <= before.resident + (8 << 20);
+    ensure!(flat && (after.threads, after.files) == (before.threads, before.files), "it grew");
+    Ok(())
+}
+
+fn load_and_unload() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    // A copy, which the suite does not hold open.
+    let path = folder.path().join(plugin_path().file_name().unwrap());
+    std::fs::copy(plugin_path(), &path)?;
+    let cycle = || {
+        // SAFETY: it is the plugin, and the host's device outlives the context.
+        unsafe {
+            let (plugin, sum) = (Plugin::load(&path)?, rows(Operator::Sum, 1, 1 << 20));
+            if !on_cpu() {
+                return Ok(plugin
+                    .borrow_device(&host::device_of(host::gpu()), None)?
+                    .prepare(&sum)
+                    .map(drop)?);
+            }
+            let mut options = options();
+            options.threads = 4;
+            let operation = plugin.create_context(options)?.prepare(&sum)?;
+            Ok(operation.execute(&[(Slot::Input, &vec![0; 4 << 20])], &mut [(Slot::Output, &mut [0; 4])])?)
+        }
+    };
+    // Each on a thread that ends after the library is gone.
+    stays_flat(100, |_| std::thread::scope(|scope| scope.spawn(cycle).join().unwrap()))
+}
+
+pub fn add(suite: &mut Suite) {
+    suite.add("lifetime/eight_threads", eight_threads);
+    suite.add_alone("lifetime/soak", || {
+        stays_flat(1000, |round| operate(context(), 100 * round..100 * (round + 1)))
+    });
+    suite.add_alone("lifetime/load_and_unload", load_and_unload);
+}

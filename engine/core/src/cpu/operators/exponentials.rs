@@ -1,0 +1,88 @@
+//! LogSumExp, SumExp, Softmax and LogSoftmax: a peak and a rest, where sum(exp(x)) is exp(peak) * (1 + rest).
+
+use super::*;
+use crate::cpu::simd::Scalar;
+
+pub struct Exponentials(pub(super) Settings);
+
+impl<V: Vector> Operator<V, 2> for Exponentials {
+    const NORMALIZES: bool = true;
+
+    #[inline(always)]
+    fn identity(&self, like: V) -> [V; 2] {
+        [like.real(f64::NEG_INFINITY), like.real(0.0)]
+    }
+
+    /// Whatever `max` makes of a NaN, its own term carries it into the rest.
+    #[inline(always)]
+    fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, _: Index<V>) -> [V; 2] {
+        let (zero, one, larger) = (x.like.real(0.0), x.like.real(1.0), inlined!(|a: V, b: V| a.max(b)));
+        let peak = x.fold(zero.real(f64::NEG_INFINITY), inlined!(|x: V| x), larger, larger);
+        if self.0.name == Name::Softmax {
+            let shift = peak.is_finite().select(peak, zero);
+            return [peak, plain_sum(x.prefetching(), inlined!(|x: V| (x - shift).decay())) - one];
+        }
+        let ties = plain_sum(x, inlined!(|x: V| x.simd_eq(peak).select(one, zero)));
+        [
+            peak,
+            plain_sum(x.prefetching(), inlined!(|x: V| x.simd_eq(peak).select(zero, (x - peak).decay())))
+                + (ties - one),
+        ]
+    }
+
+    #[inline(always)]
+    fn merge(&self, a: [V; 2], b: [V; 2]) -> [V; 2] {
+        let ordered = a[0].simd_ge(b[0]);
+        let (peak, rest) = (ordered.select(a[0], b[0]), ordered.select(a[1], b[1]));
+        let (low_peak, low_rest) = (ordered.select(b[0], a[0]), ordered.select(b[1], a[1]));
+        let factor = low_peak.simd_eq(peak).select(peak.real(1.0), (low_peak - peak).decay());
+        [peak, rest + low_rest.mul_add(factor, factor)]
+    }
+
+    #[inline(always)]
+    fn finish(&self, [peak, rest]: [V; 2]) -> V {
+        match self.0.name {
+            Name::SumExp => peak.map(rest, |peak, rest| peak.real().exp() * (1.0 + rest.real())),
+            _ => peak.map(rest, |peak, rest| peak.real() + rest.real().ln_1p()),
+        }
+    }
+
+    #[inline(always)]
+    fn factors(&self, [peak, rest]: [V; 2]) -> [V; 2] {
+        let total = match self.0.name {
+            Name::Softmax => (rest + rest.real(1.0)).recip(),
+            _ => rest.map(rest, |rest, _| rest.real().ln_1p()),
+        };
+        [peak, peak.is_finite().select(total, total.real(f64::NAN))]
+    }
+
+    #[inline(always)]
+    fn rewrite(&self, [peak, total]: [V; 2], x: V, _: Index<V>) -> V {
+        if self.0.name == Name::Softmax { (x - peak).decay() * total } else { (x - peak) - total }
+    }
+
+    /// With the row's peak known first, each exponential is needed only once.
+    #[inline(always)]
+    fn whole_row(&self, like: V, tile: Tile<V::Scalar>, line: usize, results: &mut [V::Scalar]) {
+        let (zero, length, larger) = (like.real(0.0), tile.length(), inlined!(|a: V, b: V| a.max(b)));
+        let (x, last) =
+            (tile.along(like, line, 0, length / V::LEN), tile.along(like, line, length - V::LEN, 1).get(0));
+        let peak = like.real(x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max().real());
+
+        let term = (last - peak).decay();
+        term.store_slice(&mut results[length - V::LEN..]);
+        let (mut sum, mut step) = ([like.last_lanes(length % V::LEN).select(term, zero), zero], 0);
+        for block in results.chunks_mut(8 * V::LEN) {
+            let mut part = zero;
+            for place in block.chunks_exact_mut(V::LEN) {
+                let term = (x.prefetching().get(step) - peak).decay();
+                term.store_slice(place);
+                (part, step) = (part + term, step + 1);
+            }
+            sum = add(sum, [part, zero]);
+        }
+        // An infinite peak has made a NaN of its own term.
+        let factor = V::Scalar::of(1.0) / rounded(sum).reduce_sum();
+        results.iter_mut().for_each(|term| *term *= factor);
+    }
+}
