@@ -21,6 +21,12 @@ OPERATORS = {
 }
 
 
+# The cases that spell one of those out, for ONNX Runtime.
+EXPANDED = tuple(
+    f"test_{name}" for name in ("reduce", "softmax", "logsoftmax", "mvn", "layer_", "rms_", "group_n")
+)
+
+
 def write(case: TestCase, folder: Path) -> None:
     assert case.model is not None and case.data_sets is not None
     data = folder / "test_data_set_0"
@@ -43,6 +49,8 @@ def main() -> None:
         operators = {one.op_type for one in case.model.graph.node} if case.model else set()
         if operators and operators <= OPERATORS and "_expanded" not in case.name:
             write(case, FOLDER / case.name)
+        elif operators & OPERATORS and case.name.startswith(EXPANDED):
+            write(case, FOLDER / "expanded" / case.name)
     stamp.write_text(onnx.__version__)
 
 

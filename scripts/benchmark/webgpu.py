@@ -1,7 +1,7 @@
 """ONNX Runtime's WebGPU provider, with its input on the device.
 
-It has no timestamps, and only a readback waits for it. So a time is the host's, for several runs and one readback,
-less that of one run and one readback.
+It has no timestamps, and only a readback waits for it. So a time is the host's, for several runs and one
+readback, less that of one run and one readback.
 """
 
 from functools import cache
@@ -56,10 +56,16 @@ def measure(workload: Workload) -> float | None:
     """None for what the provider has no kernel for."""
     if not has_model(workload) or workload.op == "GroupNormalization":
         return None
-    *_keep_alive, x = on_device(random_input(workload))
-    runner = session(model(workload))
+    return microseconds(model(workload), {"x": random_input(workload)})
+
+
+def microseconds(serialized: bytes, feeds: dict[str, Any]) -> float:
+    """The inputs start on the device, and the output "y" stays there."""
+    runner = session(serialized)
     binding = runner.io_binding()
-    binding.bind_ortvalue_input("x", x)
+    uploads = {name: on_device(array) for name, array in feeds.items()}
+    for name, (*_keep_alive, value) in uploads.items():
+        binding.bind_ortvalue_input(name, value)
     binding.bind_output("y", "webgpu")
 
     def seconds(runs: int) -> float:

@@ -36,6 +36,11 @@ conda_forge() {
     "$client" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
 }
 
+# The same, unless it has been done.
+need_conda_forge() {
+    [ -e "$TOOLS/$1/ready" ] || { conda_forge "$@" && touch "$TOOLS/$1/ready"; }
+}
+
 shaderc_from_conda() {
     conda_forge shaderc shaderc patchelf || return 1
     # With its full path as its name, the build step finds the library without LD_LIBRARY_PATH,
@@ -110,12 +115,9 @@ need_python() {
 need_lavapipe_26() {
     need_packages mesa-vulkan-drivers
     LAVAPIPE_26=$TOOLS/lavapipe-26
-    [ ! -e "$LAVAPIPE_26/ready" ] || return 0
-    if ! conda_forge lavapipe-26 mesa-lavapipe=26 vulkan-validation-layers; then
-        say "lavapipe 26 comes from conda-forge: install micromamba, mamba or conda"
-        return 1
-    fi
-    touch "$LAVAPIPE_26/ready"
+    need_conda_forge lavapipe-26 mesa-lavapipe=26 vulkan-validation-layers && return
+    say "lavapipe 26 comes from conda-forge: install micromamba, mamba or conda"
+    return 1
 }
 
 need_test_tools() {

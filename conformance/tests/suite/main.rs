@@ -8,6 +8,7 @@ mod faults;
 mod fuzz;
 mod hard;
 mod harness;
+mod huge;
 mod images;
 mod invariance;
 mod json;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     let mut suite = harness::Suite::default();
     // The slowest come first, so that no thread is left with one at the end.
     lifetime::add(&mut suite);
+    huge::add(&mut suite);
     large::add(&mut suite);
     // Most of Vulkan's own tests make a device of their own, whichever is under test.
     let own: &[fn(&mut harness::Suite)] =

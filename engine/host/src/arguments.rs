@@ -96,6 +96,13 @@ fn device(text: &str) -> Result<String, &'static str> {
     }
 }
 
+fn budget(text: &str) -> Result<u64, String> {
+    match text.parse::<bytesize::ByteSize>()?.as_u64() {
+        ..65_536 => Err("the least is 64KiB".into()),
+        bytes => Ok(bytes),
+    }
+}
+
 pub fn dtype(text: &str) -> Result<Type, String> {
     text.parse().map_err(|_| {
         format!(
@@ -163,6 +170,9 @@ pub struct Reduce {
     /// Add the result to this tensor (logsumexp: log-add; bool: or)
     #[arg(long, value_name = "FILE")]
     pub update: Option<PathBuf>,
+    /// Stream a file that needs more than this, as in 512MiB [default: 2GiB on a GPU, else 1GiB]
+    #[arg(long, value_parser = budget, value_name = "SIZE")]
+    pub memory: Option<u64>,
 }
 
 #[derive(Args)]

@@ -4,11 +4,13 @@
 
 mod arguments;
 mod bench;
+mod job;
 mod operators;
 mod print;
 mod reduce;
 mod run;
 mod session;
+mod stream;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

@@ -3,12 +3,14 @@
 use std::io::Write;
 
 use anyhow::Result;
-use vkreduce_api::{Binding, Buffer, Context, Descriptor, Operation, Operator, Slot, Type, View};
+use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
 use vkreduce_onnx::{Array, Number, files};
 
 use crate::arguments::{Explain, Options, Reduce};
+use crate::job::Job;
 use crate::print;
 use crate::session::Session;
+use crate::stream::{Stream, default_budget};
 
 fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
     let mut descriptor =
@@ -24,61 +26,11 @@ fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
     descriptor
 }
 
-/// An operation with its tensors on the device.
-struct Job {
-    operation: Operation,
-    buffers: Vec<(Slot, Buffer)>,
-    binding: Binding,
-}
-
-impl Job {
-    fn new(context: &Context, descriptor: &Descriptor, arrays: &[(Slot, Array)]) -> Result<Self> {
-        let (operation, mut buffers) = (context.prepare(descriptor)?, Vec::new());
-        for (slot, array) in arrays {
-            buffers.push((*slot, context.upload(array.bytes())?));
-        }
-        for slot in [Slot::Output, Slot::InvStdDev]
-            .into_iter()
-            .filter(|&slot| arrays.iter().all(|(given, _)| *given != slot))
-        {
-            if let Ok(dtype) = operation.dtype(slot) {
-                buffers.push((
-                    slot,
-                    context.allocate(Array::bytes_for(dtype, &operation.shape(slot)?)? as u64)?,
-                ));
-            }
-        }
-        let binding =
-            operation.bind(&buffers.iter().map(|(slot, buffer)| (*slot, buffer)).collect::<Vec<_>>())?;
-        Ok(Self { operation, buffers, binding })
-    }
-
-    /// Runs it, and gives a line on the device and the rate.
-    fn run(&self, context: &Context) -> Result<String> {
-        let seconds = context.run(&[&self.binding])?.device.as_secs_f64();
-        let bytes = self.buffers.iter().map(|(_, buffer)| buffer.bytes()).sum::<u64>() as f64;
-        Ok(format!(
-            "{}: {:.1} MB in {:.0} us, {:.1} GB/s",
-            context.device()?.name,
-            bytes / 1e6,
-            seconds * 1e6,
-            bytes / seconds.max(1e-9) / 1e9
-        ))
-    }
-
-    fn outputs(&self) -> Result<Vec<Array>> {
-        let download = |(slot, buffer): &(Slot, Buffer)| {
-            Ok(Array::new(self.operation.dtype(*slot)?, self.operation.shape(*slot)?, buffer.download()?)?)
-        };
-        self.buffers.iter().filter(|(slot, _)| slot.is_written()).map(download).collect()
-    }
-}
-
 pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Result<()> {
-    let input = files::read(&arguments.file)?;
+    let (input, pages) = files::open(&arguments.file)?;
     let mut descriptor = descriptor(&arguments.options, input.dtype(), input.shape());
     descriptor.update = arguments.update.is_some();
-    let mut arrays = vec![(Slot::Input, input)];
+    let (mut arrays, mut pages) = (vec![(Slot::Input, input)], vec![pages]);
     let Reduce { weights, mask, residual, gamma, bias, update, .. } = arguments;
     let others = [
         (Slot::Weights, weights),
@@ -89,7 +41,8 @@ pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Re
         (Slot::Output, update),
     ];
     for (slot, file) in others {
-        if let Some(array) = file.as_deref().map(files::read).transpose()? {
+        if let Some((array, its_pages)) = file.as_deref().map(files::open).transpose()? {
+            pages.push(its_pages);
             descriptor.views.insert(slot, View::dense(array.dtype(), array.shape()));
             arrays.push((slot, array));
         }
@@ -97,12 +50,19 @@ pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Re
     session.plugin.supports(&descriptor)?;
 
     let context = session.context()?;
-    let job = Job::new(context, &descriptor, &arrays)?;
-    let rate = job.run(context)?;
-    if session.common.verbose {
-        print::note(rate);
-    }
-    let outputs = job.outputs()?;
+    let stream = Stream { context, descriptor: &descriptor, arrays: &arrays, pages: &pages };
+    let outputs =
+        match stream.run(arguments.memory.unwrap_or(default_budget(context)?), arguments.memory.is_none())? {
+            Some(outputs) => outputs,
+            None => {
+                let job = Job::new(context, &descriptor, &arrays)?;
+                let rate = job.run(context)?;
+                if session.common.verbose {
+                    print::note(rate);
+                }
+                job.outputs()?
+            }
+        };
     let mut named = ["result", "inv_std_dev"].into_iter().zip(&outputs);
     let Some(path) = &arguments.output else {
         return named.try_for_each(|(name, array)| print::array(out, name, array));

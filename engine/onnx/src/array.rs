@@ -108,10 +108,11 @@ impl Array {
         Self::new(dtype, shape, bytes)
     }
 
-    /// The first elements, in another shape.
-    pub fn front(&self, shape: &[i64]) -> Result<Self> {
-        let length = Self::bytes_for(self.dtype, shape)?.min(self.bytes.len());
-        Self::new(self.dtype, shape.to_vec(), self.bytes.slice(..length))
+    /// The elements from `first` on, in another shape.
+    pub fn part(&self, first: usize, shape: &[i64]) -> Result<Self> {
+        let start = first.saturating_mul(self.dtype.size()).min(self.bytes.len());
+        let end = start.saturating_add(Self::bytes_for(self.dtype, shape)?).min(self.bytes.len());
+        Self::new(self.dtype, shape.to_vec(), self.bytes.slice(start..end))
     }
 
     /// Its elements, as a reduction's axes.

@@ -10,7 +10,7 @@ use crate::proto::{self, Message, Node};
 use crate::{Array, Known, Number, Outline, Result, Step, Within, fail, fuse, lower};
 
 /// The newest opset whose operators are known here.
-const NEWEST_OPSET: i64 = 29;
+pub const NEWEST_OPSET: i64 = 29;
 
 const MOST_NODES: usize = 1 << 20;
 

@@ -14,7 +14,7 @@ mod step;
 pub use array::{Array, Number};
 pub use execute::execute;
 pub use fuse::{Known, Outline};
-pub use graph::{Graph, Input};
+pub use graph::{Graph, Input, NEWEST_OPSET};
 pub use lower::Lowered;
 pub use step::Step;
 

@@ -32,7 +32,7 @@ struct Run {
 fn seen(pool: &Array, view: &View) -> Result<Array> {
     let shape = view.shape.clone().unwrap_or_default();
     if view.layout == Layout::Strided && view.offset == 0 {
-        return Ok(pool.front(&shape)?);
+        return Ok(pool.part(0, &shape)?);
     }
     let (placement, size) = (Placement { view, shape: &shape }, view.dtype.size());
     let mut bytes = vec![0; Array::bytes_for(view.dtype, &shape)?];

@@ -7,6 +7,7 @@ pub(crate) mod tensor_proto;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use prost::bytes::Bytes;
 use vkreduce_api::Type;
@@ -23,17 +24,43 @@ fn unsupported_type(name: impl std::fmt::Display) -> crate::Error {
     crate::Error(format!("the type {name} is not supported: use {}", choices.join(", ")))
 }
 
-/// A file's contents, mapped if it is a regular file.
-#[allow(unsafe_code)]
-pub(crate) fn contents(path: &Path) -> std::io::Result<Bytes> {
-    let mut file = File::open(path)?;
-    if file.metadata()?.is_file() {
-        // SAFETY: as for any reader of a mapped file, no other process may shorten it meanwhile.
-        return Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?));
+/// The mapping that a file is read through, if it is a regular file.
+#[derive(Clone, Default)]
+pub struct Pages(Option<Arc<memmap2::Mmap>>);
+
+impl AsRef<[u8]> for Pages {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_deref().map_or(&[], |map| map)
     }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes.into())
+}
+
+#[allow(unsafe_code)]
+impl Pages {
+    fn open(path: &Path) -> std::io::Result<(Bytes, Self)> {
+        let mut file = File::open(path)?;
+        if file.metadata()?.is_file() {
+            // SAFETY: as for any reader of a mapped file, no other process may shorten it meanwhile.
+            let pages = Self(Some(Arc::new(unsafe { memmap2::Mmap::map(&file) }?)));
+            return Ok((Bytes::from_owner(pages.clone()), pages));
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok((bytes.into(), Self::default()))
+    }
+
+    /// Gives back the memory of what has been read so far. It can still be read again.
+    pub fn release(&self) {
+        #[cfg(unix)]
+        // SAFETY: the mapping is of a file and is never written, so its pages come back the same.
+        self.0
+            .iter()
+            .for_each(|map| drop(unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) }));
+    }
+}
+
+/// A file's contents.
+pub(crate) fn contents(path: &Path) -> std::io::Result<Bytes> {
+    Pages::open(path).map(|(bytes, _)| bytes)
 }
 
 /// The folder that holds a file.
@@ -43,12 +70,18 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// Reads a tensor. A safetensors file that holds only one needs no name.
 pub fn read(source: &Path) -> Result<Array> {
+    open(source).map(|(array, _)| array)
+}
+
+/// The same, for a tensor that is too large to stay in memory.
+pub fn open(source: &Path) -> Result<(Array, Pages)> {
     const NAMED: &str = ".safetensors:";
     let (path, name) = match source.to_str().and_then(|text| Some((text, text.rfind(NAMED)? + NAMED.len()))) {
         Some((text, name)) if !source.exists() => (Path::new(&text[..name - 1]), Some(&text[name..])),
         _ => (source, None),
     };
-    parse(path, name, contents(path).within(path.display())?).within(path.display())
+    let (bytes, pages) = Pages::open(path).within(path.display())?;
+    Ok((parse(path, name, bytes).within(path.display())?, pages))
 }
 
 /// The tensor in the contents of the file at `path`.

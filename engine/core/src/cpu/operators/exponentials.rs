@@ -20,14 +20,11 @@ impl<V: Vector> Operator<V, 2> for Exponentials {
         let peak = x.fold(zero.real(f64::NEG_INFINITY), inlined!(|x: V| x), larger, larger);
         if self.0.name == Name::Softmax {
             let shift = peak.is_finite().select(peak, zero);
-            return [peak, plain_sum(x.prefetching(), inlined!(|x: V| (x - shift).decay())) - one];
+            return [peak, rounded(compensated_sum(x, inlined!(|x: V| (x - shift).decay()))) - one];
         }
         let ties = plain_sum(x, inlined!(|x: V| x.simd_eq(peak).select(one, zero)));
-        [
-            peak,
-            plain_sum(x.prefetching(), inlined!(|x: V| x.simd_eq(peak).select(zero, (x - peak).decay())))
-                + (ties - one),
-        ]
+        let term = inlined!(|x: V| x.simd_eq(peak).select(zero, (x - peak).decay()));
+        [peak, rounded(compensated_sum(x, term)) + (ties - one)]
     }
 
     #[inline(always)]

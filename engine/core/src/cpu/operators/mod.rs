@@ -157,14 +157,22 @@ fn rounded<V: Vector>([high, low]: [V; 2]) -> V {
 }
 
 #[inline(always)]
-fn compensated_sum<V: Vector>(x: Strip<V>, term: impl Fn(V) -> V) -> [V; 2] {
-    let step = inlined!(|[high, low]: [V; 2], tree: V| {
-        let [high, lost] = two_sum(high, tree);
-        [high, low + lost]
-    });
-    x.prefetching().fold([x.like.real(0.0); 2], term, inlined!(|a: V, b: V| a + b), step)
+fn add_term<V: Vector>([high, low]: [V; 2], term: V) -> [V; 2] {
+    let [high, lost] = two_sum(high, term);
+    [high, low + lost]
 }
 
+#[inline(always)]
+fn compensated_sum<V: Vector>(x: Strip<V>, term: impl Fn(V) -> V) -> [V; 2] {
+    x.prefetching().fold(
+        [x.like.real(0.0); 2],
+        term,
+        inlined!(|a: V, b: V| a + b),
+        inlined!(|sum, tree| add_term(sum, tree)),
+    )
+}
+
+/// For a count or an estimate.
 #[inline(always)]
 fn plain_sum<V: Vector>(x: Strip<V>, term: impl Fn(V) -> V) -> V {
     let plus = inlined!(|a: V, b: V| a + b);

@@ -34,9 +34,11 @@ impl<V: Vector> Operator<V, 5> for Moments {
             [deviation, deviation * deviation]
         });
         let plus = inlined!(|a: [V; 2], b: [V; 2]| [a[0] + b[0], a[1] + b[1]]);
-        let [sum, squares] = x.prefetching().fold([zero; 2], powers, plus, plus);
+        let step =
+            inlined!(|(sum, squares): (V, [V; 2]), tree: [V; 2]| (sum + tree[0], add_term(squares, tree[1])));
+        let (sum, squares) = x.prefetching().fold((zero, [zero; 2]), powers, plus, step);
         let offset = sum / count;
-        let squares = squares - sum * offset;
+        let squares = rounded(squares) - sum * offset;
         [count, pivot, offset, squares.simd_lt(zero).select(zero, squares), unit]
     }
 

@@ -25,7 +25,7 @@ impl<V: Vector> Operator<V, 2> for Powers {
     #[inline(always)]
     fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, _: Index<V>) -> [V; 2] {
         let peak = largest_magnitude(x);
-        [peak, plain_sum(x, inlined!(|x: V| self.of_ratio(x.abs(), peak)))]
+        [peak, rounded(compensated_sum(x, inlined!(|x: V| self.of_ratio(x.abs(), peak))))]
     }
 
     #[inline(always)]

@@ -1,97 +1,13 @@
 //! The command, as a person runs it.
 
-use std::process::{Command, Output, Stdio};
+mod files;
+mod folder;
+mod stream;
 
-use tempfile::TempDir;
+use std::process::Stdio;
+
+use folder::{Folder, array, assert_fails, node};
 use vkreduce_api::Type;
-use vkreduce_onnx::files::{self, Staged};
-use vkreduce_onnx::proto::{self, Message};
-use vkreduce_onnx::{Array, Number};
-
-/// A folder to run in, holding x.npy and x.pb: [[1, 2, 3], [4, 6, 5]].
-struct Folder(TempDir);
-
-fn array(dtype: Type, shape: &[i64], values: &[f64]) -> Array {
-    Array::from_numbers(dtype, shape.to_vec(), values.iter().map(|&value| Number::Real(value))).unwrap()
-}
-
-fn node(op_type: &str, inputs: &[&str], output: &str) -> proto::Node {
-    let input = inputs.iter().map(|&name| name.into()).collect();
-    proto::Node { op_type: op_type.into(), input, output: vec![output.into()], ..Default::default() }
-}
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        for name in ["x.npy", "x.pb"] {
-            folder.save(name, &array(Type::Float32, &[2, 3], &[1.0, 2.0, 3.0, 4.0, 6.0, 5.0]));
-        }
-        folder
-    }
-
-    fn save(&self, name: &str, array: &Array) {
-        Staged::tensor(&self.0.path().join(name), "x", array).unwrap().commit().unwrap();
-    }
-
-    fn load(&self, name: &str) -> Array {
-        files::read(&self.0.path().join(name)).unwrap()
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        std::fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
-    /// Writes model.onnx, whose inputs are `x`, float32 [?, 3], and `axes`. Every node gives an output.
-    fn model(&self, nodes: Vec<proto::Node>) {
-        let shape =
-            proto::Shape { dim: [None, Some(3)].map(|dim_value| proto::Dimension { dim_value }).into() };
-        let typed =
-            proto::ValueType { tensor_type: Some(proto::TensorType { elem_type: 1, shape: Some(shape) }) };
-        let info = |name: &str, r#type| proto::ValueInfo { name: name.into(), r#type };
-        let output = nodes.iter().map(|node| info(&node.output[0], None)).collect();
-        let graph = proto::Graph {
-            input: vec![info("x", Some(typed)), info("axes", None)],
-            output,
-            node: nodes,
-            ..Default::default()
-        };
-        let opset_import = vec![proto::OperatorSet { domain: String::new(), version: 21 }];
-        self.write("model.onnx", proto::Model { graph: Some(graph), opset_import }.encode_to_vec());
-        self.save("axes.npy", &array(Type::Int64, &[1], &[1.0]));
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_vkreduce"));
-        command.current_dir(&self.0).env("VKREDUCE_CACHE_DIR", self.0.path()).args(line.split(' '));
-        if !line.contains("--device") {
-            command.args(["--device", "vulkan", "--validate"]);
-        }
-        command
-    }
-
-    fn prints(&self, line: &str) -> String {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8([stdout, stderr].concat()).unwrap()
-    }
-
-    fn fails(&self, line: &str, code: i32, words: &[&str]) {
-        assert_fails(&mut self.command(line), code, words);
-    }
-}
-
-fn assert_fails(command: &mut Command, code: i32, words: &[&str]) {
-    let output = command.output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(code) && words.iter().all(|word| message.contains(word)),
-        "{command:?}: {output:?}"
-    );
-}
 
 #[test]
 fn reduce_prints_or_writes() {
@@ -208,4 +124,14 @@ fn a_closed_pipe_is_no_failure() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn without_a_gpu_auto_takes_the_processor() {
+    let folder = Folder::new();
+    let mut command = folder.command("reduce sum x.npy --device auto --threads 3 --verbose");
+    let output =
+        command.env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json").output().unwrap();
+    assert_eq!(output.stdout, b"result: float32 []\n21.0\n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("3 threads"), "{output:?}");
 }

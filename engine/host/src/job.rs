@@ -1,0 +1,55 @@
+//! One operator on arrays that fit on the device.
+
+use anyhow::Result;
+use vkreduce_api::{Binding, Buffer, Context, Descriptor, Operation, Slot};
+use vkreduce_onnx::Array;
+
+/// An operation with its tensors on the device.
+pub struct Job {
+    operation: Operation,
+    buffers: Vec<(Slot, Buffer)>,
+    binding: Binding,
+}
+
+impl Job {
+    pub fn new(context: &Context, descriptor: &Descriptor, arrays: &[(Slot, Array)]) -> Result<Self> {
+        let (operation, mut buffers) = (context.prepare(descriptor)?, Vec::new());
+        for (slot, array) in arrays {
+            buffers.push((*slot, context.upload(array.bytes())?));
+        }
+        for slot in [Slot::Output, Slot::InvStdDev]
+            .into_iter()
+            .filter(|&slot| arrays.iter().all(|(given, _)| *given != slot))
+        {
+            if let Ok(dtype) = operation.dtype(slot) {
+                buffers.push((
+                    slot,
+                    context.allocate(Array::bytes_for(dtype, &operation.shape(slot)?)? as u64)?,
+                ));
+            }
+        }
+        let binding =
+            operation.bind(&buffers.iter().map(|(slot, buffer)| (*slot, buffer)).collect::<Vec<_>>())?;
+        Ok(Self { operation, buffers, binding })
+    }
+
+    /// Runs it, and gives a line on the device and the rate.
+    pub fn run(&self, context: &Context) -> Result<String> {
+        let seconds = context.run(&[&self.binding])?.device.as_secs_f64();
+        let bytes = self.buffers.iter().map(|(_, buffer)| buffer.bytes()).sum::<u64>() as f64;
+        Ok(format!(
+            "{}: {:.1} MB in {:.0} us, {:.1} GB/s",
+            context.device()?.name,
+            bytes / 1e6,
+            seconds * 1e6,
+            bytes / seconds.max(1e-9) / 1e9
+        ))
+    }
+
+    pub fn outputs(&self) -> Result<Vec<Array>> {
+        let download = |(slot, buffer): &(Slot, Buffer)| {
+            Ok(Array::new(self.operation.dtype(*slot)?, self.operation.shape(*slot)?, buffer.download()?)?)
+        };
+        self.buffers.iter().filter(|(slot, _)| slot.is_written()).map(download).collect()
+    }
+}

@@ -1,0 +1,80 @@
+"""vkreduce as an execution provider of ONNX Runtime: reductions, softmax and normalisations."""
+
+import ctypes
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+__all__ = ["get_ep_name", "get_ep_names", "get_library_path", "session"]
+
+_LIBRARIES = {"win32": "vkreduce_ort.dll", "darwin": "libvkreduce_ort.dylib"}
+_REGISTERING = threading.Lock()
+
+
+def get_library_path() -> str:
+    """The library to pass to `onnxruntime.register_execution_provider_library`."""
+    return str(Path(__file__).with_name(_LIBRARIES.get(sys.platform, "libvkreduce_ort.so")))
+
+
+def get_ep_name() -> str:
+    """The provider's name."""
+    return "VkReduceExecutionProvider"
+
+
+def get_ep_names() -> list[str]:
+    """The names of the library's providers."""
+    return [get_ep_name()]
+
+
+def session(
+    model: str | bytes | os.PathLike[str],
+    device: str = "auto",
+    sess_options: ort.SessionOptions | None = None,
+) -> ort.InferenceSession:
+    """A session of a model, given as a path or as its bytes. Nodes that are not vkreduce's run on the CPU provider.
+
+    `device` is "cpu", "vulkan", "vulkan:N" or "auto". "auto" takes a GPU if every node of the model is vkreduce's,
+    and otherwise the CPU back end, which copies nothing. The provider is added to `sess_options`, so those serve
+    one session. A failure of the provider is raised: the run is not repeated on the CPU provider.
+    """
+    options = sess_options or ort.SessionOptions()
+    options.add_provider_for_devices([_choose(device, model)], {})
+    return ort.InferenceSession(model, options, enable_fallback=0)
+
+
+def _devices() -> dict[str, Any]:
+    def offered() -> dict[str, Any]:
+        return {
+            one.ep_metadata["device"]: one for one in ort.get_ep_devices() if one.ep_name == get_ep_name()
+        }
+
+    with _REGISTERING:
+        if not offered():
+            ort.register_execution_provider_library(get_ep_name(), get_library_path())
+        return offered()
+
+
+def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
+    data = model if isinstance(model, bytes) else Path(model).read_bytes()
+    function = ctypes.CDLL(get_library_path()).vkreduce_ort_runs_whole
+    function.restype = ctypes.c_bool
+    return bool(function(data, ctypes.c_size_t(len(data))))
+
+
+def _choose(device: str, model: str | bytes | os.PathLike[str]) -> Any:
+    devices = _devices()
+    vulkan = [one for name, one in devices.items() if name != "cpu"]
+    gpus = [one for one in vulkan if one.ep_metadata["kind"] == "gpu"]
+    if device == "auto":
+        return gpus[0] if gpus and _runs_whole(model) else devices["cpu"]
+    if device == "vulkan" and vulkan:
+        return (gpus or vulkan)[0]
+    if device not in devices:
+        choices = ["auto", *(["vulkan"] if vulkan else []), *devices]
+        hint = "" if vulkan or not device.startswith("vulkan") else "; no Vulkan driver offers a device"
+        raise ValueError(f"there is no device {device!r}: use {', '.join(choices)}{hint}")
+    return devices[device]

@@ -1,0 +1,107 @@
+//! One of the plugin's devices, and the memory that ONNX Runtime has on it.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use vkreduce_api::{Buffer, Context, ContextOptions, DeviceKind, LogLevel, Plugin};
+use vkreduce_onnx::{Error, Result};
+
+/// ONNX Runtime adds offsets to what it allocates, so each buffer gets a range of made-up addresses. They start
+/// where no host memory is, and are never used again.
+const FIRST_ADDRESS: u64 = 1 << 62;
+
+/// Freed buffers are kept for the next run, up to this many and this part of the device's memory.
+const SPARE_BUFFERS: usize = 64;
+const SPARE_SHARE: u64 = 16;
+
+pub struct Device {
+    pub info: vkreduce_api::Device,
+    plugin: Plugin,
+    /// Created on first use, since every device is offered to every process.
+    context: Mutex<Option<Context>>,
+    memory: Mutex<Memory>,
+    /// The processor's scratch, one for each run that has been under way at once.
+    pub scratches: Mutex<Vec<Vec<u8>>>,
+}
+
+struct Memory {
+    next: u64,
+    living: BTreeMap<u64, Buffer>,
+    /// The oldest first.
+    spare: Vec<Buffer>,
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Device {
+    pub fn new(plugin: Plugin, info: vkreduce_api::Device) -> Self {
+        let memory = Mutex::new(Memory { next: FIRST_ADDRESS, living: BTreeMap::new(), spare: Vec::new() });
+        Self { info, plugin, context: Mutex::new(None), memory, scratches: Mutex::default() }
+    }
+
+    pub fn is_cpu(&self) -> bool {
+        self.info.kind == DeviceKind::Cpu
+    }
+
+    /// VKREDUCE_VALIDATE turns on Vulkan's validation layer, whose messages go to stderr.
+    pub fn context(&self) -> Result<Context> {
+        let mut context = lock(&self.context);
+        if let Some(context) = &*context {
+            return Ok(context.clone());
+        }
+        let mut options = ContextOptions::default();
+        options.device = Some(self.info.selector.clone());
+        options.validate = std::env::var_os("VKREDUCE_VALIDATE").is_some();
+        options.log = Some(Box::new(|level, message| {
+            if level != LogLevel::Info {
+                _ = std::io::Write::write_all(
+                    &mut std::io::stderr(),
+                    format!("vkreduce: {message}\n").as_bytes(),
+                );
+            }
+        }));
+        Ok(context.insert(self.plugin.create_context(options)?).clone())
+    }
+
+    pub fn allocate(&self, bytes: u64) -> Result<u64> {
+        let (context, mut memory) = (self.context()?, lock(&self.memory));
+        let buffer =
+            match memory.spare.iter().rposition(|spare| (bytes..=bytes + bytes / 8).contains(&spare.bytes()))
+            {
+                Some(index) => memory.spare.remove(index),
+                None => context.allocate(bytes).or_else(|_| {
+                    memory.spare.clear();
+                    context.allocate(bytes)
+                })?,
+            };
+        let address = memory.next;
+        memory.next += (buffer.bytes() + 1).next_multiple_of(256);
+        memory.living.insert(address, buffer);
+        Ok(address)
+    }
+
+    pub fn free(&self, address: u64) {
+        let Memory { living, spare, .. } = &mut *lock(&self.memory);
+        spare.extend(living.remove(&address));
+        while spare.len() > SPARE_BUFFERS
+            || spare.iter().map(Buffer::bytes).sum::<u64>() > self.info.memory / SPARE_SHARE
+        {
+            spare.remove(0);
+        }
+    }
+
+    /// The buffer that holds a range of addresses, and where that starts in it.
+    pub fn find(&self, address: *mut u8, bytes: usize) -> Result<(Buffer, u64)> {
+        let (address, memory) = (address as u64, lock(&self.memory));
+        let found = memory
+            .living
+            .range(..=address)
+            .next_back()
+            .map(|(start, buffer)| (buffer.clone(), address - start));
+        found.filter(|(buffer, offset)| offset.saturating_add(bytes as u64) <= buffer.bytes()).ok_or_else(
+            || Error(format!("a tensor of {bytes} bytes is not in the memory of {}", self.info.selector)),
+        )
+    }
+}

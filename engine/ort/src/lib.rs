@@ -1,0 +1,85 @@
+//! vkreduce as a plugin execution provider of ONNX Runtime 1.24 and later.
+//!
+//! Every function here relies on ONNX Runtime keeping to its C API: each pointer is valid for the call, and each of
+//! our structs comes back as the pointer to its first field that it was given as.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "the sentence above is the reason for all of them")]
+
+mod api;
+mod compute;
+mod device;
+mod factory;
+mod ffi;
+mod outline;
+mod provider;
+mod transfer;
+
+use std::ffi::c_void;
+use std::path::Path;
+
+use api::{API, guard, slice};
+use factory::Factory;
+use ffi::{Opaque, OrtApiBase, OrtErrorCode, Status};
+use vkreduce_onnx::Graph;
+use vkreduce_onnx::proto::{Message, Model};
+
+/// Creates the one factory.
+///
+/// # Safety
+/// ONNX Runtime is the caller.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn CreateEpFactories(
+    _name: Opaque,
+    base: *const OrtApiBase,
+    _logger: Opaque,
+    factories: *mut *mut c_void,
+    room: usize,
+    count: *mut usize,
+) -> Status {
+    unsafe {
+        let Some(api) = ((*base).GetApi)(ffi::VERSION).as_ref() else {
+            // Every version's table starts with this function.
+            let create = (&raw const (*((*base).GetApi)(1)).CreateStatus).read();
+            return create(OrtErrorCode::ORT_FAIL, c"vkreduce needs ONNX Runtime 1.24 or later".as_ptr());
+        };
+        API.get_or_init(|| api);
+        guard(|| {
+            *count = room.min(1);
+            if room > 0 {
+                *factories = Box::into_raw(Box::new(Factory::new()?)).cast();
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Destroys the factory.
+///
+/// # Safety
+/// ONNX Runtime is the caller.
+#[unsafe(no_mangle)]
+pub unsafe extern "system" fn ReleaseEpFactory(factory: *mut c_void) -> Status {
+    guard(|| {
+        drop(unsafe { Box::from_raw(factory.cast::<Factory>()) });
+        Ok(())
+    })
+}
+
+/// For the Python module: whether every node of a serialised model is ours, so that none would be an island.
+///
+/// # Safety
+/// `model` points to `bytes` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize) -> bool {
+    let whole = || {
+        let mut model = Model::decode(unsafe { slice(model, bytes) }).ok()?;
+        // Weights decide nothing, and may be in other files.
+        for tensor in
+            model.graph.as_mut()?.initializer.iter_mut().filter(|tensor| !tensor.external_data.is_empty())
+        {
+            (tensor.dims, tensor.data_location) = (vec![0], 0);
+        }
+        Some(Graph::new(model, Path::new(".")).ok()?.runs_whole())
+    };
+    std::panic::catch_unwind(whole).is_ok_and(|whole| whole == Some(true))
+}

@@ -1,0 +1,99 @@
+"""The module, and what a session does around its nodes."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnxruntime as ort
+import onnxruntime_ep_vkreduce as vkreduce
+import pytest
+from helpers import model, options, profiled
+
+CHAIN = model("(float[B,C] x) => (y) { s = Softmax(x) y = ReduceMax<axes=[0]>(s) }", 13).SerializeToString()
+ISLANDS = model("(float[B,C] x) => (y) { t = Tanh(x) s = Softmax(t) y = Neg(s) }").SerializeToString()
+
+
+def rows(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def softmax(x):
+    terms = np.exp(x.astype(np.float64))
+    return terms / terms.sum(-1, keepdims=True)
+
+
+def test_changing_shapes_from_several_threads(device):
+    session = vkreduce.session(CHAIN, device, options(alone=True))
+
+    def run(number):
+        x = rows(1 + number % 5, 30_000 if number % 7 == 0 else 1 + number % 3)
+        np.testing.assert_allclose(session.run(None, {"x": x})[0][0], softmax(x).max(0), rtol=1e-5)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(run, range(200)))
+
+
+def test_tensors_can_be_bound_on_the_device(capfd):
+    session, x = vkreduce.session(CHAIN, "vulkan", options(alone=True)), rows(4, 100)
+    device = vkreduce._choose("vulkan", CHAIN)
+    memory = device.memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    there, result = (
+        ort.OrtValue.ortvalue_from_shape_and_type(shape, np.float32, memory_info=memory)
+        for shape in ([4, 100], [1, 100])
+    )
+    back = ort.OrtValue.ortvalue_from_numpy(np.zeros((1, 100), np.float32))
+    ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(x)], [there])
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", there)
+    binding.bind_ortvalue_output("y", result)
+    session.run_with_iobinding(binding)
+    ort.copy_tensors([result], [back])
+    np.testing.assert_allclose(back.numpy()[0], softmax(x).max(0), rtol=1e-5)
+    assert there.device_name() != "cpu" and "vkreduce: validation" not in capfd.readouterr().err
+
+
+def test_nodes_inside_branches(device):
+    branches = [
+        f"{name} () => (float[B,C] z) {{ z = {op}(x) }}"
+        for name, op in [("yes", "Softmax"), ("no", "Hardmax")]
+    ]
+    text = f"(float[B,C] x, bool c) => (y) {{ y = If<then_branch = {branches[0]}, else_branch = {branches[1]}>(c) }}"
+    session, x = vkreduce.session(model(text).SerializeToString(), device, options()), rows(3, 4)
+    np.testing.assert_allclose(session.run(None, {"x": x, "c": np.array(True)})[0], softmax(x), rtol=1e-5)
+    np.testing.assert_equal(session.run(None, {"x": x, "c": np.array(False)})[0], np.eye(4)[x.argmax(1)])
+
+
+def test_an_island_between_cpu_nodes(device):
+    x = rows(3, 50)
+    (y,), ours, others = profiled(ISLANDS, device, {"x": x})
+    np.testing.assert_allclose(y, -softmax(np.tanh(x)), rtol=1e-5)
+    assert (ours, others) == (1, ["Tanh", "Neg"])
+
+
+def test_what_the_registry_lacks_is_not_claimed(device):
+    logarithm = model("(int32[3] x) => (y) { y = ReduceLogSum(x) }").SerializeToString()
+    with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
+        vkreduce.session(logarithm, device, options(alone=True))
+
+
+def test_a_fault_at_run_time_is_named(device):
+    session = vkreduce.session(
+        model("(float[B,C] x, int64[1] a) => (y) { y = ReduceSum(x, a) }").SerializeToString(),
+        device,
+        options(),
+    )
+    with pytest.raises(Exception, match=r"ReduceSum.*axis 5 is out of range"):
+        session.run(None, {"x": rows(2, 3), "a": np.array([5])})
+    assert session.run(None, {"x": rows(2, 3), "a": np.array([1])})[0].shape == (2, 1)
+
+
+def test_auto_looks_at_the_graph():
+    assert vkreduce._runs_whole(CHAIN) and not vkreduce._runs_whole(ISLANDS)
+    assert vkreduce._choose("auto", ISLANDS).ep_metadata["device"] == "cpu"
+    has_gpu = any(one.ep_metadata.get("kind") == "gpu" for one in ort.get_ep_devices())
+    assert vkreduce._choose("auto", CHAIN).ep_metadata["kind"] == ("gpu" if has_gpu else "cpu")
+    assert vkreduce.session(CHAIN).get_providers()[0] in vkreduce.get_ep_names()
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(ValueError, match=r"'cuda'.*auto, vulkan, cpu, vulkan:0"):
+        vkreduce.session(CHAIN, "cuda")
