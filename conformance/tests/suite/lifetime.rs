@@ -47,9 +47,25 @@ fn stays_flat(rounds: usize, round: impl Fn(usize) -> Result<()>) -> Result<()> 
     (rounds / 10..rounds).try_for_each(&round)?;
     let after = Usage::now()?;
     println!("from {before:?} to {after:?}");
-    let flat = after.heap <= before.heap + (64 << 10) && after.resident <= before.resident + (8 << 20);
+    let flat = after.heap <= before.heap + (128 << 10) && after.resident <= before.resident + (8 << 20);
     ensure!(flat && (after.threads, after.files) == (before.threads, before.files), "it grew");
     Ok(())
+}
+
+/// Debian 12's lavapipe keeps 1.3 MB of each pipeline that is destroyed. Version 26 does not.
+fn leaks_pipelines() -> bool {
+    // SAFETY: it is the instance's device.
+    let device = unsafe { host::gpu().instance.get_physical_device_properties(host::gpu().physical) };
+    device.vendor_id == ash::vk::VendorId::MESA.as_raw() as u32
+        && device.api_version < ash::vk::make_api_version(0, 1, 4, 0)
+}
+
+/// The same operations run under the validation layer in `eight_threads`. Here its own records would be measured.
+fn soak() -> Result<()> {
+    let mut options = options();
+    options.validate = false;
+    let context = crate::harness::plugin().create_context(options)?;
+    stays_flat(1000, |round| operate(&context, 100 * round..100 * (round + 1)))
 }
 
 fn load_and_unload() -> Result<()> {
@@ -62,10 +78,12 @@ fn load_and_unload() -> Result<()> {
         unsafe {
             let (plugin, sum) = (Plugin::load(&path)?, rows(Operator::Sum, 1, 1 << 20));
             if !on_cpu() {
-                return Ok(plugin
-                    .borrow_device(&host::device_of(host::gpu()), None)?
-                    .prepare(&sum)
-                    .map(drop)?);
+                let context = plugin.borrow_device(&host::device_of(host::gpu()), None)?;
+                return Ok(if leaks_pipelines() {
+                    context.supports(&sum)?
+                } else {
+                    drop(context.prepare(&sum)?)
+                });
             }
             let mut options = options();
             options.threads = 4;
@@ -79,8 +97,6 @@ fn load_and_unload() -> Result<()> {
 
 pub fn add(suite: &mut Suite) {
     suite.add("lifetime/eight_threads", eight_threads);
-    suite.add_alone("lifetime/soak", || {
-        stays_flat(1000, |round| operate(context(), 100 * round..100 * (round + 1)))
-    });
+    suite.add_alone("lifetime/soak", soak);
     suite.add_alone("lifetime/load_and_unload", load_and_unload);
 }

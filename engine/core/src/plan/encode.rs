@@ -213,7 +213,9 @@ impl Encoder<'_> {
         let (order, subgroup) = (&self.pass.order, u64::from(self.limits.subgroup));
         let (across, lanes) = (order.digits[0], order.lanes());
         let plain = order.digits[2..] == [1, 1] && across.is_power_of_two() && lanes.is_power_of_two();
-        let shuffles = plain && lanes > 1 && across < subgroup && order.threads >= subgroup;
+        // A row that is long enough to pay for it shares the pipeline of those with several lanes.
+        let merges = lanes > 1 || order.strategy == Strategy::Rows && order.steps >= 8;
+        let shuffles = plain && merges && across < subgroup && order.threads >= subgroup;
         let mut states = self.pass.slots * self.piece.space.per_slot();
         let budget = SHARED_BUDGET.min(u64::from(self.limits.shared_bytes) - 4);
         while states > 1 && states * self.problem.state_bytes() * order.threads > budget {
@@ -221,7 +223,7 @@ impl Encoder<'_> {
         }
         // Rows of any length share a pipeline, which skips shared memory where one subgroup has all the lanes.
         let rows = order.strategy == Strategy::Rows && states == 1;
-        let done = lanes == 1 || !rows && shuffles && across * lanes <= subgroup;
+        let done = lanes == 1 && !shuffles || !rows && shuffles && across * lanes <= subgroup;
         (if shuffles { subgroup } else { 0 }, if done { 0 } else { states })
     }
 

@@ -83,8 +83,13 @@ impl Order {
 
         // The smallest tile that needs no more tiles than the largest would.
         let per_lane = shape.steps.div_ceil(order.lanes()).max(1);
-        let wanted = per_lane.div_ceil(per_lane.div_ceil(shape.most_steps));
-        let short = order.strategy == Strategy::Rows && order.lanes() <= 4 && space.vector.extent == 1;
+        // A layer norm of one word is too rare to have a pipeline of its own.
+        let least = if shape.normalizes && shape.has_moments() && space.per_step() == 2 { 2 } else { 1 };
+        let wanted = per_lane.div_ceil(per_lane.div_ceil(shape.most_steps)).max(least);
+        let short = order.strategy == Strategy::Rows
+            && !shape.normalizes
+            && order.lanes() <= tuning.fine_lanes.into()
+            && space.vector.extent == 1;
         let sizes = TILE_STEPS.into_iter().chain(SHORT_ROW_STEPS.into_iter().filter(|_| short));
         let size = sizes.filter(|&size| size >= wanted).min().unwrap_or(wanted);
         order.steps = forced_or(tuning.steps, size);
@@ -193,7 +198,9 @@ impl<'a> Shape<'a> {
         };
         let lanes = self.lanes_for(tiles).max(segment.min(worth_merging)).max(storing);
         if lanes <= self.threads(if self.normalizes { tuning.chip_threads } else { tuning.threads }) {
-            self.order(Strategy::Rows, self.threads(tuning.row_threads), [1, lanes, 1, 1])
+            let threads =
+                if self.normalizes || self.has_moments() { tuning.row_threads } else { tuning.threads };
+            self.order(Strategy::Rows, self.threads(threads), [1, lanes, 1, 1])
         } else {
             self.order(Strategy::Rows, self.looping_threads(), [1, self.looping_threads(), 1, 1])
         }

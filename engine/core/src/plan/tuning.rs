@@ -24,10 +24,10 @@ macro_rules! tuning {
 tuning! {
     /// Threads in a workgroup.
     threads = 256,
-    /// Threads in a workgroup that has several rows.
-    row_threads = 128,
+    /// The same for whole rows of a normalisation or of a mean and a variance.
+    row_threads = 256,
     /// Threads in a workgroup that loops over tiles for a mean and a variance, whose state takes many registers.
-    moment_threads = 128,
+    moment_threads = 256,
     /// The most threads that are spent on keeping a normalisation on chip.
     chip_threads = 256,
     /// Threads in a workgroup of a normalisation of columns that does not fit on chip.
@@ -50,6 +50,8 @@ tuning! {
     least_store = 32,
     /// A row gets fewer lanes than its segment asks for if each would have fewer elements than this.
     lane_elements = 8,
+    /// Rows of single elements with at most this many lanes have two more sizes of tile, and so more pipelines.
+    fine_lanes = 0,
     /// The tiles that a lane of scattered rows folds before more lanes are added.
     scattered_tiles = 4,
     /// The same for rows of packed channels, where a lane has four states to merge.
@@ -90,15 +92,26 @@ tuning! {
 }
 
 impl Tuning {
-    /// Measured on an H100.
+    /// Measured on an H100. Each figure is a share of the limit, with the default and then with this value.
     pub const NVIDIA: Self = Self {
+        // softmax_vocab: 67% when it is read twice, 98% on chip.
         chip_threads: 1024,
+        // layernorm_4096_half: 96%, 99%. layernorm_one_sentence: 53%, 57%.
+        row_threads: 128,
+        // AverageInvStdDev of bfloat16 [19, 203347, 10] over axis 1: 44%, 64%.
+        moment_threads: 128,
+        // LogSoftmax of float16 [1363, 79151] over axis 0: 38%, 45%.
         long_column_threads: 512,
+        // These two: sum_rows_odd 71%, 94%; batch_statistics 73%, 87%.
         tile_bytes: 128,
         tile_elements: 32,
+        // max_rows_of_17: 72% with one slot a thread, 79% with this, 75% with twice as much.
         slot_bytes: 64,
+        // sum_all_4m and the long rows are within 1% at 256.
         merge_threads: 1024,
+        // 132 multiprocessors of 8 workgroups, twice over. sum_columns falls from 90% to 39% if it is not split.
         busy_groups: 2048,
+        fine_lanes: 4,
         ..Self::DEFAULT
     };
 
