@@ -29,7 +29,7 @@ fn run(program: &Path) -> String {
     printed(Command::new(program).arg(plugin()).arg("--validate").env("NODEVICE_SELECT", "1"))
 }
 
-fn run_c(source: &str) -> String {
+fn run_c(source: &str, linked: Option<PathBuf>) -> String {
     let folder = tempfile::tempdir().unwrap();
     let (program, mut compiler) = (folder.path().join("example"), Command::new("cc"));
     if let Some(sdk) = std::env::var_os("VULKAN_SDK").map(PathBuf::from) {
@@ -46,18 +46,23 @@ fn run_c(source: &str) -> String {
         source,
         "examples/c/gpu.c",
     ]);
-    printed(compiler.args(["-lvulkan", "-ldl", "-lm", "-o"]).arg(&program));
+    printed(compiler.args(linked).args(["-lvulkan", "-ldl", "-lm", "-o"]).arg(&program));
     run(&program)
 }
 
 #[test]
 fn first_reduction_in_c() {
-    assert_eq!(run_c("examples/c/first.c"), "3 12\n");
+    assert_eq!(run_c("examples/c/first.c", None), "3 12\n");
 }
 
 #[test]
 fn frames_in_c() {
-    assert_eq!(run_c("examples/c/frames.c"), FRAMES);
+    assert_eq!(run_c("examples/c/frames.c", None), FRAMES);
+}
+
+#[test]
+fn on_the_processor_in_c() {
+    assert_eq!(run_c("examples/c/processor.c", Some(plugin())), "3 12\n");
 }
 
 #[test]

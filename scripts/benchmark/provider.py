@@ -90,7 +90,7 @@ def whole(name: str, path: str, devices: list[str]) -> dict[str, float]:
     sessions = {device: vkreduce.session(path, device) for device in devices}
     sessions["cpu_provider"] = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
     calls = {key: partial(session.run, None, feeds) for key, session in sessions.items()}
-    return in_turns(dict(calls), 9, 1 if name == "Kokoro" else 7)
+    return in_turns(dict(calls), 15, 1 if name == "Kokoro" else 7)
 
 
 def downloaded(name: str) -> str:

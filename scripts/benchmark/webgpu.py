@@ -81,4 +81,4 @@ def microseconds(serialized: bytes, feeds: dict[str, Any]) -> float:
     if one > SECONDS:
         return one * 1e6
     runs = max(1, min(5 * CALLS, int(SECONDS / one)))
-    return (seconds(runs + 1) - one) / runs * 1e6
+    return (min(seconds(runs + 1) for _ in range(2)) - min(one, seconds(1), seconds(1))) / runs * 1e6

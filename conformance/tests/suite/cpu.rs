@@ -103,7 +103,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("cpu/small_inputs_stay_on_the_calling_thread", || {
         let calls = AtomicUsize::new(0);
         let (_, allocated) =
-            execute(&with_threads(8)?, &case(Softmax, Type::Float32, &[100, 384]), 0, Some(&hosts(&calls)))?;
+            execute(&with_threads(8)?, &case(Softmax, Type::Float32, &[32, 384]), 0, Some(&hosts(&calls)))?;
         ensure!((calls.load(Relaxed), allocated) == (0, 0));
         Ok(())
     });

@@ -79,11 +79,9 @@ fn load_and_unload() -> Result<()> {
             let (plugin, sum) = (Plugin::load(&path)?, rows(Operator::Sum, 1, 1 << 20));
             if !on_cpu() {
                 let context = plugin.borrow_device(&host::device_of(host::gpu()), None)?;
-                return Ok(if leaks_pipelines() {
-                    context.supports(&sum)?
-                } else {
-                    drop(context.prepare(&sum)?)
-                });
+                let tried =
+                    if leaks_pipelines() { context.supports(&sum) } else { context.prepare(&sum).map(drop) };
+                return Ok(tried?);
             }
             let mut options = options();
             options.threads = 4;

@@ -36,7 +36,7 @@ fn check(operator: Operator, dtype: Type, variant: usize) -> Result<()> {
     need_type(dtype)?;
     let random = &mut Pcg64::seed_from_u64(variant as u64);
     let (shape, axes, inner): (&[i64], &[i64], _) =
-        if variant % 2 == 0 { (&[ROWS, 3, 4], &[0], 1) } else { (&[ROWS, 5, 8], &[0, 2], 8) };
+        if variant.is_multiple_of(2) { (&[ROWS, 3, 4], &[0], 1) } else { (&[ROWS, 5, 8], &[0, 2], 8) };
     let plain = random_array(random, dtype, shape);
     // One result meets a NaN in the last piece.
     let spoilt = plain.numbers().enumerate().map(|(index, number)| {
@@ -44,7 +44,8 @@ fn check(operator: Operator, dtype: Type, variant: usize) -> Result<()> {
     });
     let mut case = Case::new(operator, Array::from_numbers(dtype, shape.to_vec(), spoilt)?, axes);
     let info = plugin().operator_info(operator)?;
-    (case.descriptor.p, case.descriptor.select_last_index) = (3.0, operator.is_arg() && variant % 3 == 0);
+    (case.descriptor.p, case.descriptor.select_last_index) =
+        (3.0, operator.is_arg() && variant.is_multiple_of(3));
     if info.slots.contains(&Slot::Weights) && variant % 3 != 1 {
         case = case.with(Slot::Weights, random_array(random, dtype, &[ROWS, 1, 1]));
     }

@@ -177,8 +177,8 @@ impl Operation {
     /// The memories belong to the operation's device and are as described.
     pub unsafe fn bind(&self, memories: &[abi::Memory]) -> Result<Binding> {
         match self {
-            // SAFETY: by the caller's promise.
             Self::Vulkan(operation) => {
+                // SAFETY: by the caller's promise.
                 unsafe { vulkan::Binding::new(operation, memories) }.map(Binding::Vulkan)
             }
             Self::Cpu(operation) => cpu::Binding::new(operation, memories).map(Binding::Cpu),

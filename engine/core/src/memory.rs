@@ -82,7 +82,7 @@ fn check_buffer(
         format!("is too small: it has {} bytes, and {bytes} are needed", memory.bytes)
     } else if memory.offset.checked_add(bytes).and_then(|end| end.checked_add(origin(memory))).is_none() {
         format!("has the impossible offset {}", memory.offset)
-    } else if memory.offset % u64::from(alignment) != 0 {
+    } else if !memory.offset.is_multiple_of(alignment.into()) {
         format!(
             "is misaligned: its offset {} must be a multiple of {alignment}; put the rest in the view's offset",
             memory.offset

@@ -40,8 +40,9 @@ def test_kokoro(device):
     feeds = {"input_ids": random.integers(16, 100, (1, 12)), "style": style, "speed": np.ones(1, np.float32)}
     (audio,), operators, _ = profiled(path, device, feeds)
     (expected,) = ort.InferenceSession(path, options()).run(None, feeds)
-    # 65 instance norms, 31 layer norms, 12 softmaxes and a sum.
-    assert operators == 65 + 31 + 12 + 1 and audio.shape == expected.shape
+    # 65 instance norms, 31 layer norms, 12 softmaxes and a sum. ONNX Runtime moves a Transpose into the
+    # middle of one instance norm first, which leaves that as its two means.
+    assert operators == 65 + 31 + 12 + 1 + 1 and audio.shape == expected.shape
 
     # The model integrates a phase, so rounding shifts the samples: its spectrogram is what can be compared.
     def spectrogram(samples):

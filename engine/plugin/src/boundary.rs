@@ -90,7 +90,7 @@ pub unsafe extern "C" fn destroy<T: Opaque>(handle: *mut T) {
 }
 
 /// A C string; `default` for null.
-pub unsafe fn text<'a>(pointer: *const c_char, default: &'a str) -> Result<&'a str> {
+pub unsafe fn text(pointer: *const c_char, default: &str) -> Result<&str> {
     if pointer.is_null() {
         return Ok(default);
     }

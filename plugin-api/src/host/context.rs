@@ -190,8 +190,8 @@ impl Context {
 
     /// Checks and plans a descriptor, and creates the pipelines that the context does not have yet.
     pub fn prepare(&self, descriptor: &Descriptor) -> Result<Operation> {
-        // SAFETY: as in `supports`.
         descriptor.lend(|raw| {
+            // SAFETY: as in `supports`.
             self.operation(|out| unsafe { (self.plugin().table().prepare)(self.raw(), raw, out) })
         })
     }
@@ -220,8 +220,8 @@ impl Context {
     #[doc(hidden)]
     pub fn prepare_forced(&self, descriptor: &Descriptor, settings: &str) -> Result<Operation> {
         let (draft, settings) = (self.plugin().draft()?, c_string(settings)?);
-        // SAFETY: as in `supports`.
         descriptor.lend(|raw| {
+            // SAFETY: as in `supports`.
             self.operation(|out| unsafe { (draft.prepare)(self.raw(), raw, settings.as_ptr(), out) })
         })
     }

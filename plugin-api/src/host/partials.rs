@@ -22,8 +22,8 @@ impl Plugin {
         if other.len() != bytes {
             return Err(Error::invalid(format!("cannot merge {} bytes of states into {bytes}", other.len())));
         }
-        // SAFETY: all is lent for the call.
         whole.lend(|raw| {
+            // SAFETY: all is lent for the call.
             self.check(unsafe {
                 merge(raw, states.as_mut_ptr().cast(), other.as_ptr().cast(), bytes as u64, offset)
             })
@@ -39,8 +39,8 @@ impl Plugin {
         outputs: &mut [(Slot, &mut [u8])],
     ) -> Result<()> {
         let (finish, memories) = (self.partials()?.finish, slices(inputs, outputs)?);
-        // SAFETY: all is lent for the call.
         whole.lend(|raw| {
+            // SAFETY: all is lent for the call.
             self.check(unsafe {
                 finish(
                     raw,

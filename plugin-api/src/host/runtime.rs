@@ -48,8 +48,8 @@ impl Context {
     pub fn run(&self, bindings: &[&Binding]) -> Result<Timing> {
         let raw: Vec<_> = bindings.iter().map(|binding| binding.object.raw.cast_const()).collect();
         let (runtime, mut timing) = (self.plugin().runtime()?, abi::Timing::blank());
-        // SAFETY: the context and the bindings are alive, and the plugin checks that they belong together.
         self.plugin()
+            // SAFETY: the context and the bindings are alive, and the plugin checks that they belong together.
             .check(unsafe { (runtime.run)(self.raw(), raw.as_ptr(), raw.len() as u32, &mut timing) })?;
         let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
         Ok(Timing {

@@ -31,7 +31,7 @@ const MANY_CHUNKS: u64 = 1024;
 /// Rows of this many bytes together are still in the second level of cache when they are normalised.
 const GROUP_BYTES: u64 = 64 << 10;
 
-/// Fewer elements than this are not worth waking a thread for.
+/// A pass over fewer elements than this is not worth waking a thread for.
 const WORKER_ELEMENTS: u64 = 1 << 15;
 
 /// With this many groups for each worker, no reduction needs to be shared.
@@ -136,8 +136,9 @@ impl Plan {
         };
         let room = 2 * FIELDS * GROUP + 3 * tile + tile * 8 / size;
         let bytes = problem.input().elements() * problem.input().dtype.size() as u64;
+        let passes = if problem.operator.normalizes() { 3 } else { 1 };
         let workers = (threads as u64)
-            .min(slots * steps.max(1) / WORKER_ELEMENTS)
+            .min(slots * steps.max(1) * passes / WORKER_ELEMENTS)
             .min(groups * chunks)
             .min(((3 << 20) + bytes / 16) / (room * size) as u64)
             .max(1);

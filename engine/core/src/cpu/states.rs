@@ -91,8 +91,8 @@ pub unsafe fn finish_states(descriptor: &Descriptor, states: &[u8], memories: &[
         let Room { total, mut buffers, .. } = Room::new(job.plan, &mut scratch);
         for slots in (0..job.plan.groups).map(|group| job.plan.slots_of(group)) {
             job.operand(Slot::Input).inspect(|input| {
-                // SAFETY: each slot's state is in `states`.
                 input.each_state(&job.plan.line_of(&slots).inner, |slot, bytes| {
+                    // SAFETY: each slot's state is in `states`.
                     read(job.kernel, unsafe { &*bytes }, total, slot)
                 })
             });

@@ -155,7 +155,7 @@ impl Encoder<'_> {
         let mut strides = space.kept.iter().chain(&space.reduced).map(|axis| axis.strides[operand]);
         contiguous
             && piece * size >= 4
-            && tensor.offset % piece == 0
+            && tensor.offset.is_multiple_of(piece)
             && strides.all(|stride| stride % piece as i64 == 0)
     }
 

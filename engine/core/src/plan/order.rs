@@ -189,8 +189,10 @@ impl<'a> Shape<'a> {
             1 => tuning.scattered_tiles,
             _ => tuning.pack_tiles,
         };
-        // Stores that fill only part of a sector cost more than any merge.
-        let least_store = if self.has_moments() { tuning.least_store / 2 } else { tuning.least_store };
+        // Stores that fill only part of a sector cost more than any but the dearest merges.
+        let (state, halves) = (self.problem.kernel.state().map(|(file, _)| file), self.vector_bytes == 2);
+        let dear = self.has_moments() || halves && state == Some("exponentials");
+        let least_store = tuning.least_store / if dear { 2 } else { 1 };
         let storing = if self.normalizes && self.steps > 4 {
             self.vectors_in(least_store).min(self.steps.div_ceil(2).next_power_of_two())
         } else {

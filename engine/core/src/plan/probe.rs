@@ -17,7 +17,7 @@ impl Plan {
     pub fn probe(kind: &str, bytes: u64, limits: &Limits) -> Result<Self> {
         if !["empty", "read", "copy"].contains(&kind)
             || bytes == 0
-            || bytes % GRAIN != 0
+            || !bytes.is_multiple_of(GRAIN)
             || bytes > limits.window.into()
         {
             return Err(Error::invalid(format!(

@@ -106,7 +106,7 @@ impl Space {
     /// Whether vectors of four along `axis` are the packs of the packed tensors, and are worth having.
     fn is_channel_vector(&self, problem: &Problem, axis: &Axis) -> bool {
         axis.strides[CHANNEL_OPERAND] == 1
-            && (axis.extent % 4 == 0 || axis.extent == problem.input().shape[1])
+            && (axis.extent.is_multiple_of(4) || axis.extent == problem.input().shape[1])
             && (self.pack_stride != 0 || axis.strides[INPUT as usize] == 1 || problem.output().is_image())
             && !(axis.reduced && problem.indexes() && self.reduced.len() > 1)
     }
