@@ -48,7 +48,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "cub"
         compiler = cub.build(program) if shutil.which("nvcc") else None
-        report = bench(arguments, "--device", "vulkan") | {"versions": {}}
+        report: Report = bench(arguments, "--device", "vulkan") | {"versions": {}}
         for row, plain in zip(
             report["rows"],
             bench(arguments, "--device", "vulkan", "--restrict", "features=0")["rows"],

@@ -1,4 +1,4 @@
-"""Measures the execution provider beside ONNX Runtime's CPU and WebGPU providers, and writes JSON for report.py.
+"""Measures the provider beside ONNX Runtime's CPU and WebGPU providers, and writes JSON for report.py.
 
 It needs the wheel installed. Post-processing graphs need a GPU; whole models come from Hugging Face.
 """

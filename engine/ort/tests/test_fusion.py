@@ -34,18 +34,39 @@ POOL = f"{WIDE} t = ReduceSum<keepdims=0>(p, second) c = ReduceSum<keepdims=0>(f
 # Inputs, nodes, outputs, and how many operators that leaves.
 FUSED = {
     "layer_norm": (AFFINE, f"{NORM} a = Mul(n, w) y = Add(a, b)", "y", 1),
-    "other_order": (AFFINE, f"{CENTRE} s = Mul(d, d) {ROOT.replace('v, eps', 'eps, v')} i = Reciprocal(r) n = Mul(i, d) a = Mul(w, n) y = Add(b, a)", "y", 1),
+    "other_order": (
+        AFFINE,
+        f"{CENTRE} s = Mul(d, d) {ROOT.replace('v, eps', 'eps, v')} i = Reciprocal(r) "
+        "n = Mul(i, d) a = Mul(w, n) y = Add(b, a)",
+        "y",
+        1,
+    ),
     "no_affine": (X, NORM, "n", 1),
     "bias_alone": (AFFINE, f"{NORM} y = Add(n, b)", "y", 1),
     "instance_norm": (f"{X}, float[B,T,1] w", f"{NORM} y = Mul(w, n)", "y", 1),
     "scale_widens": ("float[1,T,C] x, float[B,1,C] w", f"{NORM} y = Mul(w, n)", "y", 1),
     "rms": (AFFINE, f"s = Mul(x, x) {ROOT} i = Div(one, r) n = Mul(x, i) y = Mul(n, w)", "y", 1),
     "rms_by_power": (X, "s = Pow(x, two) v = ReduceMean(s, last) i = Pow(v, down) y = Mul(i, x)", "y", 1),
-    "rms_with_casts": (f"{HALF}, float16[8] w", f"f = Cast<to=1>(x) s = Pow(f, two) {ROOT} n = Div(f, r) h = Cast<to=10>(n) y = Mul(w, h)", "y", 1),
+    "rms_with_casts": (
+        f"{HALF}, float16[8] w",
+        f"f = Cast<to=1>(x) s = Pow(f, two) {ROOT} n = Div(f, r) h = Cast<to=10>(n) y = Mul(w, h)",
+        "y",
+        1,
+    ),
     "residual": (f"{AFFINE}, float[B,T,C] q", f"{SUMMED} y = Mul(n, w)", "y", 1),
     "residual_is_wider": ("float[C] x, float[B,T,C] q", SUMMED, "n", 1),
-    "sum_is_used": (f"{AFFINE}, float[B,T,C] q", f"{SUMMED.replace(' m =', ' k = ReduceMax(z) m =')} y = Mul(n, w)", "y z k", 2),
-    "residual_of_a_node": (f"{AFFINE}, float[T,C] q", "z = Add(q, x) y = LayerNormalization(z, w, b)", "y z", 1),
+    "sum_is_used": (
+        f"{AFFINE}, float[B,T,C] q",
+        f"{SUMMED.replace(' m =', ' k = ReduceMax(z) m =')} y = Mul(n, w)",
+        "y z k",
+        2,
+    ),
+    "residual_of_a_node": (
+        f"{AFFINE}, float[T,C] q",
+        "z = Add(q, x) y = LayerNormalization(z, w, b)",
+        "y z",
+        1,
+    ),
     "mean_is_used": (X, NORM, "n m", 2),
     "scale_and_mask": (f"{X}, float[B,1,C] q", "s = Div(x, three) a = Add(q, s) y = Softmax(a)", "y", 1),
     "mask_first": (f"{X}, float[C] q", "a = Add(q, x) y = LogSoftmax<axis=1>(a)", "y", 1),
@@ -54,11 +75,21 @@ FUSED = {
     "log_softmax": (X, f"{TERMS} l = Log(s) y = Sub(d, l)", "y", 1),
     "pooling": (MASK, f"{POOL} y = Div(t, k)", "y", 1),
     "pooling_by_tokens": (MASK, f"{NARROW} c = ReduceSum(g, second) y = Div(t, c)", "y", 1),
-    "one_weight": (f"{X}, float[B,1,1] q", "p = Mul(x, q) t = ReduceSum(p, second) c = ReduceSum(q, second) y = Div(t, c)", "y", 1),
+    "one_weight": (
+        f"{X}, float[B,1,1] q",
+        "p = Mul(x, q) t = ReduceSum(p, second) c = ReduceSum(q, second) y = Div(t, c)",
+        "y",
+        1,
+    ),
     "l2": (X, "n = ReduceL2(x, last) k = Clip(n, three) h = Shape(x) g = Expand(k, h) y = Div(x, g)", "y", 1),
-    "l2_by_squares": (X, "s = Mul(x, x) t = ReduceSum(s, last) k = Max(t, three) r = Sqrt(k) y = Div(x, r)", "y", 1),
+    "l2_by_squares": (
+        X,
+        "s = Mul(x, x) t = ReduceSum(s, last) k = Max(t, three) r = Sqrt(k) y = Div(x, r)",
+        "y",
+        1,
+    ),
     "pooling_and_l2": (MASK, f"{POOL} a = Div(t, k) n = ReduceL2(a, second) y = Div(a, n)", "y", 2),
-}  # fmt: skip
+}
 
 # The same, and an operator that must be left.
 LEFT = {
@@ -71,12 +102,27 @@ LEFT = {
     "root_is_used": (X, NORM, "n r", "Sqrt"),
     "norm_is_used_twice": (AFFINE, f"{NORM} y = Mul(n, w)", "y n", "Mul"),
     "scale_waits_for_sum": (f"{X}, float[B,T,C] q", f"{SUMMED} w = Tanh(z) y = Mul(n, w)", "y", "Add"),
-    "dropped_axes": ("float[C,C] x", "s = Mul(x, x) v = ReduceMean<keepdims=0>(s, last) r = Sqrt(v) y = Div(x, r)", "y", "Div"),
-    "narrowing_cast": (X, f"h = Cast<to=10>(x) f = Cast<to=1>(h) s = Mul(f, f) {ROOT} y = Div(x, r)", "y", "Div"),
+    "dropped_axes": (
+        "float[C,C] x",
+        "s = Mul(x, x) v = ReduceMean<keepdims=0>(s, last) r = Sqrt(v) y = Div(x, r)",
+        "y",
+        "Div",
+    ),
+    "narrowing_cast": (
+        X,
+        f"h = Cast<to=10>(x) f = Cast<to=1>(h) s = Mul(f, f) {ROOT} y = Div(x, r)",
+        "y",
+        "Div",
+    ),
     "scores_are_used": (X, "s = Mul(x, two) y = Softmax(s)", "y s", "Mul"),
-    "other_weights": (f"{MASK}, float[B,T] q", f"{NARROW} c = ReduceSum(q, second) y = Div(t, c)", "y", "Div"),
+    "other_weights": (
+        f"{MASK}, float[B,T] q",
+        f"{NARROW} c = ReduceSum(q, second) y = Div(t, c)",
+        "y",
+        "Div",
+    ),
     "epsilon_is_added": (X, "n = ReduceL2(x, last) e = Add(n, eps) y = Div(x, e)", "y", "Div"),
-}  # fmt: skip
+}
 
 
 def build(inputs, nodes, outputs):

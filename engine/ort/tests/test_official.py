@@ -39,7 +39,7 @@ def compare(case, outputs):
 
 
 def skip_if_too_new(case):
-    """The generated cases may be newer than the ONNX Runtime under test, which then loads them for no provider."""
+    """A generated case may be too new for the ONNX Runtime under test, whatever the provider."""
     if GENERATED in case.parents:
         try:
             ort.InferenceSession(case / "model.onnx", options())

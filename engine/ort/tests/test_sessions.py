@@ -56,7 +56,8 @@ def test_nodes_inside_branches(device):
         f"{name} () => (float[B,C] z) {{ z = {op}(x) }}"
         for name, op in [("yes", "Softmax"), ("no", "Hardmax")]
     ]
-    text = f"(float[B,C] x, bool c) => (y) {{ y = If<then_branch = {branches[0]}, else_branch = {branches[1]}>(c) }}"
+    both = f"then_branch = {branches[0]}, else_branch = {branches[1]}"
+    text = f"(float[B,C] x, bool c) => (y) {{ y = If<{both}>(c) }}"
     session, x = vkreduce.session(model(text).SerializeToString(), device, options()), rows(3, 4)
     np.testing.assert_allclose(session.run(None, {"x": x, "c": np.array(True)})[0], softmax(x), rtol=1e-5)
     np.testing.assert_equal(session.run(None, {"x": x, "c": np.array(False)})[0], np.eye(4)[x.argmax(1)])

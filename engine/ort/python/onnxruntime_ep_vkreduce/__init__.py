@@ -35,11 +35,11 @@ def session(
     device: str = "auto",
     sess_options: ort.SessionOptions | None = None,
 ) -> ort.InferenceSession:
-    """A session of a model, given as a path or as its bytes. Nodes that are not vkreduce's run on the CPU provider.
+    """A session of a model, given as a path or as its bytes. Other nodes than ours run on the CPU provider.
 
-    `device` is "cpu", "vulkan", "vulkan:N" or "auto". "auto" takes a GPU if every node of the model is vkreduce's,
-    and otherwise the CPU back end, which copies nothing. The provider is added to `sess_options`, so those serve
-    one session. A failure of the provider is raised: the run is not repeated on the CPU provider.
+    `device` is "cpu", "vulkan", "vulkan:N" or "auto". "auto" takes a GPU if every node of the model is ours,
+    and otherwise the CPU back end, which copies nothing. The provider is added to `sess_options`, so those
+    serve one session. A failure of the provider is raised: the run is not repeated on the CPU provider.
     """
     options = sess_options or ort.SessionOptions()
     options.add_provider_for_devices([_choose(device, model)], {})

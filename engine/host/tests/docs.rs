@@ -1,0 +1,57 @@
+//! The docs say what the code does.
+
+use vkreduce_api::{Operator, Plugin, Slot, Type, abi};
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(format!("../../{path}")).unwrap()
+}
+
+#[test]
+fn the_table_of_operators_is_the_registrys() {
+    // SAFETY: it is the plugin's entry.
+    let (plugin, page) = (
+        unsafe { Plugin::from_entry(vkreduce_plugin::vkreduce_plugin_entry) }.unwrap(),
+        read("docs/operators.md"),
+    );
+    let kind = |dtype: &Type| match dtype {
+        Type::Bool => "bool",
+        _ if dtype.is_float() => "floats",
+        _ => "integers",
+    };
+    let flags = [
+        (abi::VKR_KEEP_DIMS, "keep"),
+        (abi::VKR_SELECT_LAST_INDEX, "last"),
+        (abi::VKR_SCALE, "scale"),
+        (abi::VKR_UPDATE, "update"),
+        (abi::VKR_PARTIAL, "partial"),
+    ];
+    for &operator in Operator::ALL {
+        let info = plugin.operator_info(operator).unwrap();
+        let row = page.lines().find(|line| line.starts_with(&format!("| {operator} |"))).unwrap();
+        let cells: Vec<_> = row.split('|').map(str::trim).collect();
+        let types: Vec<Type> =
+            Type::ALL.iter().copied().filter(|dtype| cells[3].contains(kind(dtype))).collect();
+        let slots: Vec<_> = info.slots[2..].iter().map(Slot::to_string).collect();
+        let options: Vec<_> =
+            flags.iter().filter(|(flag, _)| info.flags & flag != 0).map(|(_, name)| *name).collect();
+        assert_eq!(
+            (types, cells[4], cells[5]),
+            (info.types, &*slots.join(", "), &*options.join(", ")),
+            "{operator}"
+        );
+    }
+}
+
+#[test]
+fn the_embedding_guides_code_is_the_examples() {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let examples = ["c/first.c", "c/frames.c", "c/processor.c", "frames/main.rs"];
+    let (examples, guide) = (
+        words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
+        read("docs/embedding.md"),
+    );
+    let blocks: Vec<_> =
+        guide.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1).collect();
+    assert!(blocks.len() > 5);
+    blocks.into_iter().for_each(|block| assert!(examples.contains(&words(block)), "no example has\n{block}"));
+}

@@ -1,0 +1,186 @@
+"""Draws docs/performance.svg and fills the tables of docs/, from the measurements in docs/data."""
+
+import json
+import re
+from collections.abc import Iterable
+from statistics import geometric_mean, median
+from typing import Any
+
+from workloads import ROOT, Report
+
+DOCS = ROOT / "docs"
+CARDS = ("h100", "h200")
+Row = dict[str, Any]
+
+
+def load(name: str) -> Report:
+    """A report whose limits come from the best rates that anyone reached in its run."""
+    report: Report = json.loads((DOCS / "data" / f"{name}.json").read_text())
+    empty, rates = report["empty_us"], [report["read_gbps"], report["copy_gbps"]]
+    rates[1] = max(rates[1], report.get("pytorch_copy_gbps", 0))
+    for row in report["rows"]:
+        if row["name"] == "sum_all_1g" or row["normalizes"] and row["class"] != "small":
+            best = min([row["us"], *(us for peer, us in row.get("peers_us", {}).items() if peer != "webgpu")])
+            rates[row["normalizes"]] = max(rates[row["normalizes"]], row["bytes"] / (best - empty) / 1e3)
+    for row in report["rows"]:
+        row["limit_us"] = empty + row["bytes"] / rates[row["normalizes"]] / 1e3
+    return report | {"read_gbps": rates[0], "copy_gbps": rates[1]}
+
+
+def table(heads: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [list(heads), *map(list, rows)]
+    lines.insert(1, ["---"] + ["--:"] * (len(lines[0]) - 1))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def transposed(columns: dict[str, dict[str, str]]) -> str:
+    labels = next(iter(columns.values()))
+    return table(["", *columns], ([label, *(one[label] for one in columns.values())] for label in labels))
+
+
+def share(row: Row, us: float | None = None) -> float:
+    return float(row["limit_us"] / (us or row["us"]))
+
+
+def lead(row: Row, *peers: str) -> float:
+    return float(min(row["peers_us"][peer] for peer in peers) / row["us"])
+
+
+def times(row: Row, peer: str) -> str:
+    if peer not in row["peers_us"]:
+        return ""
+    return f"{lead(row, peer):.{2 if lead(row, peer) < 10 else 0}f}x"
+
+
+def large(report: Report) -> list[Row]:
+    return [row for row in report["rows"] if row["class"] != "small"]
+
+
+def summary(card: str) -> dict[str, str]:
+    report, random = load(card), load(f"{card}-random")["rows"]
+    rows, shares = large(report), [share(row) for row in random]
+    small = [row for row in report["rows"] if row["class"] == "small"]
+    records = [row["record_us"] for row in report["rows"]]
+
+    def mean_lead(rows: list[Row], *peers: str) -> str:
+        return f"{geometric_mean(lead(row, *peers) for row in rows):.2f}x"
+
+    plain = geometric_mean(share(row, row["no_features_us"]) for row in rows)
+    return {
+        "read, copy (GB/s)": f"{report['read_gbps']:.0f}, {report['copy_gbps']:.0f}",
+        "empty dispatch (us)": f"{report['empty_us']:.2f}",
+        "30 large: share of the limit": f"{geometric_mean(map(share, rows)):.1%}",
+        "the same with no optional feature enabled": f"{plain:.1%}",
+        "the lowest of the 30": f"{min(map(share, rows)):.0%}",
+        "30 large: against PyTorch eager": mean_lead(rows, "eager"),
+        "against the faster of eager and compiled": mean_lead(rows, "eager", "compiled"),
+        "the lowest of the 30 against that": f"{min(lead(row, 'eager', 'compiled') for row in rows):.2f}x",
+        "6 small: against eager, compiled": f"{mean_lead(small, 'eager')}, {mean_lead(small, 'compiled')}",
+        "200 random: median, lowest": f"{median(shares):.0%}, {min(shares):.0%}",
+        "random ones under 45%": str(sum(one < 0.45 for one in shares)),
+        "recording (us a dispatch): median, highest": f"{median(records):.1f}, {max(records):.1f}",
+    }
+
+
+def workloads() -> str:
+    def line(a: Row, b: Row) -> list[str]:
+        first = [f"{a['us']:.1f}", f"{share(a):.0%}", *(times(a, peer) for peer in a_peers)]
+        return [a["name"], *first, f"{b['us']:.1f}", f"{share(b):.0%}", *(times(b, p) for p in a_peers[:3])]
+
+    a_peers = ("eager", "compiled", "cub", "webgpu")
+    peers = ["limit", "eager", "compiled", "CUB"]
+    heads = ["workload", "H100 us", *peers, "WebGPU", "H200 us", *peers]
+    return table(heads, map(line, *(load(card)["rows"] for card in CARDS)))
+
+
+def fused() -> str:
+    forms: dict[str, list[Row]] = {}
+    for row in load("h100-fused")["rows"]:
+        forms.setdefault(row["class"], []).append(row)
+
+    def others(rows: list[Row]) -> str:
+        return ", ".join(f"{row['name'].split('_')[1]} {share(row):.0%}" for row in rows)
+
+    lines = ([name, f"{share(rows[0]):.0%}", others(rows[1:])] for name, rows in forms.items())
+    return table(["workload", "plain", "other forms"], lines)
+
+
+def processor() -> str:
+    reports = [load("cpu-2"), load("cpu-16")]
+    peers = ("onnxruntime", "numpy")
+
+    def cells(row: Row) -> list[str]:
+        return [f"{row['us'] / 1e3:.1f}", f"{share(row):.0%}", *(times(row, peer) for peer in peers)]
+
+    def means(rows: list[Row]) -> list[str]:
+        leads = (f"{geometric_mean(lead(row, peer) for row in rows):.2f}x" for peer in peers)
+        return ["", f"{geometric_mean(map(share, rows)):.0%}", *leads]
+
+    two, sixteen = (report["rows"] for report in reports)
+    lines = [[a["name"], *cells(a), *cells(b)] for a, b in zip(two, sixteen, strict=True)]
+    lines.append(["**geometric mean**", *means(two), *means(sixteen)])
+    rates = [f"{one['read_gbps']:.0f}, {one['copy_gbps']:.0f}" for one in reports]
+    lines.append(["read, copy (GB/s)", "", rates[0], "", "", "", rates[1], "", ""])
+    heads = ["limit", "ONNX Runtime", "NumPy"]
+    return table(["workload", "2 threads, ms", *heads, "16 threads, ms", *heads], lines)
+
+
+def provider() -> str:
+    lines = []
+    for machine, name in (("H200, 16 threads", "provider-h200"), ("2 threads", "provider-2")):
+        for graph, us in json.loads((DOCS / "data" / f"{name}.json").read_text())["rows"].items():
+            keys = ("cpu_provider", "cpu", "vulkan", "webgpu")
+            lines.append([f"{graph} ({machine})", *(f"{us[k] / 1e3:.2f}" if k in us else "" for k in keys)])
+    return table(["ms a run", "CPU provider", "ours on `cpu`", "ours on `vulkan`", "WebGPU provider"], lines)
+
+
+def chart() -> str:
+    """A bar for each large workload on each card, with marks for PyTorch."""
+    left, width, gap, step, top = 170, 300, 40, 17, 62
+    panels = [(load(card), left + index * (width + gap)) for index, card in enumerate(CARDS)]
+    names = [row["name"] for row in large(panels[0][0])]
+    bottom = top + step * len(names)
+
+    def text(x: float, y: float, words: str, anchor: str = "start") -> str:
+        return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{words}</text>'
+
+    def bar(x: float, y: float, length: float) -> str:
+        return f'<rect x="{x}" y="{y - 6}" width="{length:.1f}" height="12" fill="#8ec1e8"/>'
+
+    def mark(x: float, y: float, peer: str) -> str:
+        fill = {"eager": "#b3400f", "compiled": "#fff"}[peer]
+        return f'<circle cx="{x:.1f}" cy="{y}" r="3.5" fill="{fill}" stroke="#b3400f" stroke-width="1.5"/>'
+
+    parts = [text(8, 20, "Share of the memory limit"), bar(200, 16, 24), text(230, 20, "vkreduce")]
+    parts += [mark(320, 16, "eager"), text(330, 20, "PyTorch eager")]
+    parts += [mark(450, 16, "compiled"), text(460, 20, "torch.compile")]
+    parts += [text(left - 8, top + step * line + 4, name, "end") for line, name in enumerate(names)]
+    for report, x in panels:
+        parts.append(text(x, top - 18, report["device"]))
+        for percent in range(0, 101, 25):
+            at = x + width * percent / 100
+            parts.append(f'<path d="M{at} {top - 10}V{bottom - 6}" stroke="#ddd"/>')
+            parts.append(text(at, bottom + 10, f"{percent}%", "middle"))
+        for line, row in enumerate(large(report)):
+            y = top + step * line
+            parts.append(bar(x, y, width * share(row)))
+            parts += [mark(x + width * share(row, row["peers_us"][p]), y, p) for p in ("compiled", "eager")]
+    size = f'width="{left + 2 * (width + gap) - 14}" height="{bottom + 20}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
+
+
+def main() -> None:
+    cards = transposed({card.upper(): summary(card) for card in CARDS})
+    tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
+    tables |= {"processor": processor(), "provider": provider()}
+    for page in (DOCS / "performance.md", DOCS / "onnxruntime.md"):
+        block = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+        page.write_text(
+            block.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text())
+        )
+    (DOCS / "performance.svg").write_text(chart())
+
+
+if __name__ == "__main__":
+    main()
