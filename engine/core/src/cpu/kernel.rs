@@ -262,12 +262,7 @@ impl<V: Vector, O: Operator<V, K>, const K: usize> Kernel<V::Scalar> for Compile
     }
 
     fn whole_rows(&self, x: Tile<V::Scalar>, results: &mut [V::Scalar]) {
-        vectorized!(
-            self.simd,
-            for (line, results) in results.chunks_exact_mut(x.length()).take(x.lines()).enumerate() {
-                self.operator.whole_row(self.zero(), x, line, results);
-            }
-        )
+        vectorized!(self.simd, self.operator.whole_rows(self.zero(), x, results))
     }
 
     fn to_factors(&self, states: &mut [V::Scalar]) {

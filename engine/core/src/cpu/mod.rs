@@ -4,6 +4,7 @@
 //! tiles, `task` does one group of results, and `schedule` shares those among threads.
 
 mod convert;
+mod elementwise;
 mod kernel;
 mod machine;
 mod operand;

@@ -235,6 +235,28 @@ impl<'a> Operand<'a> {
         Tile::new(buffer, pitch, lines, block.length)
     }
 
+    pub fn shares_memory(&self, other: &Self) -> bool {
+        let bytes = |operand: &Self| {
+            operand.memory.addr()..operand.memory.addr() + operand.tensor.exact_bytes() as usize
+        };
+        bytes(self).start < bytes(other).end && bytes(other).start < bytes(self).end
+    }
+
+    /// A block's own memory, if it has the form of a tile without gaps and is not to be streamed.
+    ///
+    /// # Safety
+    /// Nothing else uses the block meanwhile.
+    pub unsafe fn room_for<T: Scalar>(&self, block: &Block) -> Option<&'a mut [T]> {
+        let plain = self.converter.is_native::<T>(self.tensor.dtype)
+            && self.memory.cast::<T>().is_aligned()
+            && self.tensor.bytes() < STREAMED_BYTES;
+        let (offset, _) =
+            self.rectangle(block).filter(|&(_, pitch)| plain && pitch == block.length as i64)?;
+        let count = block.outer.len() * block.length;
+        // SAFETY: they are in the span, and by the caller's promise.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.address(offset, 1, count).cast(), count) })
+    }
+
     fn write<T: Scalar>(&self, offset: i64, values: &[T], raw: &mut [u8]) {
         let (dtype, bytes) = (self.tensor.dtype, values.len() * self.size);
         // SAFETY: they are in the span, and are this task's.

@@ -64,7 +64,7 @@ pub struct Plan {
     pub(super) workers: usize,
     /// Whether each chunk is a task of its own, which leaves its states in scratch.
     pub(super) split: bool,
-    /// Whether each tile has whole rows of a Softmax, which needs no states then.
+    /// Whether each tile has whole rows of a normalisation.
     pub(super) whole_rows: bool,
     /// The elements of a tile, of one worker's room, and of the states of one group.
     pub(super) tile: usize,
@@ -94,7 +94,8 @@ impl Plan {
             .get(1)
             .is_some_and(|next| run.extent < 8 && apart(next) / run.extent >= WIDEST as u64);
         let rows = steps >= 2 * WIDEST as u64 && apart(run) < WIDEST as u64 && !gaps;
-        let whole_rows = rows && problem.operator == Operator::Softmax && steps <= CHUNK_STEPS[0];
+        let longest = if problem.operator == Operator::Softmax { CHUNK_STEPS[0] } else { ROW_STEPS };
+        let whole_rows = rows && problem.operator.normalizes() && steps <= longest;
         let (lines, tile_steps, tiles, group_slots) = if rows {
             // Rows that share cache lines must be in one group.
             let sharing = if apart(run) > 1 || space.reduced.len() > 1 { (GROUP / WIDEST) as u64 } else { 1 };
@@ -124,7 +125,7 @@ impl Plan {
 
         let size = if problem.kernel.accumulator == Accumulator::Float32 { 4 } else { 8 };
         let group_states = FIELDS * group_slots.min(slots).next_multiple_of(WIDEST as u64) as usize;
-        // Two arrays of states, three tiles, and a tile's bytes.
+        // Two arrays of states, four tiles, and a tile's bytes.
         // Columns that are read where they lie never touch the buffers, so a tile can span all of them.
         let in_place = !rows
             && problem.input().dtype.size() == size
@@ -134,7 +135,7 @@ impl Plan {
         } else {
             TILE.max(tile_steps as usize + WIDEST).next_multiple_of(WIDEST)
         };
-        let room = 2 * FIELDS * GROUP + 3 * tile + tile * 8 / size;
+        let room = 2 * FIELDS * GROUP + 4 * tile + tile * 8 / size;
         let bytes = problem.input().elements() * problem.input().dtype.size() as u64;
         let passes = if problem.operator.normalizes() { 3 } else { 1 };
         let workers = (threads as u64)

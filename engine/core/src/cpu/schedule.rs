@@ -64,21 +64,22 @@ impl<T: Scalar> Job<'_, T> {
         let (plan, scratch) = (self.plan, &scratch);
         let (groups, chunks, normalizes) = (plan.groups, plan.chunks, plan.problem.operator.normalizes());
         if !plan.split {
-            return self.each_task(scratch, parallel, groups, &|group, Room { total, chunk, buffers }| {
+            return self.each_task(scratch, parallel, groups, &|group, room| {
                 let slots = &plan.slots_of(group);
                 if plan.whole_rows {
-                    return self.rewrite_chunk(slots, 0, &[], buffers);
+                    return self.normalize_whole_rows(slots, room);
                 }
-                self.fold_chunk(slots, 0, total, buffers);
-                let total = &mut total[..self.states_of(slots)];
+                let states = ..self.states_of(slots);
+                self.fold_chunk(slots, 0, room);
+                std::mem::swap(&mut room.total, &mut room.chunk);
                 for number in 1..chunks {
-                    self.fold_chunk(slots, number, chunk, buffers);
-                    self.kernel.merge(total, chunk, 0);
+                    self.fold_chunk(slots, number, room);
+                    self.kernel.merge(&mut room.total[states], room.chunk, 0);
                 }
-                self.conclude(slots, total, buffers);
-                for number in (0..chunks).filter(|_| normalizes) {
-                    self.rewrite_chunk(slots, number, total, buffers);
-                }
+                self.conclude(slots, &mut room.total[states], &mut room.buffers);
+                (0..chunks)
+                    .filter(|_| normalizes)
+                    .for_each(|number| self.rewrite_chunk(slots, number, None, room));
             });
         }
 
@@ -93,7 +94,7 @@ impl<T: Scalar> Job<'_, T> {
         self.each_task(scratch, parallel, groups * chunks, &|task, room| {
             let (group, chunk) = parts(task);
             let slots = &plan.slots_of(group);
-            self.fold_chunk(slots, chunk, room.chunk, &mut room.buffers);
+            self.fold_chunk(slots, chunk, room);
             partial(group, chunk).copy_from_slice(&room.chunk[..self.states_of(slots)]);
         })?;
         self.each_task(scratch, parallel, groups, &|group, room| {
@@ -110,7 +111,7 @@ impl<T: Scalar> Job<'_, T> {
             // SAFETY: the factors are only read from here on.
             let factors =
                 unsafe { std::slice::from_raw_parts(scratch.0.add(start(group, 0)), self.states_of(slots)) };
-            self.rewrite_chunk(slots, chunk, factors, &mut room.buffers);
+            self.rewrite_chunk(slots, chunk, Some(factors), room);
         })
     }
 }

@@ -6,10 +6,11 @@ use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_shaders::interface::{SCALED, TO_STATES, UPDATE};
 
 use super::convert::Converter;
+use super::elementwise::{combine, log_add, wrapping_add, wrapping_mul};
 use super::kernel::{Kernel, Lines, Outcome, Placed};
 use super::operand::Operand;
 use super::plan::{FIELDS, GROUP, Part, Plan};
-use super::simd::{Level, Scalar, WIDEST, vectorized, with_token};
+use super::simd::{Scalar, WIDEST};
 use super::states;
 use super::tile::{Ahead, Tile};
 use super::walk::{Block, Place};
@@ -22,9 +23,8 @@ pub struct Job<'a, T> {
     pub operands: [Option<Operand<'a>>; Slot::ALL.len()],
 }
 
-/// A thread's buffers for tiles.
+/// A thread's buffers for tiles other than the input's.
 pub struct Buffers<'a, T> {
-    input: &'a mut [T],
     other: &'a mut [T],
     result: &'a mut [T],
     raw: &'a mut [u8],
@@ -34,46 +34,22 @@ pub struct Buffers<'a, T> {
 pub struct Room<'a, T> {
     pub total: &'a mut [T],
     pub chunk: &'a mut [T],
+    input: &'a mut [T],
     pub buffers: Buffers<'a, T>,
 }
 
 impl<'a, T: Scalar> Room<'a, T> {
     pub fn new(plan: &Plan, mut scratch: &'a mut [T]) -> Self {
         let [total, chunk, input, other, result] =
-            [FIELDS * GROUP, FIELDS * GROUP, plan.tile, plan.tile, plan.tile]
+            [FIELDS * GROUP, FIELDS * GROUP, plan.tile, 2 * plan.tile, plan.tile]
                 .map(|length| scratch.split_off_mut(..length).unwrap_or_default());
         Self {
             total,
             chunk,
-            buffers: Buffers { input, other, result, raw: bytemuck::cast_slice_mut(scratch) },
+            input,
+            buffers: Buffers { other, result, raw: bytemuck::cast_slice_mut(scratch) },
         }
     }
-}
-
-/// Replaces each element of `values`, a tile without gaps, by `change` of it and of its like in `other`.
-#[inline(always)]
-fn combine<T: Scalar>(level: Level, values: &mut [T], other: Tile<T>, change: impl Fn(T, T) -> T + Copy) {
-    with_token!(level, simd => vectorized!(simd, {
-        for (line, values) in values.chunks_exact_mut(other.length()).take(other.lines()).enumerate() {
-            for (value, &other) in values.iter_mut().zip(other.line(line)) {
-                *value = change(*value, other);
-            }
-        }
-    }))
-}
-
-fn scale_and_shift<T: Scalar>(level: Level, values: &mut [T], scale: Tile<T>, bias: Tile<T>) {
-    with_token!(level, simd => vectorized!(simd, {
-        for (line, values) in values.chunks_exact_mut(scale.length()).take(scale.lines()).enumerate() {
-            for ((value, &scale), &bias) in values.iter_mut().zip(scale.line(line)).zip(bias.line(line)) {
-                *value = *value * scale + bias;
-            }
-        }
-    }))
-}
-
-fn log_add(a: f64, b: f64) -> f64 {
-    if a == b { a + std::f64::consts::LN_2 } else { a.max(b) + (-(a - b).abs()).exp().ln_1p() }
 }
 
 impl<T: Scalar> Job<'_, T> {
@@ -88,76 +64,96 @@ impl<T: Scalar> Job<'_, T> {
 
     fn times(&self, values: &mut [T], other: Tile<T>) {
         match self.converter.integer {
-            true => combine(self.converter.level, values, other, |a, b| {
-                T::from_word(a.word().wrapping_mul(b.word()))
-            }),
-            false => combine(self.converter.level, values, other, |a, b| a * b),
+            true => values
+                .iter_mut()
+                .zip(other.line(0))
+                .for_each(|(value, &other)| *value = wrapping_mul(*value, other)),
+            false => combine(self.converter.level, values, other, other, |value, other, _| value * other),
         }
     }
 
     fn plus(&self, values: &mut [T], other: Tile<T>) {
         match self.converter.integer {
-            true => combine(self.converter.level, values, other, |a, b| {
-                T::from_word(a.word().wrapping_add(b.word()))
-            }),
-            false => combine(self.converter.level, values, other, |a, b| a + b),
+            true => values
+                .iter_mut()
+                .zip(other.line(0))
+                .for_each(|(value, &other)| *value = wrapping_add(*value, other)),
+            false => combine(self.converter.level, values, other, other, |value, other, _| value + other),
         }
     }
 
     /// A block of the input with its scale, weights, mask or residual, and the tile of the last three.
-    fn load<'b>(
+    fn load<'b, 'c>(
         &'b self,
-        Part { block, next, .. }: &Part,
+        part: &Part,
         buffer: &'b mut [T],
-        other: &'b mut [T],
-        raw: &mut [u8],
-    ) -> (Tile<'b, T>, Option<Tile<'b, T>>) {
-        let (problem, input) =
-            (&self.plan.problem, self.operand(Slot::Input).expect("every problem has an input"));
+        Buffers { other, result, raw }: &'c mut Buffers<T>,
+    ) -> (Placed<'b, T>, Option<Tile<'c, T>>)
+    where
+        'b: 'c,
+    {
+        let (problem, input, block) =
+            (&self.plan.problem, self.operand(Slot::Input).expect("every problem has an input"), &part.block);
+        let ahead = part
+            .next
+            .as_ref()
+            .and_then(|next| input.ahead(next, self.plan.lines))
+            .unwrap_or(Ahead::nothing());
+        let placed = |tile: Tile<'b, T>| Placed {
+            tile: tile.before(ahead),
+            lines: self.plan.lines,
+            slot: part.slot,
+            step: part.step,
+        };
         let extra =
             [Slot::Weights, Slot::Mask, Slot::Residual].into_iter().find_map(|slot| self.operand(slot));
         let scaled = problem.options & SCALED != 0 && problem.operator.normalizes();
-        let ahead =
-            next.as_ref().and_then(|next| input.ahead(next, self.plan.lines)).unwrap_or(Ahead::nothing());
         if extra.is_none() && !scaled {
-            return (input.load(block, buffer, raw).before(ahead), None);
+            return (placed(input.load(block, buffer, raw)), None);
         }
-        let (level, scale) = (self.converter.level, T::of(problem.scale));
-        match (scaled, input.load(block, other, raw)) {
-            (true, x) => combine(level, buffer, x, |_, x| x * scale),
-            (false, x) => combine(level, buffer, x, |_, x| x),
-        }
+        let (level, scale, x) = (
+            self.converter.level,
+            T::of(if scaled { problem.scale } else { 1.0 }),
+            input.load(block, result, raw),
+        );
         let extra = extra.map(|extra| (extra.tensor, extra.load(block, other, raw)));
         match extra {
-            Some((tensor, weights)) if tensor.slot == Slot::Weights => self.times(buffer, weights),
-            Some((tensor, mask)) if tensor.dtype == Type::Bool => {
-                combine(
-                    level,
-                    buffer,
-                    mask,
-                    |x, mask| if mask == T::of(0.0) { T::of(f64::NEG_INFINITY) } else { x },
-                )
+            Some((_, weights)) if self.converter.integer => {
+                combine(level, buffer, x, weights, |_, x, weight| wrapping_mul(x, weight))
             }
-            Some((_, added)) => self.plus(buffer, added),
-            None => {}
+            Some((tensor, weights)) if tensor.slot == Slot::Weights => {
+                combine(level, buffer, x, weights, |_, x, weight| x * weight)
+            }
+            Some((tensor, mask)) if tensor.dtype == Type::Bool => {
+                combine(level, buffer, x, mask, |_, x, mask| {
+                    if mask == T::of(0.0) { T::of(f64::NEG_INFINITY) } else { x * scale }
+                })
+            }
+            Some((_, added)) => combine(level, buffer, x, added, |_, x, added| x * scale + added),
+            None => combine(level, buffer, x, x, |_, x, _| x * scale),
         }
         (
-            Tile::new(buffer, block.length, block.outer.len(), block.length).before(ahead),
+            placed(Tile::new(buffer, block.length, block.outer.len(), block.length)),
             extra.map(|(_, tile)| tile),
         )
     }
 
-    /// Leaves the packed states of one chunk at the start of `states`.
-    pub fn fold_chunk(&self, slots: &Range<u64>, chunk: u64, states: &mut [T], buffers: &mut Buffers<T>) {
+    /// Leaves the packed states of one chunk at the start of the room's `chunk`.
+    pub fn fold_chunk(
+        &self,
+        slots: &Range<u64>,
+        number: u64,
+        Room { chunk, input, buffers, .. }: &mut Room<T>,
+    ) {
         if self.plan.problem.count == 0 {
-            return self.kernel.clear(&mut states[..self.states_of(slots)]);
+            return self.kernel.clear(&mut chunk[..self.states_of(slots)]);
         }
-        self.plan.each_tile(slots, chunk, |part @ &Part { slot, step, first, .. }| {
-            let (tile, weights) = self.load(part, buffers.input, buffers.other, buffers.raw);
-            self.kernel.fold(states, Placed { tile, lines: self.plan.lines, slot, step }, weights, first);
+        self.plan.each_tile(slots, number, |part| {
+            let (x, weights) = self.load(part, input, buffers);
+            self.kernel.fold(chunk, x, weights, part.first);
         });
         if self.plan.lines == Lines::Rows {
-            self.kernel.merge_lanes(states, (slots.end - slots.start) as usize);
+            self.kernel.merge_lanes(chunk, (slots.end - slots.start) as usize);
         }
     }
 
@@ -227,36 +223,71 @@ impl<T: Scalar> Job<'_, T> {
             None => {}
         }
         match (problem.options & UPDATE != 0).then(|| output.load(block, other, raw)) {
-            Some(old) if logarithmic => result
-                .iter_mut()
-                .zip(old.line(0))
-                .for_each(|(new, old)| *new = T::of(log_add(new.real(), old.real()))),
+            Some(old) if logarithmic => {
+                result.iter_mut().zip(old.line(0)).for_each(|(new, &old)| *new = log_add(*new, old))
+            }
             Some(old) => self.plus(result, old),
             None => {}
         }
     }
 
-    /// Normalises one chunk.
-    pub fn rewrite_chunk(&self, slots: &Range<u64>, chunk: u64, factors: &[T], buffers: &mut Buffers<T>) {
-        let Buffers { input, other, result, raw } = buffers;
-        self.plan.each_tile(slots, chunk, |part @ &Part { ref block, slot, step, .. }| {
-            let (tile, _) = self.load(part, input, other, raw);
-            match self.plan.whole_rows {
-                true => self.kernel.whole_rows(tile, result),
-                false => {
-                    self.kernel.rewrite(factors, Placed { tile, lines: self.plan.lines, slot, step }, result)
-                }
-            }
-            self.operand(Slot::Sum).inspect(|sum| sum.store(block, tile, raw));
-            let scale = self.operand(Slot::Scale).map(|scale| scale.load(block, other, raw));
-            match (scale, self.operand(Slot::Bias).map(|bias| bias.load(block, input, raw))) {
-                (Some(scale), Some(bias)) => scale_and_shift(self.converter.level, result, scale, bias),
-                (Some(scale), None) => self.times(result, scale),
-                (None, Some(bias)) => self.plus(result, bias),
-                (None, None) => {}
-            }
-            let tile = Tile::new(result, block.length, block.outer.len(), block.length);
-            self.operand(Slot::Output).inspect(|output| output.store(block, tile, raw));
+    /// Normalises one chunk, by these factors or else by the room's `total`.
+    pub fn rewrite_chunk(
+        &self,
+        slots: &Range<u64>,
+        number: u64,
+        factors: Option<&[T]>,
+        Room { total, input, buffers, .. }: &mut Room<T>,
+    ) {
+        self.plan.each_tile(slots, number, |part| {
+            let (x, _) = self.load(part, input, buffers);
+            self.rewrite(&part.block, x, factors.unwrap_or(total), buffers);
         })
+    }
+
+    /// Normalises rows that are each a line of a tile, and so are loaded once.
+    pub fn normalize_whole_rows(&self, slots: &Range<u64>, Room { total, input, buffers, .. }: &mut Room<T>) {
+        self.plan.each_tile(slots, 0, |part| {
+            let (x, rows) = (Placed { slot: 0, ..self.load(part, input, buffers).0 }, &part.block.outer);
+            if self.plan.problem.operator != Operator::Softmax {
+                self.kernel.fold(total, x, None, true);
+                self.kernel.merge_lanes(total, rows.len());
+                self.conclude(&rows.range, &mut total[..self.states_of(&rows.range)], buffers);
+            }
+            self.rewrite(&part.block, x, total, buffers);
+        })
+    }
+
+    fn rewrite(
+        &self,
+        block: &Block,
+        x: Placed<T>,
+        factors: &[T],
+        Buffers { other, result, raw }: &mut Buffers<T>,
+    ) {
+        let [input, output] =
+            [Slot::Input, Slot::Output].map(|slot| self.operand(slot).expect("every problem has both"));
+        self.operand(Slot::Sum).inspect(|sum| sum.store(block, x.tile, raw));
+        // SAFETY: the block is this task's, and no tile of the output is borrowed.
+        let mut in_place =
+            (!output.shares_memory(input)).then(|| unsafe { output.room_for(block) }).flatten();
+        let values = in_place.as_deref_mut().unwrap_or(result);
+        match self.plan.whole_rows && self.plan.problem.operator == Operator::Softmax {
+            true => self.kernel.whole_rows(x.tile, values),
+            false => self.kernel.rewrite(factors, x, values),
+        }
+        let (for_scale, for_bias) = other.split_at_mut(self.plan.tile);
+        let scale = self.operand(Slot::Scale).map(|scale| scale.load(block, for_scale, raw));
+        match (scale, self.operand(Slot::Bias).map(|bias| bias.load(block, for_bias, raw))) {
+            (Some(scale), Some(bias)) => {
+                combine(self.converter.level, values, scale, bias, |value, scale, bias| value * scale + bias)
+            }
+            (Some(scale), None) => self.times(values, scale),
+            (None, Some(bias)) => self.plus(values, bias),
+            (None, None) => {}
+        }
+        if in_place.is_none() {
+            output.store(block, Tile::new(result, block.length, block.outer.len(), block.length), raw);
+        }
     }
 }

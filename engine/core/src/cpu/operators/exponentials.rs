@@ -1,7 +1,8 @@
 //! LogSumExp, SumExp, Softmax and LogSoftmax: a peak and a rest, where sum(exp(x)) is exp(peak) * (1 + rest).
 
 use super::*;
-use crate::cpu::simd::Scalar;
+use crate::cpu::plan::GROUP;
+use crate::cpu::simd::{Scalar, WIDEST};
 
 pub struct Exponentials(pub(super) Settings);
 
@@ -58,28 +59,49 @@ impl<V: Vector> Operator<V, 2> for Exponentials {
         if self.0.name == Name::Softmax { (x - peak).decay() * total } else { (x - peak) - total }
     }
 
-    /// With the row's peak known first, each exponential is needed only once.
+    /// With a row's peak known first, each exponential is needed only once. Each stage goes through all the rows,
+    /// since one short row alone would leave the core waiting for its own results.
     #[inline(always)]
-    fn whole_row(&self, like: V, tile: Tile<V::Scalar>, line: usize, results: &mut [V::Scalar]) {
+    fn whole_rows(&self, like: V, tile: Tile<V::Scalar>, results: &mut [V::Scalar]) {
         let (zero, length, larger) = (like.real(0.0), tile.length(), inlined!(|a: V, b: V| a.max(b)));
-        let (x, last) =
-            (tile.along(like, line, 0, length / V::LEN), tile.along(like, line, length - V::LEN, 1).get(0));
-        let peak = like.real(x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max().real());
-
-        let term = (last - peak).decay();
-        term.store_slice(&mut results[length - V::LEN..]);
-        let (mut sum, mut step) = ([like.last_lanes(length % V::LEN).select(term, zero), zero], 0);
-        for block in results.chunks_mut(8 * V::LEN) {
-            let mut part = zero;
-            for place in block.chunks_exact_mut(V::LEN) {
-                let term = (x.prefetching().get(step) - peak).decay();
-                term.store_slice(place);
-                (part, step) = (part + term, step + 1);
-            }
-            sum = add(sum, [part, zero]);
+        let parts = inlined!(|line: usize| (
+            tile.along(like, line, 0, length / V::LEN),
+            tile.along(like, line, length - V::LEN, 1).get(0)
+        ));
+        // Each row's peak, and then its factor.
+        let numbers = &mut [V::Scalar::of(0.0); GROUP / WIDEST][..tile.lines()];
+        for (line, peak) in numbers.iter_mut().enumerate() {
+            let (x, last) = parts(line);
+            *peak = x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max();
         }
-        // An infinite peak has made a NaN of its own term.
-        let factor = V::Scalar::of(1.0) / rounded(sum).reduce_sum();
-        results.iter_mut().for_each(|term| *term *= factor);
+        let spare = like.last_lanes(length % V::LEN);
+        for (line, (number, results)) in numbers.iter_mut().zip(results.chunks_exact_mut(length)).enumerate()
+        {
+            let ((x, last), peak, mut sum, mut step) =
+                (parts(line), V::splat(like.token(), *number), [zero; 2], 0);
+            if !length.is_multiple_of(V::LEN) {
+                let term = (last - peak).decay();
+                term.store_slice(&mut results[length - V::LEN..]);
+                sum[0] = spare.select(term, zero);
+            }
+            for block in results.chunks_mut(8 * V::LEN) {
+                let mut part = zero;
+                for place in block.chunks_exact_mut(V::LEN) {
+                    let term = (x.prefetching().get(step) - peak).decay();
+                    term.store_slice(place);
+                    (part, step) = (part + term, step + 1);
+                }
+                sum = add_term(sum, part);
+            }
+            // An infinite peak has made a NaN of its own term.
+            *number = V::Scalar::of(1.0) / (sum[0] + sum[1]).reduce_sum();
+        }
+        for (&factor, results) in numbers.iter().zip(results.chunks_exact_mut(length)) {
+            let mut vectors = results.chunks_exact_mut(V::LEN);
+            for place in &mut vectors {
+                (V::from_slice(like.token(), place) * factor).store_slice(place);
+            }
+            vectors.into_remainder().iter_mut().for_each(|term| *term *= factor);
+        }
     }
 }

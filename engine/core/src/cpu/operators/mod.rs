@@ -64,9 +64,9 @@ pub trait Operator<V: Vector, const K: usize>: Send + Sync + 'static {
         x
     }
 
-    /// For Softmax: normalises a line that is a whole row.
+    /// For Softmax: normalises lines that are whole rows.
     #[inline(always)]
-    fn whole_row(&self, _like: V, _x: Tile<V::Scalar>, _line: usize, _results: &mut [V::Scalar]) {}
+    fn whole_rows(&self, _like: V, _x: Tile<V::Scalar>, _results: &mut [V::Scalar]) {}
 }
 
 /// What the shaders get as defines and constants.
