@@ -170,7 +170,7 @@ pub struct Reduce {
     /// Add the result to this tensor (logsumexp: log-add; bool: or)
     #[arg(long, value_name = "FILE")]
     pub update: Option<PathBuf>,
-    /// Stream a file that needs more than this, as in 512MiB [default: 2GiB on a GPU, else 1GiB]
+    /// Stream a file that needs more than this, as in 512MiB; at least 64KiB [default: 2GiB on a GPU, else 1GiB]
     #[arg(long, value_parser = budget, value_name = "SIZE")]
     pub memory: Option<u64>,
 }

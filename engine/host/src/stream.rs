@@ -116,7 +116,7 @@ impl Stream<'_> {
                 return Ok(None);
             }
             bail!(
-                "{} of {shape:?} cannot be cut into pieces that fit in {budget} bytes: raise --memory",
+                "{} of {shape:?} cannot be cut into pieces that fit in {budget} bytes: only the kept axes that lead its shape can be cut, so raise --memory",
                 self.descriptor.operator
             );
         }

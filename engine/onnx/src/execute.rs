@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use vkreduce_api::{Binding, Buffer, Context, Operation, Slot, Type, View};
 
 use crate::graph::Work;
-use crate::{Array, Graph, Result, Step, Within, fail};
+use crate::{Array, Graph, Lowered, Result, Step, Within, fail};
 
 /// Work is submitted early once it holds this much memory, so that a long graph's dead tensors are freed.
 const PENDING_BYTES: u64 = 256 << 20;
@@ -82,6 +82,10 @@ impl<'a> Run<'a> {
         let axes = step.axes_input().map(|name| self.on_host(name)?.axes()).transpose()?;
         let lowered = step
             .lower(|name| self.values.get(name).map(|value| View::dense(value.dtype, &value.shape)), axes)?;
+        lowered.into_iter().try_for_each(|lowered| self.operate(lowered))
+    }
+
+    fn operate(&mut self, lowered: Lowered<'a>) -> Result<()> {
         let operation = self.context.prepare(&lowered.descriptor)?;
         let mut buffers = Vec::new();
         for (slot, name) in lowered.names {

@@ -13,7 +13,7 @@ pub(crate) enum Core {
     /// A node of one of our operators, at an opset.
     Node(Node, i64),
     /// An operator that was spelled out.
-    Spelled { operator: Operator, axes: Vec<i64>, keep_dims: bool, epsilon: f64, output_type: Type },
+    Spelled { operator: Operator, axes: Vec<i64>, keep_dims: bool, epsilon: f64 },
 }
 
 /// One operator of a graph.
@@ -26,6 +26,8 @@ pub struct Step {
     pub(crate) core: Core,
     /// The graph's name for each slot, the Input first and the Output second. A node's own come with it.
     pub(crate) names: Vec<(Slot, String)>,
+    /// Where that is not the node's own.
+    pub(crate) output_type: Option<Type>,
     pub(crate) scale: Option<f64>,
     /// Axes of extent 1 that the weights get, each list in turn.
     pub(crate) unsqueezed: Vec<Vec<i64>>,
@@ -84,6 +86,7 @@ impl Step {
             label: label(root),
             core,
             names,
+            output_type: None,
             scale: None,
             unsqueezed: Vec::new(),
             narrow_weights: false,
@@ -122,11 +125,12 @@ impl Step {
     }
 
     /// `view_of` gives a dense view of a value, and `axes` is the value of [`Self::axes_input`].
+    /// There is one descriptor, or two where a scale or a bias is wider than a sum that comes out too.
     pub fn lower(
         &self,
         view_of: impl Fn(&str) -> Option<View>,
         axes: Option<Vec<i64>>,
-    ) -> Result<Lowered<'_>> {
+    ) -> Result<Vec<Lowered<'_>>> {
         let mut names: Vec<(Slot, &str)> =
             self.names.iter().map(|(slot, name)| (*slot, name.as_str())).collect();
         let mut views = Vec::new();
@@ -153,7 +157,7 @@ impl Step {
                 );
                 lowered.descriptor
             }
-            &Core::Spelled { operator, ref axes, keep_dims, epsilon, output_type } => {
+            &Core::Spelled { operator, ref axes, keep_dims, epsilon } => {
                 let rank = reduced.len() as i64;
                 if let Some(axis) = axes.iter().find(|axis| !(-rank..rank).contains(axis)) {
                     fail!("axis {axis} is out of range for shape {reduced:?}");
@@ -161,21 +165,33 @@ impl Step {
                 let axes: Vec<_> = axes.iter().map(|axis| axis.rem_euclid(rank) - rank).collect();
                 let mut descriptor = Descriptor::new(operator, input, &axes).with_epsilon(epsilon);
                 descriptor.keep_dims = keep_dims;
-                descriptor.with(Slot::Output, View::inferred(output_type))
+                descriptor
             }
         };
-        if names.iter().any(|(slot, _)| *slot == Slot::Sum) {
-            if reduced != shape {
-                fail!("its scale or bias does not broadcast to {reduced:?}");
-            }
-            descriptor.views.insert(Slot::Sum, View::inferred(views[0].1.dtype));
-        }
-        descriptor.views.extend(views.into_iter().skip(1));
+        let narrow = expanded(&views[0].1, &reduced);
+        descriptor.views.extend(
+            views
+                .into_iter()
+                .skip(1)
+                .chain(self.output_type.map(|dtype| (Slot::Output, View::inferred(dtype)))),
+        );
         descriptor.scale = self.scale;
         if self.narrow_weights {
             self.count_weights_once(&mut descriptor, &shape);
         }
-        Ok(Lowered { descriptor, names })
+        let Some(place) = names.iter().position(|(slot, _)| *slot == Slot::Sum) else {
+            return Ok(vec![Lowered { descriptor, names }]);
+        };
+        let sum = View::inferred(narrow.dtype);
+        if reduced == shape {
+            return Ok(vec![Lowered { descriptor: descriptor.with(Slot::Sum, sum), names }]);
+        }
+        let alone = Descriptor::new(Operator::RMSNormalization, narrow, &[])
+            .with(Slot::Residual, descriptor.views[&Slot::Residual].clone())
+            .with(Slot::Sum, sum);
+        let mut its_names = vec![(Slot::Output, ""), names.remove(place)];
+        its_names.extend(names.iter().filter(|(slot, _)| [Slot::Input, Slot::Residual].contains(slot)));
+        Ok(vec![Lowered { descriptor: alone, names: its_names }, Lowered { descriptor, names }])
     }
 
     /// A weighted mean counts a weight again for each element that it is broadcast to, which the graph did not.
@@ -186,7 +202,9 @@ impl Step {
                 && weights.iter().rev().nth(back - 1).is_none_or(|&extent| extent == 1)
         });
         let repeats: f64 = repeated.map(|back| shape[shape.len() - back] as f64).product();
-        if repeats > 1.0 {
+        if repeats == 0.0 {
+            descriptor.operator = Operator::Sum;
+        } else if repeats > 1.0 {
             (descriptor.scale, descriptor.epsilon) = (Some(repeats), descriptor.epsilon * repeats);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Context, Descriptor, HostMemory, Operation, Slot, Type, View};
-use vkreduce_onnx::{Array, Error, Result, Step};
+use vkreduce_onnx::{Array, Error, Lowered, Result, Step};
 
 use crate::api::{Tensor, api, check, get, guard};
 use crate::device::{Device, lock};
@@ -81,14 +81,18 @@ impl Compiled {
     }
 
     unsafe fn run(&self, kernel: *mut OrtKernelContext) -> Result<()> {
-        let (step, context) = (&self.claim.step, self.device.context()?);
+        let step = &self.claim.step;
         let axes = step.axes_input().map(|name| unsafe { self.axes(kernel, name) }).transpose()?;
         let view = |name: &str| {
             unsafe { self.input(kernel, name) }
                 .ok()
                 .and_then(|tensor| Some(View::dense(tensor.dtype?, &tensor.shape)))
         };
-        let lowered = step.lower(view, axes)?;
+        step.lower(view, axes)?.into_iter().try_for_each(|lowered| unsafe { self.operate(kernel, lowered) })
+    }
+
+    unsafe fn operate(&self, kernel: *mut OrtKernelContext, lowered: Lowered) -> Result<()> {
+        let context = self.device.context()?;
         let (operation, mut tensors) = (context.prepare(&lowered.descriptor)?, Tensors::new());
         for (slot, name) in lowered.names {
             let output = |index| unsafe {

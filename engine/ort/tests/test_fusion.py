@@ -16,6 +16,7 @@ CONSTANTS = {
     "third": "value_ints = [2]",
     "second": "value_ints = [1]",
     "two": "value_float = 2.0",
+    "zero": "value_float = 0.0",
     "one": "value_float = 1.0",
     "three": "value_float = 3.0",
     "down": "value_float = -0.5",
@@ -30,6 +31,8 @@ TERMS = "p = ReduceMax(x, last) d = Sub(x, p) e = Exp(d) s = ReduceSum(e, third)
 WIDE = "u = Unsqueeze(mask, last) h = Shape(x) g = Expand(u, h) f = Cast<to=1>(g) p = Mul(x, f)"
 NARROW = "g = Cast<to=1>(mask) f = Unsqueeze(g, third) p = Mul(f, x) t = ReduceSum<keepdims=0>(p, second)"
 POOL = f"{WIDE} t = ReduceSum<keepdims=0>(p, second) c = ReduceSum<keepdims=0>(f, second) k = Clip(c, eps)"
+
+AGAIN = " v = Unsqueeze(mask, last) i = Expand(v, h) j = Cast<to=1>(i) t ="
 
 # Inputs, nodes, outputs, and how many operators that leaves.
 FUSED = {
@@ -65,6 +68,39 @@ FUSED = {
         f"{AFFINE}, float[T,C] q",
         "z = Add(q, x) y = LayerNormalization(z, w, b)",
         "y z",
+        1,
+    ),
+    "scale_widens_the_sum": (
+        "float[1,T,C] x, float[T,C] q, float[B,1,C] w",
+        f"{SUMMED} y = Mul(n, w)",
+        "y z",
+        1,
+    ),
+    "chained_residuals": (
+        f"{AFFINE}, float[B,T,C] q",
+        f"{SUMMED} t = Add(n, z) y = LayerNormalization(t, w)",
+        "y",
+        2,
+    ),
+    "casts_around_a_node": (HALF, "f = Cast<to=1>(x) s = Softmax(f) y = Cast<to=10>(s)", "y", 1),
+    "less_log_sum_exp": (X, "l = ReduceLogSumExp(x, last) y = Sub(x, l)", "y", 1),
+    "mask_spelled_twice": (
+        MASK,
+        f"{POOL.replace('(f, second', '(j, second').replace(' t =', AGAIN)} y = Div(t, k)",
+        "y",
+        1,
+    ),
+    "integer_count": (
+        MASK,
+        f"{NARROW} c = ReduceSum<keepdims=0>(mask, second) u = Unsqueeze(c, last) "
+        "k = Cast<to=1>(u) y = Div(t, k)",
+        "y",
+        1,
+    ),
+    "l2_of_magnitudes": (
+        X,
+        "a = Abs(x) s = Pow(a, two) t = ReduceSum(s, last) r = Sqrt(t) y = Div(x, r)",
+        "y",
         1,
     ),
     "mean_is_used": (X, NORM, "n m", 2),
@@ -121,6 +157,12 @@ LEFT = {
         "y",
         "Div",
     ),
+    "floor_of_zero": (
+        f"{X}, float[B,T,C] q",
+        "p = Mul(x, q) t = ReduceSum(p, second) c = ReduceSum(q, second) k = Max(c, zero) y = Div(t, k)",
+        "y",
+        "Max",
+    ),
     "epsilon_is_added": (X, "n = ReduceL2(x, last) e = Add(n, eps) y = Div(x, e)", "y", "Div"),
 }
 
@@ -153,6 +195,13 @@ def test_a_pattern_becomes_one_operator(name, device):
     assert (ours, others) == (FUSED[name][3], [])
 
 
+def test_one_weight_for_an_empty_axis(device):
+    graph, feeds = build(*FUSED["one_weight"][:3])
+    feeds["x"] = feeds["x"][:, :0]
+    np.testing.assert_equal(profiled(graph.SerializeToString(), device, feeds)[0][0], np.zeros((2, 1, 8)))
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
 @pytest.mark.parametrize("name", LEFT)
 def test_a_near_miss_or_a_shared_value_is_left(name, device):
     graph, feeds = build(*LEFT[name][:3])

@@ -71,7 +71,8 @@ fn every_form_gives_the_same_result() {
 #[test]
 fn a_bad_file_is_named_with_its_fault() {
     let (folder, outside) = (Folder::new(), Folder::new());
-    let files: [(&str, Vec<u8>, &[&str]); 6] = [
+    let files: [(&str, Vec<u8>, &[&str]); 7] = [
+        ("nested.npy", npy(1, "<f4", &"{".repeat(60), "(1,)", &[0; 4]), &["header is broken"]),
         ("complex.npy", npy(1, "<c8", "False", "(1,)", &[0; 8]), &["c8", "not supported", "float32"]),
         (
             "petabyte.npy",

@@ -12,6 +12,9 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own reader refuses headers past 10,000 bytes.
 const LONGEST_HEADER: u32 = 1 << 16;
 
+/// A plain type's header has two.
+const MOST_BRACKETS: usize = 6;
+
 fn kind(dtype: Type) -> TypeChar {
     match dtype {
         Type::Bfloat16 => TypeChar::RawData,
@@ -22,12 +25,24 @@ fn kind(dtype: Type) -> TypeChar {
     }
 }
 
-pub fn parse(file: &Bytes) -> Result<Array> {
-    if let Some(&[2..=255, _, a, b, c, d]) = file.strip_prefix(MAGIC).and_then(|rest| rest.first_chunk())
-        && u32::from_le_bytes([a, b, c, d]) > LONGEST_HEADER
-    {
+/// Refuses a header that would be slow to parse: the parser's time doubles with each level of nesting.
+fn check_header(file: &[u8]) -> Result<()> {
+    let (length, text) = match file.strip_prefix(MAGIC) {
+        Some(&[1, _, a, b, ref text @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), text),
+        Some(&[_, _, a, b, c, d, ref text @ ..]) => (u32::from_le_bytes([a, b, c, d]), text),
+        _ => return Ok(()),
+    };
+    if length > LONGEST_HEADER {
         fail!("the .npy header claims more than {LONGEST_HEADER} bytes");
     }
+    if text.iter().take(length as usize).filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
+        fail!("the .npy header is broken, or has a structured type, which is not supported");
+    }
+    Ok(())
+}
+
+pub fn parse(file: &Bytes) -> Result<Array> {
+    check_header(file)?;
     let mut data = &file[..];
     let header = NpyHeader::from_reader(&mut data).within("the .npy header is broken or cut off")?;
     let DType::Plain(stated) = header.dtype() else { return Err(unsupported_type(header.dtype().descr())) };

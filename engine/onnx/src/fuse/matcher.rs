@@ -73,7 +73,7 @@ impl<'a> Matcher<'a> {
             "Where" => (self.dtype(input(node, 1)?), widest()),
             "Unsqueeze" => (dtype, rank.zip(self.axes(node)).map(|(rank, axes)| rank + axes.len())),
             "Expand" => (dtype, None),
-            "Sqrt" | "Reciprocal" | "Exp" | "Log" | "Clip" | "Not" | "Identity" => (dtype, rank),
+            "Abs" | "Sqrt" | "Reciprocal" | "Exp" | "Log" | "Clip" | "Not" | "Identity" => (dtype, rank),
             _ if op.starts_with("Reduce") && !kept => {
                 (dtype, rank.zip(self.axes(node)).and_then(|(rank, axes)| rank.checked_sub(axes.len())))
             }

@@ -15,7 +15,8 @@ use crate::{Array, lower};
 use matcher::Matcher;
 
 /// The operators that can be part of a pattern, beside our own.
-pub(crate) const PARTS: [&str; 17] = [
+pub(crate) const PARTS: [&str; 18] = [
+    "Abs",
     "Add",
     "Sub",
     "Mul",
@@ -88,6 +89,7 @@ impl Matcher<'_> {
         let node = self.free(index).filter(|node| lower::operator_of(&node.op_type).is_some())?;
         let input = node.input.first().map_or("", String::as_str);
         let mut step = Step::new(Core::Node(node.clone(), self.graph.opset), vec![index], node, input);
+        self.absorb_casts(&mut step);
         self.absorb_before(&mut step, true);
         Some(step)
     }

@@ -40,7 +40,8 @@ impl<'a> Matcher<'a> {
     }
 
     fn square(&self, name: &'a str) -> Option<&'a str> {
-        self.power(name, 2.0).or_else(|| {
+        let signed = |base| self.op(base, "Abs", |node| input(node, 0)).unwrap_or(base);
+        self.power(name, 2.0).map(signed).or_else(|| {
             self.op(name, "Mul", |node| self.either_way(node, |a, b| self.same(a, b).map(|()| a)))
         })
     }
@@ -95,7 +96,8 @@ impl<'a> Matcher<'a> {
             Some((input(node, 0)?, least))
                 .filter(|_| (0.0..=f32::MAX.into()).contains(&least) && most >= f32::MAX.into())
         };
-        self.op(name, "Clip", clip).or_else(|| self.with_epsilon(name, "Max")).unwrap_or((name, 0.0))
+        let raised = || self.op(name, "Clip", clip).or_else(|| self.with_epsilon(name, "Max"));
+        self.attempt(|| raised().filter(|&(_, least)| least > 0.0)).unwrap_or((name, 0.0))
     }
 
     /// A value before it is expanded to the shape of `like`.
@@ -138,6 +140,31 @@ impl<'a> Matcher<'a> {
         let sum = self.statistic(sum, "ReduceSum")?;
         let exponent = self.op(sum.of, "Exp", |node| input(node, 0))?;
         Some((sum, exponent))
+    }
+
+    /// The sum that counts weights, perhaps as integers. One whose last axis is put back has kept it.
+    fn count(&self, name: &'a str) -> Option<Reduction<'a>> {
+        let uncast = |name| self.before_casts(name, |from, to| to.is_float() && from.size() >= 4);
+        let restored = |node| {
+            let sum = self.reduction(uncast(input(node, 0)?), "ReduceSum")?;
+            let fits = !sum.keep_dims
+                && self.rank(sum.of) == Some(2)
+                && sum.axes == [1]
+                && matches!(self.axes(node)?[..], [1] | [-1]);
+            fits.then_some(Reduction { keep_dims: true, ..sum })
+        };
+        let name = uncast(name);
+        self.reduction(name, "ReduceSum").or_else(|| self.given_by(name, "Unsqueeze", restored))
+    }
+
+    /// Whether two nodes add the same axes to the same weights.
+    fn unsqueezed_alike(&self, a: &'a str, b: &'a str, x: &'a str) -> bool {
+        let source = |name| {
+            self.given_by(name, "Unsqueeze", |node| {
+                Some((self.axes(node)?, self.plain_weights(input(node, 0)?, x)))
+            })
+        };
+        self.attempt(|| (source(a)? == source(b)?).then_some(())).is_some()
     }
 
     /// Weights before their casts to a float type and their expansion, and whether they had one.
@@ -185,9 +212,12 @@ fn softmax<'a>(m: &Matcher<'a>, node: &'a Node) -> Option<Found<'a>> {
     })
 }
 
-/// s - log(sum(exp(s))), for the same s.
+/// s - log(sum(exp(s))), for the same s, or x - LogSumExp(x).
 fn log_softmax<'a>(m: &Matcher<'a>, node: &'a Node) -> Option<Found<'a>> {
     let shifted = input(node, 0).filter(|_| node.op_type == "Sub")?;
+    if let Some(total) = m.statistic(input(node, 1)?, "ReduceLogSumExp") {
+        return m.same(shifted, total.of).and(found(Operator::LogSoftmax, shifted, total.axes, 0.0));
+    }
     let (sum, exponent) = m.op(input(node, 1)?, "Log", |log| m.exponentials(input(log, 0)?))?;
     m.same(shifted, exponent)?;
     found(Operator::LogSoftmax, m.centred(shifted, "ReduceMax", &sum.axes).unwrap_or(shifted), sum.axes, 0.0)
@@ -222,15 +252,14 @@ fn masked_mean<'a>(m: &Matcher<'a>, node: &'a Node) -> Option<Found<'a>> {
     m.quotient(node, |total, divisor| {
         let Divisor::Value(divisor) = divisor else { return None };
         let (total, (count, epsilon)) = (m.reduction(total, "ReduceSum")?, m.floored(divisor));
-        let count =
-            m.reduction(m.before_casts(count, |from, to| to.is_float() && from.size() >= 4), "ReduceSum")?;
+        let count = m.count(count)?;
         let (x, weights, narrow) = m.op(total.of, "Mul", |product| {
             m.either_way(product, |x, weights| {
                 let ((plain, _), (counted, expanded)) =
                     (m.plain_weights(weights, x), m.plain_weights(count.of, x));
                 let ranks = m.rank(x).is_some() && (expanded || m.rank(x) == m.rank(counted));
-                let alike = plain == counted
-                    && (count.of == weights && expanded || ranks)
+                let alike = (plain == counted || m.unsqueezed_alike(plain, counted, x))
+                    && (expanded && m.rank(x).is_none() && count.of == weights || ranks)
                     && count.keep_dims == total.keep_dims;
                 // Or tokens [B, T, C] with a mask [B, T], whose count [B, 1] broadcasts to the sum [B, C].
                 let of_tokens = || {

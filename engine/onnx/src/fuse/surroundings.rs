@@ -21,9 +21,8 @@ impl<'a> Matcher<'a> {
             axes: found.axes,
             keep_dims: found.keep_dims,
             epsilon: found.epsilon,
-            output_type,
         };
-        let mut step = Step::new(core, nodes, node, x);
+        let mut step = Step { output_type: Some(output_type), ..Step::new(core, nodes, node, x) };
         step.names[0].1 = self.source(x, &mut step).filter(|x| self.is_float(x))?.into();
         if let Some((weights, narrow)) = found.weights {
             let weights = self.source(weights, &mut step)?;
@@ -72,15 +71,17 @@ impl<'a> Matcher<'a> {
             .free(index)
             .filter(|node| node.op_type == op && self.is_only_for(step.output(), &[index]))?;
         let dtype = self.dtype(&node.output[0]).filter(|dtype| dtype.is_float())?;
-        let Core::Spelled { output_type, .. } = &mut step.core else { return None };
+        let output_type = self.dtype(step.output())?;
         if let Some(slot) = slot {
             let other = node.input.iter().find(|name| **name != step.names[1].1 && node.input.len() == 2)?;
+            // Adding the input back is the next norm's residual, not a bias.
+            (slot != Slot::Bias || other != step.input()).then_some(())?;
             step.names.push((slot, other.clone()));
         } else if dtype.size() > output_type.size() {
             // The graph has rounded already, and a wider type would undo that.
             return None;
         }
-        (*output_type, step.names[1].1) = (dtype, node.output[0].clone());
+        (step.output_type, step.names[1].1) = (Some(dtype), node.output[0].clone());
         step.nodes.push(index);
         Some(())
     }
@@ -95,6 +96,20 @@ impl<'a> Matcher<'a> {
             }
             self.absorb_user(step, "Cast", None);
         }
+    }
+
+    /// Takes in the casts with which an exporter has a softmax or a norm node compute in a wider type.
+    pub fn absorb_casts(&self, step: &mut Step) -> Option<()> {
+        let output_type =
+            self.dtype(step.output()).filter(|_| step.operator().is_some_and(Operator::normalizes))?;
+        let (index, cast) = self.feeder(step.input(), "Cast", &step.nodes)?;
+        let (x, wide) = (input(cast, 0)?, self.dtype(step.input())?);
+        let once = step.inputs().filter(|&name| name == step.input()).count() == 1;
+        self.dtype(x)
+            .filter(|narrow| once && narrow.is_float() && wide.is_float() && narrow.size() < wide.size())?;
+        (step.names[0].1, step.output_type) = (x.into(), Some(output_type));
+        step.nodes.push(index);
+        self.absorb_user(step, "Cast", None)
     }
 
     /// The node of operator `op` that gives a value to none but `nodes`.
@@ -125,21 +140,8 @@ impl<'a> Matcher<'a> {
             return None;
         };
         if !self.is_only_for(&sum, &step.nodes) {
-            // The sum comes out with the result, so the scale and the bias must neither wait for it nor widen it.
-            let fixed = |name: &str| {
-                let never_wider = self.shape(name).is_some_and(|shape| {
-                    let own =
-                        self.shape(&sum).unwrap_or_default().iter().rev().chain(std::iter::repeat(&None));
-                    shape.len() <= self.rank(&sum).unwrap_or(1)
-                        && shape
-                            .iter()
-                            .rev()
-                            .zip(own)
-                            .all(|pair| !matches!(pair, (None, _) | (Some(2..), Some(1))))
-                });
-                self.producer(name).is_none() && never_wider
-            };
-            step.inputs().skip(1).all(fixed).then_some(())?;
+            // The sum comes out with the result, so the scale and the bias must not wait for it.
+            step.inputs().skip(1).all(|name| self.producer(name).is_none()).then_some(())?;
             step.names.push((Slot::Sum, sum));
         }
         step.names[0].1.clone_from(x);
