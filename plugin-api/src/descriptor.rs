@@ -175,6 +175,7 @@ impl abi::Descriptor {
     ///
     /// # Safety
     /// Its pointers are null or valid for the lengths that it states.
+    #[doc(hidden)]
     pub unsafe fn parse(&self) -> Result<Descriptor> {
         if self.view_count as usize > Slot::ALL.len() {
             return Err(Error::invalid(format!("{} views are more than there are slots", self.view_count)));
@@ -211,6 +212,7 @@ impl abi::Descriptor {
 
 impl abi::NneDescriptor {
     /// The general descriptor that means the same.
+    #[doc(hidden)]
     pub fn parse(&self) -> Result<Descriptor> {
         let extent = |extent: u64| {
             i64::try_from(extent).map_err(|_| Error::invalid(format!("the extent {extent} is too large")))

@@ -5,6 +5,7 @@ use crate::Status;
 /// A failure, with a message that names its cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
+#[non_exhaustive]
 pub struct Error {
     /// The kind of failure; never [`Status::Ok`].
     pub status: Status,

@@ -5,6 +5,7 @@ use strum::{Display, FromRepr, IntoStaticStr, VariantArray};
 /// What to compute. Values 0 to 9 are those of Unreal's NNE.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, FromRepr, IntoStaticStr, VariantArray)]
+#[non_exhaustive]
 pub enum Operator {
     /// The mean. With weights: sum(w * x) / sum(w), the divisor raised to `epsilon` if that is positive.
     Average = 0,

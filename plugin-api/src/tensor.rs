@@ -7,6 +7,7 @@ use strum::{Display, EnumString, FromRepr, VariantArray};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, FromRepr, VariantArray)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Type {
     Float32 = 1,
     Uint8 = 2,
@@ -52,6 +53,7 @@ impl Type {
 /// How indices map to memory.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, FromRepr)]
+#[non_exhaustive]
 pub enum Layout {
     /// By the view's strides; row-major without them.
     #[default]
@@ -66,6 +68,7 @@ pub enum Layout {
 /// What a tensor lives in.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, FromRepr)]
+#[non_exhaustive]
 pub enum Storage {
     /// A VkBuffer with STORAGE_BUFFER usage.
     #[default]
@@ -81,6 +84,7 @@ pub enum Storage {
 /// The role of a tensor in an operation. Weights, Mask, Residual, Scale and Bias broadcast as in NumPy.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, FromRepr, VariantArray)]
+#[non_exhaustive]
 pub enum Slot {
     /// What is reduced.
     Input = 0,

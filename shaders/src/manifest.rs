@@ -49,6 +49,7 @@ impl Kernel {
             (Prod, _) => ("product", real + 1),
             (LogSumExp | SumExp | Softmax | LogSoftmax, _) => ("exponentials", 2 * real),
             (AverageInvStdDev | LayerNormalization | MeanVarianceNormalization, _) => ("moments", 5 * real),
+            _ => return None,
         })
     }
 

@@ -36,6 +36,7 @@ impl Entry {
             RMSNormalization => entry(floats, &[Residual, Scale, Bias, Slot::Sum], 0),
             InstanceNormalization | GroupNormalization => entry(floats, &[Scale, Bias], 0),
             Hardmax | MeanVarianceNormalization | LpNormalization => entry(floats, &[], 0),
+            _ => entry(|_| false, &[], 0),
         }
     }
 

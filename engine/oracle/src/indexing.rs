@@ -147,6 +147,7 @@ impl Placement<'_> {
                 ((at[0] * shape[2] + at[2]) * packs() * shape[3] + at[1] / 4 * shape[3] + at[3]) * 4
                     + at[1] % 4
             }
+            (layout, ..) => unreachable!("the oracle lacks the layout {layout}"),
         };
         (view.offset as i64 + offset) as usize
     }

@@ -110,6 +110,7 @@ pub struct SlotInfo {
 /// What a VkrMemory refers to.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[non_exhaustive]
 pub enum MemoryKind {
     /// `handle` is a VkBuffer; `offset` and `bytes` give the range.
     Buffer = 0,

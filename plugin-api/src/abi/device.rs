@@ -15,6 +15,7 @@ pub const VKR_FEATURE_DEBUG_UTILS: u32 = 8;
 /// What a device is.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[non_exhaustive]
 pub enum DeviceKind {
     /// A GPU, through Vulkan.
     Gpu = 0,

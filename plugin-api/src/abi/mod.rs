@@ -1,6 +1,7 @@
 //! The C ABI, as `include/vkreduce.h` declares it. Rust hosts want the safe types at the crate's root.
 //!
 //! A field that holds an enumeration is a `u32`, so that a wrong value from C is an error and not undefined.
+//! Structs grow at their ends: make one with `..Versioned::blank()`, and it will compile in later releases too.
 
 mod descriptor;
 mod device;

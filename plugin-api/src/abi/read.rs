@@ -35,6 +35,7 @@ pub unsafe trait Versioned: Copy {
     ///
     /// # Safety
     /// `pointer` is null or points to as many bytes as it states; so for the methods below.
+    #[doc(hidden)]
     unsafe fn stated_size(pointer: *const Self) -> Result<usize> {
         if pointer.is_null() {
             return Err(Error::invalid(format!("the pointer to a {} is null", Self::NAME)));
@@ -51,6 +52,7 @@ pub unsafe trait Versioned: Copy {
     ///
     /// # Safety
     /// As for `stated_size`.
+    #[doc(hidden)]
     unsafe fn read(pointer: *const Self) -> Result<Self> {
         let mut value = Self::blank();
         // SAFETY: at most the stated size is read, and at most this type's size is written.
@@ -69,6 +71,7 @@ pub unsafe trait Versioned: Copy {
     ///
     /// # Safety
     /// As for `stated_size`.
+    #[doc(hidden)]
     unsafe fn write(&self, pointer: *mut Self) -> Result<()> {
         // SAFETY: at most the stated size is written.
         unsafe {
@@ -82,6 +85,7 @@ pub unsafe trait Versioned: Copy {
     ///
     /// # Safety
     /// `pointer` is null or points to `count` such structs.
+    #[doc(hidden)]
     unsafe fn read_array(pointer: *const Self, count: u32) -> Result<Vec<Self>> {
         (0..count as usize)
             // SAFETY: by the caller's promise.
@@ -118,6 +122,7 @@ versioned! {
 ///
 /// # Safety
 /// `pointer` is null or points to `count` elements that stay as they are for `'a`.
+#[doc(hidden)]
 pub unsafe fn read_slice<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
     match count {
         0 => Ok(&[]),

@@ -10,6 +10,7 @@ pub const VKR_ABI_VERSION: u32 = 1;
 /// The outcome of a call. After any but Ok, `last_error` names the cause.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Status {
     /// It worked.
     Ok = 0,

@@ -90,6 +90,7 @@ impl Converter {
             Type::Int16 | Type::Uint16 => write(values, bytes, |value| (value.word() as u16).to_le_bytes()),
             Type::Int32 | Type::Uint32 => write(values, bytes, |value| (value.word() as u32).to_le_bytes()),
             Type::Int64 | Type::Uint64 => write(values, bytes, |value| value.word().to_le_bytes()),
+            _ => unreachable!("{dtype} has no conversion"),
         }
     }
 }
@@ -108,6 +109,7 @@ fn decode_any<T>(
             match dtype {
                 $(Type::$name => read(bytes, values, |bits| $convert($type::from_le_bytes(bits).into())),)*
                 Type::Bool => read(bytes, values, |[byte]| unsigned((byte != 0).into())),
+                _ => unreachable!("{dtype} has no conversion"),
             }
         };
     }

@@ -50,7 +50,7 @@ pub(crate) fn operand_of(slot: Slot) -> usize {
         Slot::Sum => interface::SUM,
         Slot::Mean => interface::MEAN,
         Slot::InvStdDev => interface::INV_STD_DEV,
-        Slot::Scratch => interface::SCRATCH,
+        _ => interface::SCRATCH,
     }) as usize
 }
 

@@ -118,6 +118,7 @@ impl Tensor {
                 self.strides = dense_strides(&self.shape, [0].into_iter().chain(2..rank).chain([1]), 1)
             }
             (Layout::NC4HW4, None) => self.strides = dense_strides(&self.packs(), 0..rank, 4),
+            _ => return Err(Error::unsupported(format!("{slot} has the unknown layout {layout}"))),
         }
         Ok(())
     }
