@@ -15,7 +15,10 @@ BUILD = "cargo build --release --locked -p vkreduce-ort"
 class Cargo(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         with_tools = ["bash", "-ec", f". scripts/lib/setup.sh; need_shaderc; {BUILD}"]
-        subprocess.run(with_tools if sys.platform == "linux" else BUILD.split(), cwd=self.root, check=True)
+        if "VKREDUCE_ORT_IS_BUILT" not in os.environ:
+            subprocess.run(
+                with_tools if sys.platform == "linux" else BUILD.split(), cwd=self.root, check=True
+            )
         release = Path(self.root, os.environ.get("CARGO_TARGET_DIR", "target"), "release")
         for library in release.glob("*vkreduce_ort.*"):
             if library.suffix in (".so", ".dylib", ".dll"):

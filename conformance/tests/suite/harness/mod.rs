@@ -141,8 +141,19 @@ impl Suite {
         })
     }
 
-    /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there.
-    pub fn run(self) -> ExitCode {
+    /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there. With VKREDUCE_TEST_QUICK, a
+    /// Vulkan device gets a quarter of the suites that compile a pipeline for each test.
+    pub fn run(mut self) -> ExitCode {
+        if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() && !on_cpu() {
+            let (slow, random) = (
+                ["hard/", "properties/", "invariance/", "partials/", "images/"],
+                &mut rand_pcg::Pcg64::new(1, 1),
+            );
+            self.0.retain(|test| {
+                !slow.iter().any(|suite| test.name().starts_with(suite))
+                    || rand::RngExt::random_ratio(random, 1, 4)
+            });
+        }
         let every = std::env::var("VKREDUCE_TEST_EVERY").unwrap_or("0/1".into());
         let (first, step) = every
             .split_once('/')

@@ -109,7 +109,7 @@ impl Tuning {
         slot_bytes: 64,
         // sum_all_4m and the long rows are within 1% at 256.
         merge_threads: 1024,
-        // 132 multiprocessors of 8 workgroups, twice over. sum_columns falls from 90% to 39% if it is not split.
+        // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 64% to 18% unsplit.
         busy_groups: 2048,
         fine_lanes: 4,
         ..Self::DEFAULT
