@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
@@ -38,17 +39,19 @@ def test_kokoro(device):
     path, random = hf_hub_download(repository, "onnx/model.onnx"), np.random.default_rng(0)
     style = random.normal(0, 0.1, (1, 256)).astype(np.float32)
     feeds = {"input_ids": random.integers(16, 100, (1, 12)), "style": style, "speed": np.ones(1, np.float32)}
-    (audio,), operators, _ = profiled(path, device, feeds)
-    (expected,) = ort.InferenceSession(path, options()).run(None, feeds)
+    # The vocoder integrates a phase, so that even the CPU provider's samples change with its optimisation
+    # level. What can be compared is the pitch and the features that go into it.
+    graph = onnx.load(path)
+    names = ["/encoder/F0_proj/Conv_output_0", "/decoder/decoder/generator/LeakyRelu_output_0"]
+    graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    (audio, *inner), operators, _ = profiled(graph.SerializeToString(), device, feeds)
+    samples, *expected = ort.InferenceSession(graph.SerializeToString(), options()).run(None, feeds)
     # 65 instance norms, 31 layer norms, 12 softmaxes and a sum. ONNX Runtime moves a Transpose into the
     # middle of one instance norm first, which leaves that as its two means.
-    assert operators == 65 + 31 + 12 + 1 + 1 and audio.shape == expected.shape
-
-    # The model integrates a phase, so rounding shifts the samples: its spectrogram is what can be compared.
-    def spectrogram(samples):
-        return np.abs(np.fft.rfft(samples.reshape(-1, 600) * np.hanning(600))).ravel()
-
-    assert np.corrcoef(spectrogram(audio), spectrogram(expected))[0, 1] > 0.99
+    assert operators == 65 + 31 + 12 + 1 + 1
+    assert audio.shape == samples.shape and np.isfinite(audio).all()
+    for ours, theirs in zip(inner, expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
 
 
 @pytest.mark.skipif("VKREDUCE_COMMAND" not in os.environ, reason="VKREDUCE_COMMAND does not name the command")
