@@ -71,6 +71,11 @@ impl Operator {
         (Self::Softmax as u32..=Self::LpNormalization as u32).contains(&(self as u32))
     }
 
+    /// Whether it takes no axes, and normalises the channels of [N, C, ...] alone or in groups.
+    pub fn is_by_channel(self) -> bool {
+        matches!(self, Self::InstanceNormalization | Self::GroupNormalization)
+    }
+
     /// Whether the output holds indices.
     pub fn is_arg(self) -> bool {
         matches!(self, Self::ArgMax | Self::ArgMin)

@@ -17,10 +17,9 @@ pub const THREADGROUP_SIZE: u32 = 128;
 pub fn variant(variant: Variant) -> Result<Vec<u32>> {
     let mut defines = vec![("BINDINGS", variant.bindings())];
     let (file, operator_file) = match variant {
-        Variant::Probe => ("probe.comp", ""),
+        Variant::Probe => ("probe.comp", String::new()),
         Variant::Kernel(kernel, needs) => {
-            let (operator_file, words) =
-                kernel.state().ok_or("the manifest lists a kernel without a state")?;
+            let (state, words) = kernel.state().ok_or("the manifest lists a kernel without a state")?;
             defines.extend([
                 ("REDUCE_OPERATOR_TYPE", kernel.operator as u32),
                 ("NORMALIZES", kernel.operator.normalizes().into()),
@@ -32,10 +31,13 @@ pub fn variant(variant: Variant) -> Result<Vec<u32>> {
                 ("INPUT_IMAGE", needs.input_image.into()),
                 ("OUTPUT_IMAGE", needs.output_image.into()),
             ]);
-            (if kernel.operator.normalizes() { "normalize.comp" } else { "reduce.comp" }, operator_file)
+            (
+                if kernel.operator.normalizes() { "normalize.comp" } else { "reduce.comp" },
+                format!("{state:?}").to_lowercase(),
+            )
         }
     };
-    Ok(compile(file, operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?)
+    Ok(compile(file, &operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?)
 }
 
 /// Compiles the interface alone, for naga, which cannot read expressions on specialization constants.

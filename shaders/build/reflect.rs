@@ -6,7 +6,7 @@ use naga::{AddressSpace, Module, TypeInner};
 
 use crate::Result;
 use crate::compile::THREADGROUP_SIZE;
-use crate::interface::{DEFINES, Push, SPILL, SPILL_WORDS, Specialization};
+use crate::interface::{ARRIVALS, DEFINES, Push, SPILL_WORDS, Specialization};
 
 fn same<T: PartialEq + Debug>(what: &str, shader: T, host: T) -> Result<()> {
     if shader == host {
@@ -50,7 +50,7 @@ pub fn check(spirv: &[u32]) -> Result<()> {
         .map(|(place, name)| (place.group, place.binding, plain(name.trim_end_matches("Words"))))
         .collect();
     bindings.sort();
-    let named = DEFINES.iter().take(SPILL as usize + 2).filter(|(name, _)| *name != "CHANNEL");
+    let named = DEFINES.iter().take(ARRIVALS as usize + 2).filter(|(name, _)| *name != "CHANNEL");
     same("the bindings", bindings, named.map(|&(name, binding)| (0, binding, plain(name))).collect())?;
 
     let mut constants: Vec<_> = (module.overrides.iter())

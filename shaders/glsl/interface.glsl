@@ -27,15 +27,18 @@ layout(constant_id = 7) const uint SOURCE = FROM_CHUNK;
 layout(constant_id = 8) const uint OPTIONS = 0;
 layout(constant_id = 9) const uint SUBGROUP = 0;
 layout(constant_id = 10) const uint SHARED_STATES = 1;
-layout(constant_id = 11) const uint FORMATS_0 = 0;
-layout(constant_id = 12) const uint FORMATS_1 = 0;
-layout(constant_id = 13) const uint FORMATS_2 = 0;
-layout(constant_id = 14) const uint FORMATS_3 = 0;
-layout(constant_id = 15) const uint FORMATS_4 = 0;
-layout(constant_id = 16) const uint FORMATS_5 = 0;
-layout(constant_id = 17) const uint FORMATS_6 = 0;
-layout(constant_id = 18) const uint FORMATS_7 = 0;
-layout(constant_id = 19) const uint FORMATS_8 = 0;
+layout(constant_id = 11) const uint RUN = 1;
+layout(constant_id = 12) const uint RUN_WORDS = 0;
+layout(constant_id = 13) const uint RUN_PIECE = 1;
+layout(constant_id = 14) const uint FORMATS_0 = 0;
+layout(constant_id = 15) const uint FORMATS_1 = 0;
+layout(constant_id = 16) const uint FORMATS_2 = 0;
+layout(constant_id = 17) const uint FORMATS_3 = 0;
+layout(constant_id = 18) const uint FORMATS_4 = 0;
+layout(constant_id = 19) const uint FORMATS_5 = 0;
+layout(constant_id = 20) const uint FORMATS_6 = 0;
+layout(constant_id = 21) const uint FORMATS_7 = 0;
+layout(constant_id = 22) const uint FORMATS_8 = 0;
 
 layout(push_constant) uniform Push {
     uvec2 count;
@@ -61,7 +64,7 @@ layout(binding = SPILL) uniform Spill { uvec4 quads[SPILL_WORDS / 4]; } spill;
 #define OTHER_VIEWS(slot, access, name)
 #elif STORAGE_16BIT
 #define OTHER_VIEWS(slot, access, name) \
-    BLOCK(slot, access, uvec2, name##Pairs) BLOCK(slot, access, uvec4, name##Quads) BLOCK(slot, access, uint16_t, name##Halves)
+    BLOCK(slot, access, uvec2, name##Pairs) BLOCK(slot, access, uvec4, name##Quads) BLOCK(slot, access, int16_t, name##Halves)
 #else
 #define OTHER_VIEWS(slot, access, name) BLOCK(slot, access, uvec2, name##Pairs) BLOCK(slot, access, uvec4, name##Quads)
 #endif
@@ -97,7 +100,11 @@ BUFFER(MEAN, restrict, mean)
 BUFFER(INV_STD_DEV, restrict, invStdDev)
 #endif
 #if BOUND(SCRATCH)
-BLOCK(SCRATCH, restrict, uint, scratchWords)
+BLOCK(SCRATCH, , uint, scratchWords)
+BLOCK(ARRIVALS, restrict coherent, uint, arrivalsWords)
+#ifndef REFLECTING
+BLOCK(SCRATCH, coherent, uint, sharedScratchWords)
+#endif
 #endif
 
 // A loop whose count is known once the pipeline is specialized. Arrays that it indexes stay in registers.

@@ -14,9 +14,11 @@
 #include "memory/vector.glsl"
 
 #include "layers/place.glsl"
+#include "layers/runs.glsl"
 #include "layers/tile.glsl"
 #include "operators/THE_OPERATOR.glsl"
 #include "layers/state.glsl"
 #include "layers/subgroup.glsl"
 #include "layers/workgroup.glsl"
+#include "layers/partials.glsl"
 #include "layers/walk.glsl"

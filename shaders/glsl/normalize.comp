@@ -3,6 +3,7 @@
 // With FROM_TILE the elements are still in registers; otherwise they are read a second time.
 
 #include "kernel.glsl"
+#include "layers/stage.glsl"
 
 Factors factors[RESULTS];
 
@@ -25,7 +26,12 @@ void rewriteVector(uint slot, uint step, uint full) {
 }
 
 void storeTileTo(uint operand, uint full) {
-    EACH(i, SLOTS * STEPS * VECTOR) pin(tile[i]);
+#if !FLOAT64
+    if (OPTION(STAGED)) { storeStaged(full); return; }
+    if (OPTION(REALIGNED)) { storeRealigned(operand); return; }
+#endif
+    // Eight results take twice the registers that they came in, which costs more than a few loads in turn.
+    if (VECTOR < 8) EACH(i, SLOTS * STEPS * VECTOR) pin(tile[i]);
     EACH(slot, SLOTS) if (slotExists(slot)) EACH(step, STEPS) if (stepExists(step, full)) {
         EACH(lane, VECTOR) vector[lane] = IN_TILE(slot, step, lane);
         store(operand, positionInTile(slot, step, full));
@@ -41,7 +47,7 @@ void storeTile(uint start, uint full) {
 
 // Last tile first: it is the likeliest to be in a cache.
 void storeTiles(uint start, uint end) {
-    uint tileSteps = STEPS * me.lanes, at = end - (end - start) % tileSteps;
+    uint tileSteps = STEPS * me.lanes, at = endOfWhole(end) - (endOfWhole(end) - start) % tileSteps;
     if (at < end) storeTile(at, 0);
     [[dont_unroll]] for (; at > start; at -= tileSteps) storeTile(at - tileSteps, STEPS);
 }
@@ -59,11 +65,7 @@ void storeStatistics() {
 }
 
 void main() {
-    reduceSlots();
-    if (OPTION(TO_PARTIALS)) {
-        writePartials();
-        return;
-    }
+    if (!reduceSlots() || OPTION(TO_PARTIALS)) return;
     storeStatistics();
 #ifdef KEEPS_TERMS
     EACH(result, RESULTS) factors[result] = factorsOf(states[result], ownStates[result]);

@@ -48,11 +48,7 @@ void storeResults(uint slot, Position position) {
 }
 
 void main() {
-    reduceSlots();
-    if (OPTION(TO_PARTIALS)) {
-        writePartials();
-        return;
-    }
+    if (!reduceSlots() || OPTION(TO_PARTIALS)) return;
     EACH(slot, SLOTS) if (me.lane == 0 && slotExists(slot)) {
         if (OPTION(TO_STATES)) storeStates(slot, positionOf(slotAt(slot), 0));
         else storeResults(slot, positionOf(slotAt(slot), 0));

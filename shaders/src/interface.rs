@@ -45,12 +45,14 @@ defines! {
     MEAN = 6;
     /// Operand: the inverse standard deviation.
     INV_STD_DEV = 7;
-    /// An operand without memory, whose offset is the channel index that packed operands need.
+    /// An operand without memory, whose offset is the index along the packed or the ragged axis.
     CHANNEL = 8;
     /// The binding of partial states.
     SCRATCH = 8;
     /// The binding of the uniform buffer that continues [`Push::table`].
     SPILL = 9;
+    /// With LAST_MERGES: the binding that counts each group's finished chunks. It is all zeros between dispatches.
+    ARRIVALS = 10;
 
     /// Format: the bits that hold the element type; 0 for an operand that is not there.
     TYPE_BITS = 0x1f;
@@ -84,7 +86,7 @@ defines! {
     TO_PARTIALS = 1;
     /// Option: a vector runs along a kept axis, not a reduced one.
     VECTOR_IS_KEPT = 1 << 1;
-    /// Option: a vector may run past the last channel.
+    /// Option: a vector may run past the end of its axis, whose index [`CHANNEL`] gives.
     RAGGED = 1 << 2;
     /// Option: threads interleave kept and reduced lanes twice.
     INTERLEAVED = 1 << 3;
@@ -100,12 +102,25 @@ defines! {
     FIRST_POWER = 1 << 8;
     /// Option: indices need more than 32 bits.
     LONG_INDEX = 1 << 9;
-    /// Option: the device's float16 conversions round to nearest even and keep subnormals.
+    /// Option: the device's float16 conversions round to nearest even and keep subnormals, and every NaN that its
+    /// arithmetic gives is 0x7fffffff.
     NATIVE_HALF = 1 << 10;
     /// Option: squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
     WIDE_RANGE = 1 << 11;
     /// Option: the output gets each result's partial state, for the host to merge.
     TO_STATES = 1 << 12;
+    /// Option: with FROM_CHUNK, the last workgroup to finish a chunk goes on as FROM_PARTIALS would.
+    LAST_MERGES = 1 << 13;
+    /// Option: a workgroup's outputs lie together, and go through shared memory.
+    STAGED = 1 << 14;
+    /// Option: the output's vectors are not aligned, and go through shared memory to be cut anew.
+    REALIGNED = 1 << 15;
+    /// Option: what lies past the end of a RAGGED axis is not padding, and may not be touched.
+    OVERHANGS = 1 << 16;
+    /// Option: there are so few slots that latency is all that counts.
+    FEW_SLOTS = 1 << 17;
+    /// Option: every tensor that is written has two-byte elements.
+    NARROW_RESULTS = 1 << 18;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;
@@ -175,6 +190,12 @@ words! {
         subgroup: u32,
         /// How many of a thread's states go through shared memory at once; 0 if none need to.
         shared_states: u32,
+        /// Elements in a run, which is a vector or all of a thread's steps; at least 1.
+        run: u32,
+        /// Words that cover a run at any alignment; 0 if the input is not read in runs.
+        run_words: u32,
+        /// Words in each load of a run: 1, 2 or 4.
+        run_piece: u32,
         /// Each operand's format.
         formats: [u32; OPERANDS],
     }

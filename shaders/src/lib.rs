@@ -8,7 +8,7 @@ mod specialize;
 
 use std::io::Read;
 
-pub use manifest::{Accumulator, Kernel, Needs, Variant};
+pub use manifest::{Accumulator, Kernel, Needs, State, Variant};
 pub use specialize::TexelFormat;
 
 /// For each of [`Variant::groups`]: its modules in one zstd frame, and their lengths in words.

@@ -15,6 +15,21 @@ pub enum Accumulator {
     Integer,
 }
 
+/// A kind of partial state. Each has a file of its name in `glsl/operators`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum State {
+    Extreme,
+    Arg,
+    Integer,
+    Sum,
+    Squares,
+    Powers,
+    Product,
+    Exponentials,
+    Moments,
+}
+
 /// An operator compiled for one accumulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
@@ -25,30 +40,32 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The file in `glsl/operators` that holds the operator, and the words in its partial state.
+    /// The operator's kind of partial state, and the words in it.
     /// `None` where there is no such kernel: the planner lowers the operator to another, or refuses the type.
-    pub fn state(self) -> Option<(&'static str, u32)> {
+    pub fn state(self) -> Option<(State, u32)> {
         use Operator::*;
         let real = match self.accumulator {
             Accumulator::Float32 => 1,
             Accumulator::Float64 | Accumulator::Integer => 2,
         };
         Some(match (self.operator, self.accumulator) {
-            (Max | Min, _) => ("extreme", real),
-            (ArgMax | ArgMin, _) => ("arg", real + 2),
-            (Average, Accumulator::Integer) => ("integer", 6),
-            (Sum | L1 | L2 | SumSquare | Prod, Accumulator::Integer) => ("integer", 2),
+            (Max | Min, _) => (State::Extreme, real),
+            (ArgMax | ArgMin, _) => (State::Arg, real + 2),
+            (Average, Accumulator::Integer) => (State::Integer, 6),
+            (Sum | L1 | L2 | SumSquare | Prod, Accumulator::Integer) => (State::Integer, 2),
             (_, Accumulator::Integer) | (And | Or | InstanceNormalization | GroupNormalization, _) => {
                 return None;
             }
-            (Hardmax, _) => ("arg", real + 2),
-            (Average, _) => ("sum", 4 * real),
-            (Sum | L1 | SumSquare | LogSum, _) => ("sum", 2 * real),
-            (L2 | RMSNormalization | LpNormalization, _) => ("squares", 3 * real),
-            (Lp, _) => ("powers", 2 * real),
-            (Prod, _) => ("product", real + 1),
-            (LogSumExp | SumExp | Softmax | LogSoftmax, _) => ("exponentials", 2 * real),
-            (AverageInvStdDev | LayerNormalization | MeanVarianceNormalization, _) => ("moments", 5 * real),
+            (Hardmax, _) => (State::Arg, real + 2),
+            (Average, _) => (State::Sum, 4 * real),
+            (Sum | L1 | SumSquare | LogSum, _) => (State::Sum, 2 * real),
+            (L2 | RMSNormalization | LpNormalization, _) => (State::Squares, 3 * real),
+            (Lp, _) => (State::Powers, 2 * real),
+            (Prod, _) => (State::Product, real + 1),
+            (LogSumExp | SumExp | Softmax | LogSoftmax, _) => (State::Exponentials, 2 * real),
+            (AverageInvStdDev | LayerNormalization | MeanVarianceNormalization, _) => {
+                (State::Moments, 5 * real)
+            }
             _ => return None,
         })
     }

@@ -4,7 +4,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
-use vkreduce_shaders::interface::{ALONG_KEPT, ALONG_REDUCED, OPERANDS, STRIDED, Specialization, UPDATE};
+use vkreduce_shaders::interface::{
+    ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, STAGED, STRIDED, Specialization, UPDATE,
+};
 use vkreduce_shaders::{TexelFormat, Variant};
 
 #[test]
@@ -19,9 +21,12 @@ fn spirv_val_accepts_every_variant() {
             kept_rank: 2,
             reduced_rank: 1,
             source: index as u32 / 2 % 4,
-            options: UPDATE,
+            options: UPDATE | [0, LAST_MERGES, STAGED][index % 3],
             subgroup: 8,
             shared_states: 1,
+            run: 4,
+            run_words: if variant.needs().input_image { 0 } else { index as u32 % 2 * 6 },
+            run_piece: 2,
             formats: [Type::Float32 as u32 | ALONG_KEPT | ALONG_REDUCED | STRIDED; OPERANDS],
         };
         let formats = [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8];

@@ -28,14 +28,19 @@ const fn strategy(
 
 const STRATEGIES: [Strategy; 10] = [
     strategy("short_rows", [1, 3, 1], "lanes=1", "short rows"),
-    strategy("rows", [1, 197, 1], "", "one tile"),
+    strategy("rows", [1, 197, 1], "heavy_row_tiles=1", "one tile"),
     strategy("workgroup_rows", [1, 1000, 1], "lanes=128", "shared memory"),
     strategy("all_chunks", [1, 200, 1], "lanes=4,steps=2,tiles=2,schedule=2", "dispatches: 1"),
-    strategy("long_axis", [1, 20_001, 1], "chip_threads=256,schedule=1", "partial states"),
+    strategy(
+        "long_axis",
+        [1, 20_001, 1],
+        "chip_threads=256,whole_tiles=1,least_chunk_bytes=0,schedule=1",
+        "partial states",
+    ),
     strategy("many_chunks", [1, 200, 1], "lanes=2,steps=1,tiles=1,schedule=1", "partial states"),
     strategy("columns", [1, 13, 24], "", "columns"),
-    strategy("narrow_columns", [1, 3001, 3], "", "columns"),
-    strategy("scattered", [70, 5, 1], "", "scattered"),
+    strategy("narrow_columns", [1, 3001, 5], "", "columns"),
+    strategy("scattered", [40, 9, 1], "", "scattered"),
     strategy("windows", [1, 1200, 1], "lanes=8,steps=2,tiles=2,window=4096", "..."),
 ];
 

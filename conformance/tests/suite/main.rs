@@ -2,6 +2,7 @@
 //! layer. docs/contributing.md lists the environment variables.
 
 mod abi;
+mod alignment;
 mod cpu;
 mod embedding;
 mod faults;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         invariance::add,
         fuzz::add,
         hard::add,
+        alignment::add,
         properties::add,
         partials::add,
         rules::add,

@@ -53,7 +53,7 @@ impl Maker {
     /// The operator on dense tensors, with some of the options that it takes.
     pub fn dense(&mut self, operator: Operator, dtype: Type, shape: &[i64]) -> Result<Case> {
         let (info, rank) = (plugin().operator_info(operator)?, shape.len() as i64);
-        let by_channel = matches!(operator, Operator::InstanceNormalization | Operator::GroupNormalization);
+        let by_channel = operator.is_by_channel();
         let mut axes: Vec<i64> = (0..rank).filter(|_| !by_channel && self.chance(0.5)).collect();
         axes.iter_mut().for_each(|axis| *axis -= self.pick(&[0, rank]));
         let mut input = random_array(&mut self.random, dtype, shape);
@@ -185,11 +185,7 @@ pub fn output_shape(case: &Case, shape: &[i64]) -> Vec<i64> {
 
 fn check(operator: Operator, dtype: Type, seed: u64) -> Result<()> {
     let mut maker = Maker { random: Pcg64::seed_from_u64(seed) };
-    let least = if matches!(operator, Operator::InstanceNormalization | Operator::GroupNormalization) {
-        2
-    } else {
-        0
-    };
+    let least = if operator.is_by_channel() { 2 } else { 0 };
     let rank = maker.pick(&[0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 6, 16]).max(least);
     let shape = maker.shape(rank);
     let mut case = maker.dense(operator, dtype, &shape)?;

@@ -37,6 +37,30 @@ fn rounds_to_nearest_even(dtype: Type) -> Result<()> {
     Ok(())
 }
 
+/// What the oracle accepts is bounded by float64 values that it rounds, so it must tell those beside a tie from the tie.
+fn oracle_rounds_once(dtype: Type) -> Result<()> {
+    let value = |bits: u16| Number::read(dtype, &bits.to_le_bytes()).real();
+    for bits in (0..0x7b00).chain(0x8000..0xfb00) {
+        let tie = ((value(bits) + value(bits + 1)) / 2.0).to_bits();
+        for (near, expected) in [(tie - 1, bits), (tie, bits + bits % 2), (tie + 1, bits + 1)] {
+            let mut bytes = Vec::new();
+            Number::Real(f64::from_bits(near)).write(dtype, &mut bytes);
+            ensure!(bytes == expected.to_le_bytes(), "{:e} gave {bytes:x?}", f64::from_bits(near));
+        }
+    }
+    Ok(())
+}
+
+/// NaNs whose bits would carry into the sign, or out of the word, if they were rounded as numbers.
+fn nans_survive_rounding(operator: Operator) -> Result<()> {
+    let rows = [0x7f80_0001u32, 0x7fff_ffff, 0xff80_0001, 0xffff_ffff]
+        .map(|nan| [1f32.to_bits(), nan, 0, 0, 0, 0, 0, 0]);
+    let input = Array::new(Type::Float32, vec![4, 8], bytemuck::cast_slice(&rows).to_vec())?;
+    let mut case = Case::new(operator, input, &[1]);
+    case.descriptor.views.insert(Slot::Output, View::inferred(Type::Bfloat16));
+    case.check()
+}
+
 /// Every bit pattern of a two-byte type, widened by an operator that does no arithmetic.
 fn widens_exactly(dtype: Type) -> Result<()> {
     let input =
@@ -98,10 +122,7 @@ pub fn add(suite: &mut Suite) {
             });
         }
     }
-    for &operator in Operator::ALL
-        .iter()
-        .filter(|operator| !matches!(operator, InstanceNormalization | GroupNormalization))
-    {
+    for &operator in Operator::ALL.iter().filter(|operator| !operator.is_by_channel()) {
         let types = plugin().operator_info(operator).unwrap().types;
         for dtype in [Type::Float32, Type::Int16, Type::Uint64, Type::Bool]
             .into_iter()
@@ -126,6 +147,12 @@ pub fn add(suite: &mut Suite) {
         [(Sum, [0, 40, 1]), (ArgMin, [7, 1, 0]), (Softmax, [40, 0, 1]), (L2, [0, 0, 0])]
     {
         suite.add(format!("rules/broadcast/{operator}"), move || broadcast(operator, strides));
+    }
+    for dtype in [Type::Float16, Type::Bfloat16] {
+        suite.add(format!("rules/oracle_rounding/{dtype}"), move || oracle_rounds_once(dtype));
+    }
+    for operator in [Max, Sum, Softmax, LogSoftmax, LayerNormalization, RMSNormalization, LpNormalization] {
+        suite.add(format!("rules/nan_rounding/{operator}"), move || nans_survive_rounding(operator));
     }
     for length in [197, 90_001] {
         suite.add(format!("rules/in_place/{length}"), move || in_place(length));

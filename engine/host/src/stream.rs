@@ -150,8 +150,7 @@ impl Stream<'_> {
     /// A piece's descriptor and its outputs, which are partial states with `partial`.
     fn run_piece(&self, piece: &Piece, partial: bool, bar: &ProgressBar) -> Result<(Descriptor, Vec<Array>)> {
         let (mut descriptor, mut arrays) = (self.descriptor.clone(), Vec::new());
-        let by_channel =
-            matches!(descriptor.operator, Operator::InstanceNormalization | Operator::GroupNormalization);
+        let by_channel = descriptor.operator.is_by_channel();
         for (slot, array) in self.arrays {
             let part = match slot {
                 Slot::Output => {

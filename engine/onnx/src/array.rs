@@ -15,6 +15,17 @@ pub enum Number {
     Integer(i128),
 }
 
+/// The float32 from which a narrower type rounds as it would from `value`. `half`'s own conversions from float64 drop
+/// the low bits, and so misround what is just past a tie.
+fn round_to_odd(value: f64) -> f32 {
+    let near = value as f32;
+    match f64::from(near) {
+        back if back == value || near.to_bits() % 2 == 1 || !near.is_finite() => near,
+        back if back < value => near.next_up(),
+        _ => near.next_down(),
+    }
+}
+
 impl Number {
     /// The element that `bytes` begins with.
     #[inline]
@@ -41,8 +52,8 @@ impl Number {
     #[inline]
     pub fn write(self, dtype: Type, bytes: &mut Vec<u8>) {
         match dtype {
-            Type::Float16 => bytes.extend(f16::from_f64(self.real()).to_le_bytes()),
-            Type::Bfloat16 => bytes.extend(bf16::from_f64(self.real()).to_le_bytes()),
+            Type::Float16 => bytes.extend(f16::from_f32(round_to_odd(self.real())).to_le_bytes()),
+            Type::Bfloat16 => bytes.extend(bf16::from_f32(round_to_odd(self.real())).to_le_bytes()),
             Type::Float32 => bytes.extend((self.real() as f32).to_le_bytes()),
             Type::Float64 => bytes.extend(self.real().to_le_bytes()),
             Type::Bool => bytes.push((self.integer() != 0).into()),

@@ -8,6 +8,8 @@ const uint RESULTS = SLOTS * PER_SLOT;
 const uint TILE = STEPS * PER_STEP;
 
 struct Place {
+    uint number;
+    uint group;
     uint keptLane;
     uint lane;
     uint lanes;
@@ -30,6 +32,7 @@ void findPlace() {
     // Subgroups need not follow local ids.
     if (SUBGROUP != 0) number = gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID;
 #endif
+    me.number = number;
     if (SUBGROUP == 0 && SHARED_STATES == 0) {
         me.keptLane = number;
         me.lane = 0;
@@ -50,6 +53,7 @@ void findPlace() {
     // A second pass starts where the first ended, which is what the cache still holds.
     uvec2 group = SOURCE == FROM_PARTIALS ? gl_NumWorkGroups.xy - 1 - gl_WorkGroupID.xy : gl_WorkGroupID.xy;
     if (SOURCE != FROM_TILE && push.chunksFirst != 0) group = group.yx;
+    me.group = group.x;
     me.firstSlot = group.x * SLOTS * push.keptLanes + me.keptLane;
     me.chunk = SOURCE == FROM_TILE ? 0 : group.y;
 }

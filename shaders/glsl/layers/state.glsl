@@ -55,22 +55,3 @@ State fromWords() {
 }
 
 #define EACH_WORD(word) EACH(word, STATE_WORDS) if (wordInUse[word])
-
-uint partialAt(uint result, uint partial) {
-    return ((slotAt(result / PER_SLOT) * PER_SLOT + result % PER_SLOT) * push.partials + partial) * STATE_WORDS;
-}
-
-State readPartial(uint result, uint partial) {
-    toWords(identity());
-    EACH_WORD(word) words[word] = scratchWords.at[partialAt(result, partial) + word];
-    return fromWords();
-}
-
-// Merged partials go in the place of the first.
-void writePartials() {
-    EACH(result, RESULTS) if (me.lane == 0 && slotExists(result / PER_SLOT)) {
-        toWords(states[result]);
-        uint at = partialAt(result, SOURCE == FROM_PARTIALS ? 0 : push.partial + me.chunk);
-        EACH_WORD(word) scratchWords.at[at + word] = words[word];
-    }
-}

@@ -11,12 +11,18 @@ bool live[TILE];
 
 #define IN_TILE(slot, step, lane) tile[((slot) * STEPS + (step)) * VECTOR + (lane)]
 
-// The first `full` steps of a tile are known to exist in every lane, and need no mask.
+// The first `full` steps of a tile are known to exist in every lane and not to be the last, and need no mask.
 bool stepExists(uint step, uint full) { return step < full || firstStep + step * me.lanes < push.steps; }
 
+// Where steps that need no mask end, at the latest.
+uint endOfWhole(uint end) { return OPTION(RAGGED) && !OPTION(VECTOR_IS_KEPT) ? min(end, push.steps - 1) : end; }
+
 Position positionInTile(uint slot, uint step, uint full) {
-    if (step < full) return positionOf(slotAt(slot), firstStep, step, me.lanes);
-    return positionOf(slotAt(slot), min(firstStep + step * me.lanes, push.steps - 1));
+    if (step >= full) return positionOf(slotAt(slot), min(firstStep + step * me.lanes, push.steps - 1));
+    Position position = positionOf(slotAt(slot), firstStep, step, me.lanes);
+    // If the ragged axis is all that is reduced, only the last step is ragged.
+    if (!OPTION(VECTOR_IS_KEPT) && REDUCED_RANK == 1) position.whole = HAS(FORMATS_8, ALONG_REDUCED);
+    return position;
 }
 
 // Applies the options that change an element before it is reduced.
@@ -38,10 +44,17 @@ Value weights[TILE];
 
 void loadTile(uint start, uint full) {
     firstStep = start + me.lane;
+    if (RUN_WORDS != 0) {
+        EACH(run, RUNS) {
+            uint first = run * RUN / VECTOR;
+            runStarts[run] = offsetOf(FORMATS_0, positionInTile(first / STEPS, first % STEPS, full));
+        }
+        loadRuns();
+    }
     EACH(slot, SLOTS) EACH(step, STEPS) {
         Position position = positionInTile(slot, step, full);
-        load(INPUT, position);
-        EACH(lane, VECTOR) IN_TILE(slot, step, lane) = vector[lane];
+        if (RUN_WORDS == 0) load(INPUT, position);
+        EACH(lane, VECTOR) IN_TILE(slot, step, lane) = RUN_WORDS == 0 ? vector[lane] : inRuns((slot * STEPS + step) * VECTOR + lane);
 #if BOUND(EXTRA)
         if (PRESENT(EXTRA)) load(EXTRA, position);
         EACH(lane, VECTOR) {
@@ -52,7 +65,7 @@ void loadTile(uint start, uint full) {
         }
 #endif
     }
-    if (SLOTS > 1 && NORMALIZES == 0) EACH(i, SLOTS * STEPS) pin(tile[i * VECTOR]);
+    if (SLOTS > 1 && NORMALIZES == 0 && RUN_WORDS == 0) EACH(i, SLOTS * STEPS) pin(tile[i * VECTOR]);
 }
 
 #define IN_RESULT(result, i) IN_TILE((result) / PER_SLOT, (i) / PER_STEP, (result) % PER_SLOT + (i) % PER_STEP)
@@ -79,14 +92,21 @@ uvec2 indexOf(uint i) {
 }
 
 #if !INTEGER
-// Adds up `x` as a balanced tree, whose error grows with the logarithm of its length: the two oldest terms
-// make the next.
-Real treeSum() {
+// Adds up the first `count` of `x` as a balanced tree, whose error grows with the logarithm of that: the two oldest
+// terms make the next.
+Real treeSum(uint count) {
     Real terms[2 * TILE];
-    EACH(i, TILE) terms[i] = x[i];
-    EACH(i, TILE - 1) terms[TILE + i] = terms[2 * i] + terms[2 * i + 1];
-    return terms[2 * TILE - 2];
+    EACH(i, count) terms[i] = x[i];
+    EACH(i, count - 1) terms[count + i] = terms[2 * i] + terms[2 * i + 1];
+    return terms[2 * count - 2];
 }
+
+Real treeSum() { return treeSum(TILE); }
+
+// Puts `a * b` in the place of `x[i]` as a term of `sumOfProducts`, whose lowest level is fused.
+void addProduct(uint i, Real a, Real b) { x[i / 2] = i % 2 == 0 ? a * b : fma(a, b, x[i / 2]); }
+
+Real sumOfProducts() { return treeSum((TILE + 1) / 2); }
 
 const bool RESCALED = OPTION(WIDE_RANGE);
 

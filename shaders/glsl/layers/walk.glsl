@@ -2,9 +2,8 @@
 //
 // The order of operations is fixed here. A thread folds its tiles in turn, the lanes of a slot merge as a tree, and
 // that gives a chunk's state. Lane L then folds chunks L, L + lanes, ... and the lanes merge again. FROM_ALL_CHUNKS
-// does so in one workgroup and FROM_PARTIALS in a second dispatch, so the batch may choose between them.
-
-void clearStates() { EACH(result, RESULTS) states[result] = identity(); }
+// does so in one workgroup, LAST_MERGES in whichever finishes last, and FROM_PARTIALS in a second dispatch, so the
+// batch may choose between them.
 
 void foldTile(uint start, uint full) {
     loadTile(start, full);
@@ -15,8 +14,8 @@ void foldTile(uint start, uint full) {
 }
 
 void foldTiles(uint start, uint end) {
-    clearStates();
-    [[dont_unroll]] for (; start + STEPS * me.lanes <= end; start += STEPS * me.lanes) foldTile(start, STEPS);
+    EACH(result, RESULTS) states[result] = identity();
+    [[dont_unroll]] for (; start + STEPS * me.lanes <= endOfWhole(end); start += STEPS * me.lanes) foldTile(start, STEPS);
     if (start < end) foldTile(start, 0);
 }
 
@@ -35,32 +34,16 @@ void foldChunks() {
     EACH(result, RESULTS) states[result] = totals[result];
 }
 
-void foldPartials() {
-    clearStates();
-    // Several loads are in flight at once: a merge pass is all latency.
-    const uint AT_ONCE = RESULTS == 1 ? 4 : 1;
-    [[dont_unroll]] for (uint first = me.lane; first < push.partial; first += AT_ONCE * me.lanes) {
-        EACH(result, RESULTS) {
-            State partials[AT_ONCE];
-            EACH(i, AT_ONCE) partials[i] = readPartial(result, min(first + i * me.lanes, push.partial - 1));
-            EACH(i, AT_ONCE) if (first + i * me.lanes < push.partial) states[result] = merge(states[result], partials[i]);
-        }
-    }
-}
-
-const uint SMALL_GRID = 128;
-
 // With FROM_TILE: the state of the thread's own elements.
 State ownStates[RESULTS];
 
 // Leaves in every lane the states of its slots, over the workgroup's part of the reduction.
-void reduceSlots() {
-    findPlace();
+void foldOwnPart() {
     if (SOURCE == FROM_TILE) {
         loadTile(0, FULL_STEPS);
 #if BOUND(BIAS)
-        // A small grid is all latency: this has the scale and the bias in the cache by the time they are needed.
-        if (gl_NumWorkGroups.x <= SMALL_GRID) EACH(step, STEPS) {
+        // This has the scale and the bias in the cache by the time they are needed.
+        if (OPTION(FEW_SLOTS)) EACH(step, STEPS) {
             if (PRESENT(SCALE)) touch(SCALE, positionInTile(0, step, FULL_STEPS));
             if (PRESENT(BIAS)) touch(BIAS, positionInTile(0, step, FULL_STEPS));
         }
@@ -78,7 +61,21 @@ void reduceSlots() {
         EACH(result, RESULTS) states[result] = readPartial(result, 0);
         return;
     } else {
-        foldPartials();
+        foldPartials(push.partial);
     }
     mergeLanes();
+}
+
+// False if another workgroup is to merge the slots' chunks.
+bool reduceSlots() {
+    findPlace();
+    foldOwnPart();
+    if (OPTION(LAST_MERGES)) {
+        if (!handInChunk()) return false;
+        foldPartials(push.partials);
+        mergeLanes();
+    }
+    // Merged partials go in the place of the first.
+    if (OPTION(TO_PARTIALS)) writePartials(SOURCE == FROM_PARTIALS || OPTION(LAST_MERGES) ? 0 : push.partial + me.chunk);
+    return true;
 }

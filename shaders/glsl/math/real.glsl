@@ -31,6 +31,9 @@ bool isNan(Real x) {
     return (topWord(x) & 0x7fffffffu | sticky) > EXPONENT_BITS;
 }
 
+// Whether x is from 2^-twos up to 2^twos.
+bool isModerate(Real x, uint twos) { return topWord(x) - (EXPONENT_BIAS - twos << EXPONENT_SHIFT) < 2 * twos << EXPONENT_SHIFT; }
+
 Real realOf(uvec2 wide) { return Real(wide.y) * 4294967296.0 + Real(wide.x); }
 
 // A unit is a power of two whose inverse is a normal number too, so that scaling by either is exact.
@@ -96,9 +99,9 @@ Real decay(Real x) {
 
 // log(1 + x) for x from -0.3 to 0.42, as 2 atanh(s) with s = x / (2 + x).
 Real logNearOne(Real x) {
-    Real s = x / (2.0 + x), square = s * s, series = 0.0;
-    EACH(i, LOG_TERMS) series = (series + Real(2) / Real(2 * (LOG_TERMS - i) + 1)) * square;
-    return fma(s, series - x, x);
+    Real s = x / (2.0 + x), square = s * s, series = Real(2) / Real(2 * LOG_TERMS + 1);
+    EACH(i, LOG_TERMS - 1) series = fma(series, square, Real(2) / Real(2 * (LOG_TERMS - i) - 1));
+    return fma(s, fma(series, square, -x), x);
 }
 
 // log to about 1 ULP. The built-in has only an absolute bound near 1.
@@ -111,5 +114,9 @@ Real logarithm(Real x) {
     return x == 0.0 ? NEGATIVE_INFINITY : x < 0.0 ? NAN : isFinite(x) ? result : x;
 }
 
-// log(1 + x) for x at least 0.
-Real logOnePlus(Real x) { return x < 0.4 ? logNearOne(x) : logarithm(1.0 + x); }
+// log(1 + x) for NaN or a count from about 0 up. The power of two is taken out of x itself, which keeps a tiny x exact.
+Real logOnePlus(Real x) {
+    uint twos = topWord(1.0 + x) - topWord(Real(0.70710678)) & EXPONENT_BITS;
+    Real inverse = fromTopWord(topWord(Real(1)) - twos), whole = Real(twos >> EXPONENT_SHIFT);
+    return fma(whole, LN2_HIGH, fma(whole, LN2_LOW, logNearOne(fma(x, inverse, inverse - 1.0))));
+}

@@ -30,8 +30,8 @@ uint quotient(uint dividend, uint divisorAt) {
 }
 
 // Where a vector is, for any operand: `ahead` times `apart` steps on from `step`. That leaves each of a tile's loads
-// one multiplication, where there is one reduced axis.
-struct Position { uint slot, step, ahead, apart, channel; };
+// one multiplication, where there is one reduced axis. A `whole` vector is known not to be ragged.
+struct Position { uint slot, step, ahead, apart, channel; bool whole; };
 
 // Axes come innermost first. Each stride has the span of the axis inside it taken off, so no remainder is needed.
 uint offsetOf(uint format, Position position) {
@@ -50,7 +50,7 @@ uint offsetOf(uint format, Position position) {
 }
 
 Position positionOf(uint slot, uint step, uint ahead, uint apart) {
-    Position position = Position(slot, step, ahead, apart, 0);
+    Position position = Position(slot, step, ahead, apart, 0, false);
     if (FORMATS_8 != 0) position.channel = offsetOf(FORMATS_8, position);
     return position;
 }
@@ -63,9 +63,9 @@ uint channelOf(Position position, uint lane) {
 
 #define CHANNELS table(PACK_STRIDE(FORMATS_8))
 
-// False for the padding lanes of the last pack.
+// False for the lanes of a ragged vector that are past the end.
 bool laneExists(Position position, uint lane) {
-    return !OPTION(RAGGED) || lane == 0 || position.channel + lane < CHANNELS;
+    return !OPTION(RAGGED) || lane == 0 || position.whole || lane < CHANNELS - position.channel;
 }
 
 // The offset of one lane of the vector at `offset`.

@@ -37,7 +37,8 @@
 #endif
 #define NOTHING(name)
 
-// Reads the `index`th piece of `bytes` bytes: 4, 8, 16, or 2 with 16-bit storage.
+// Reads the `index`th piece of `bytes` bytes: 4, 8, 16, or 2 with 16-bit storage, which leaves the
+// upper half of the word to chance.
 uvec4 readPiece(uint operand, uint bytes, uint index) {
     uvec4 bits = uvec4(0);
 #define READ(name) \
@@ -46,7 +47,7 @@ uvec4 readPiece(uint operand, uint bytes, uint index) {
     if (bytes == 4) bits.x = name##Words.at[index]; \
     READ_HALF(name)
 #if STORAGE_16BIT
-#define READ_HALF(name) if (bytes == 2) bits.x = uint(name##Halves.at[index]);
+#define READ_HALF(name) if (bytes == 2) bits.x = int(name##Halves.at[index]);
 #else
 #define READ_HALF(name)
 #endif
@@ -71,7 +72,7 @@ void writePiece(uint operand, uint bytes, uint index, uvec4 bits) {
         atomicOr(name##Words.at[index / perWord], bits.x << shift); \
     }
 #if STORAGE_16BIT
-#define WRITE_HALF(name) else if (bytes == 2) name##Halves.at[index] = uint16_t(bits.x);
+#define WRITE_HALF(name) else if (bytes == 2) name##Halves.at[index] = int16_t(int(bits.x));
 #else
 #define WRITE_HALF(name)
 #endif

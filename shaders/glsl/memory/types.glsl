@@ -37,6 +37,8 @@ uint roundToHalf(float value) {
 // The rounded value is in the upper half.
 uint roundToBfloat(float value) {
     uint bits = floatBitsToUint(value);
+    // All that a normalisation stores has come from arithmetic.
+    if (NORMALIZES != 0 && OPTION(NATIVE_HALF)) return min(int(bits), 0x7ffe0000) + 0x7fff + (bits >> 16 & 1);
     return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fff0000u : bits + 0x7fff + (bits >> 16 & 1);
 }
 
@@ -79,6 +81,12 @@ uvec2 encode(uint type, Value value) {
     if (type == TYPE_Float16) return uvec2(OPTION(NATIVE_HALF) ? packHalf2x16(vec2(value, 0.0)) : roundToHalf(float(value)), 0);
     if (type == TYPE_Bfloat16) return uvec2(roundToBfloat(float(value)) >> 16, 0);
     return type == TYPE_Float32 ? uvec2(floatBitsToUint(float(value)), 0) : toBits(value);
+}
+
+// Two elements of a two-byte type as one word.
+uint encodePair(uint type, Value low, Value high) {
+    if (type == TYPE_Float16 && OPTION(NATIVE_HALF)) return packHalf2x16(vec2(low, high));
+    return encode(type, low).x | encode(type, high).x << 16;
 }
 
 Value plus(Value a, Value b) { return a + b; }

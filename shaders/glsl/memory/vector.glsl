@@ -25,7 +25,12 @@ void load(uint operand, Position position) {
             at = laneOffset(format, position, offset, laneExists(position, lane) ? lane : 0);
         }
         bool wide = HAS(format, WIDE), reads = wide ? lane % perPiece == 0 : HAS(format, STRIDED) || lane == 0;
-        if (reads) bits = readPiece(operand, piece, at / perPiece + (wide ? lane / perPiece : 0));
+        if (reads && wide && OPTION(OVERHANGS) && !position.whole) EACH(word, piece / 4) {
+            uint first = lane + word * 4 / bytes;
+            bits[word] = readPiece(operand, 4, (at + (laneExists(position, first) ? first : 0)) * bytes / 4 + word % max(bytes / 4, 1)).x;
+        } else if (reads) {
+            bits = readPiece(operand, piece, at / perPiece + (wide ? lane / perPiece : 0));
+        }
         uint word = wide ? lane % perPiece * bytes / 4 : 0, shift = (wide ? lane : at) % perPiece * bytes % 4 * 8;
         vector[lane] = decode(type, uvec2(bits[word], bits[word | 1]), shift);
 #if INPUT_IMAGE || OUTPUT_IMAGE
@@ -44,7 +49,7 @@ void touch(uint operand, Position position) {
 
 uvec2 bitsToStore(uint type, Position position, uint lane) {
     uvec2 bits = IS(ArgMax) || IS(ArgMin) ? indices[lane] : encode(type, vector[lane]);
-    return laneExists(position, lane) ? bits : uvec2(0);
+    return OPTION(OVERHANGS) || laneExists(position, lane) ? bits : uvec2(0);
 }
 
 void storeWide(uint operand, uint type, Position position, uint at) {
@@ -56,10 +61,8 @@ void storeWide(uint operand, uint type, Position position, uint at) {
         bits[byte / 4] = byte % 4 == 0 ? element.x : bits[byte / 4] | element.x << byte % 4 * 8;
         if (bytes == 8) bits[byte / 4 | 1] = element.y;
 #if !INTEGER
-        // One instruction converts a pair.
-        if (type == TYPE_Float16 && OPTION(NATIVE_HALF) && !OPTION(RAGGED) && lane % 2 == 1) {
-            bits[byte / 4] = packHalf2x16(vec2(vector[lane & ~1u], vector[lane]));
-        }
+        bool hasPadding = (OPTIONS & (RAGGED | OVERHANGS)) == RAGGED;
+        if (bytes == 2 && lane % 2 == 1 && !hasPadding) bits[byte / 4] = encodePair(type, vector[lane & ~1u], vector[lane]);
 #endif
         if (lane % perPiece == perPiece - 1) writePiece(operand, piece, at / perPiece + lane / perPiece, bits);
     }
@@ -78,6 +81,12 @@ void store(uint operand, Position position) {
         return;
     }
 #endif
+    if (HAS(format, WIDE) && OPTION(OVERHANGS) && !laneExists(position, VECTOR - 1)) {
+        EACH(lane, VECTOR - 1) if (laneExists(position, lane)) {
+            writePiece(operand, bytes, offset + lane, uvec4(bitsToStore(type, position, lane), 0, 0));
+        }
+        return;
+    }
     if (HAS(format, WIDE)) {
         storeWide(operand, type, position, laneOffset(format, position, offset, 0));
         return;

@@ -1,5 +1,5 @@
 // LogSumExp, SumExp, Softmax and LogSoftmax: sum(exp(x)) is exp(peak) * (1 + rest). Leaving the peak's own 1 out of
-// `rest` keeps a tiny rest exact. Elements equal to the peak are counted, not subtracted, which serves infinities.
+// `rest` keeps a tiny rest exact. Elements equal to the peak are counted.
 
 struct State { Real peak, rest; };
 
@@ -19,13 +19,18 @@ State accumulate() {
         EACH(i, TILE) x[i] = decay(x[i] - shift);
         return State(peak, treeSum() - 1.0);
     }
-    Real ties = -1.0;
-    EACH(i, TILE) {
-        bool tie = x[i] == peak;
-        if (tie) ties += 1.0;
-        x[i] = tie ? 0.0 : decay(x[i] - peak);
+    if (!isFinite(peak)) {
+        EACH(i, TILE) x[i] = abs(x[i]);
+        return State(peak, isNan(treeSum()) ? NAN : 0.0);
     }
-    return State(peak, treeSum() + ties);
+    Real below = 0.0;
+    EACH(i, TILE) {
+        // 0 for the peak and its equals, and 1 for the others. Arithmetic runs at twice the rate of comparisons.
+        Real gap = x[i] - peak, isBelow = clamp(gap * -18446744073709551616.0, 0.0, 1.0);
+        below = i == 0 ? isBelow : below + isBelow;
+        addProduct(i, decay(gap), isBelow);
+    }
+    return State(peak, sumOfProducts() + (Real(TILE - 1) - below));
 }
 
 State merge(State a, State b) {

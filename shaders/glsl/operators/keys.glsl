@@ -6,8 +6,8 @@ const bool LEAST_WINS = IS(Min) || IS(ArgMin);
 // An Arg operator must see -0 and 0 as equal, and all NaNs too; Max and Min must get the element back.
 const bool CANONICAL = !IS(Max) && !IS(Min);
 
-// A step past the end repeats the last one, which changes no extreme: only indices and padding lanes need a mask.
-#define REPEATS_ARE_HARMLESS (!CANONICAL && !OPTION(RAGGED))
+// A step past the end repeats the last one, which changes no extreme: only indices, ragged vectors and runs need a mask.
+#define REPEATS_ARE_HARMLESS (!CANONICAL && (OPTIONS & RAGGED | RUN_WORDS) == 0)
 
 #if INTEGER
 #define Key uvec2

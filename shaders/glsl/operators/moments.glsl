@@ -20,7 +20,15 @@ State accumulate() {
         count += uint(live[i]);
     }
     state.count = Real(count);
-    state.offset = treeSum() / max(state.count, 1.0);
+    Real sum = treeSum();
+    state.offset = sum / max(state.count, 1.0);
+    // The pivot is one of the elements, so the difference of squares cancels at most six bits. Two-byte results
+    // can spare them.
+    if (OPTION(NARROW_RESULTS)) {
+        EACH(i, TILE) addProduct(i, x[i], x[i]);
+        state.squares = abs(fma(-sum, state.offset, sumOfProducts()));
+        return state;
+    }
     EACH(i, TILE) {
         Real deviation = x[i] - state.offset;
         if (live[i]) state.squares = fma(deviation, deviation, state.squares);
@@ -72,5 +80,5 @@ Value inverseDeviation(State state) {
 
 Value rewrite(Factors factors, Value element, uint i) {
     Real difference = RESCALED ? fma(element, inverseOfUnit(factors.unit), -factors.pivot) : element - factors.pivot;
-    return (difference - factors.offset) * factors.factor;
+    return fma(difference, factors.factor, -factors.offset * factors.factor);
 }

@@ -13,11 +13,23 @@ Real split(Real value, inout uint exponent) {
     return value * inverseOfUnit(unit);
 }
 
+// Whether any four of the elements have a product that is a normal number.
+bool areModerate() {
+    Real sizes = 0.0, least = 1.0;
+    EACH(i, TILE) {
+        sizes += abs(x[i]);
+        least = min(least, abs(x[i]));
+    }
+    return isModerate(sizes, 30) && isModerate(least, 30);
+}
+
 State accumulate() {
     State state = identity();
+    EACH(i, TILE) x[i] = PADDED(i, 1);
+    if (RESCALED && !areModerate()) EACH(i, TILE) x[i] = split(x[i], state.exponent);
     EACH(i, TILE) {
-        state.mantissa *= RESCALED ? split(PADDED(i, 1), state.exponent) : PADDED(i, 1);
-        if (i % (RESCALED ? 16 : 4) == 3 || i == TILE - 1) state.mantissa = split(state.mantissa, state.exponent);
+        state.mantissa *= x[i];
+        if (i % 4 == 3 || i == TILE - 1) state.mantissa = split(state.mantissa, state.exponent);
     }
     return state;
 }

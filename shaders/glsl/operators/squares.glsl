@@ -8,13 +8,23 @@ struct State { Compensated sum; Real unit; };
 
 State identity() { return State(Compensated(0.0, 0.0), RESCALED ? unitOf(0.0) : 1.0); }
 
-State accumulate() {
-    Real unit = RESCALED ? unitOf(largestMagnitude()) : 1.0;
+State sumIn(Real unit) {
     EACH(i, TILE) {
         Real element = inUnit(PADDED(i, 0), unit);
-        x[i] = OPTION(FIRST_POWER) ? abs(element) : element * element;
+        if (OPTION(FIRST_POWER)) x[i] = abs(element);
+        else addProduct(i, element, element);
     }
-    return State(Compensated(treeSum(), 0.0), unit);
+    return State(Compensated(OPTION(FIRST_POWER) ? treeSum() : sumOfProducts(), 0.0), unit);
+}
+
+State accumulate() {
+    Real elements[TILE];
+    EACH(i, TILE) elements[i] = x[i];
+    State state = sumIn(1.0);
+    // A moderate sum has lost nothing that counts, and 2^48 of them do not overflow.
+    if (!RESCALED || isModerate(state.sum.high, 60)) return state;
+    EACH(i, TILE) x[i] = elements[i];
+    return sumIn(unitOf(largestMagnitude()));
 }
 
 // The same state in a unit that is at least its own.

@@ -14,9 +14,10 @@ State accumulate() {
     State state = identity();
     EACH(i, TILE) {
         Real element = PADDED(i, 0);
-        x[i] = IS(L1) ? abs(element) : IS(SumSquare) ? element * element : element;
+        if (IS(SumSquare)) addProduct(i, element, element);
+        else x[i] = IS(L1) ? abs(element) : element;
     }
-    state.sum.high = treeSum();
+    state.sum.high = IS(SumSquare) ? sumOfProducts() : treeSum();
 #if IS(Average)
     EACH(i, TILE) x[i] = live[i] ? weights[i] : 0.0;
     if (PRESENT(EXTRA)) state.weight.high = treeSum();

@@ -81,8 +81,8 @@ impl Converter {
             Type::Bfloat16 if T::TYPE == Type::Float32 => with_token!(self.level, simd => vectorized!(simd, {
                 write(bytemuck::cast_slice(values), bytes, to_bfloat)
             })),
-            Type::Float16 => write(values, bytes, |value| f16::from_f64(value.real()).to_le_bytes()),
-            Type::Bfloat16 => write(values, bytes, |value| bf16::from_f64(value.real()).to_le_bytes()),
+            Type::Float16 => write(values, bytes, |value| f16::from_f32(value.real() as f32).to_le_bytes()),
+            Type::Bfloat16 => write(values, bytes, |value| bf16::from_f32(value.real() as f32).to_le_bytes()),
             Type::Float32 => write(values, bytes, |value| (value.real() as f32).to_le_bytes()),
             Type::Float64 => write(values, bytes, |value| value.real().to_le_bytes()),
             Type::Bool => write(values, bytes, |value| [u8::from(value.word() != 0)]),

@@ -1,7 +1,9 @@
 //! What the planner knows of a device.
 
 use super::Tuning;
-use crate::Problem;
+
+/// The bytes of shared memory that a kernel has beside its states and its stage.
+pub(super) const SHARED_SPARE: u32 = 64;
 
 /// A device's limits and usable features.
 #[derive(Clone, Copy, Debug)]
@@ -22,16 +24,16 @@ pub struct Limits {
     pub float64: bool,
     /// Whether storageBuffer16BitAccess is enabled.
     pub storage_16bit: bool,
-    /// Whether float16 conversions are known to round to nearest even and to keep subnormals.
+    /// Whether the device is known to do what the shaders' option NATIVE_HALF takes for granted.
     pub native_half: bool,
     /// What is fast on it.
     pub tuning: Tuning,
 }
 
 impl Limits {
-    /// As many of `wanted` threads as a workgroup can have, each with a state in shared memory: a power of two.
-    pub(super) fn threads_for(&self, problem: &Problem, wanted: u32) -> u64 {
-        let by_shared_memory = u64::from(self.shared_bytes - 4) / problem.state_bytes();
+    /// As many of `wanted` threads as a workgroup can have, each with `shared_bytes` of shared memory: a power of two.
+    pub(super) fn threads_for(&self, shared_bytes: u64, wanted: u32) -> u64 {
+        let by_shared_memory = u64::from(self.shared_bytes - SHARED_SPARE) / shared_bytes;
         1 << by_shared_memory.min(self.threads.min(wanted).min(1024).into()).ilog2()
     }
 

@@ -1,48 +1,14 @@
 //! One pass over one piece, in the shaders' terms: a pipeline, push constants, a table, windows and a grid.
 
 use vkreduce_api::{Slot, Storage, Type};
+use vkreduce_shaders::Accumulator;
 use vkreduce_shaders::interface::*;
-use vkreduce_shaders::{Accumulator, Needs, TexelFormat, Variant};
 
-use super::order::{Order, Strategy};
+use super::order::Strategy;
+use super::pass::Pass;
 use super::region::Piece;
-use super::{Dispatch, Limits, PipelineKey, Window};
+use super::{Dispatch, Limits, Window};
 use crate::problem::{Axis, Problem, Tensor, operand_of};
-
-/// Shared memory past this is taken from the L1 cache on NVIDIA, and from occupancy elsewhere.
-const SHARED_BUDGET: u64 = 16384;
-
-/// A way to run the kernel.
-#[derive(Clone, Copy, Debug)]
-pub struct Pass {
-    pub order: Order,
-    /// A FROM constant.
-    pub source: u32,
-    /// Slots a thread.
-    pub slots: u64,
-    pub to_partials: bool,
-    /// As in [`Push`].
-    pub partials: u64,
-    pub partial: u64,
-}
-
-impl Pass {
-    fn kept_lanes(&self) -> u64 {
-        let Order { threads, digits, .. } = self.order;
-        match self.order.lanes() {
-            1 => threads,
-            _ => threads / digits.iter().product::<u64>() * digits[0] * digits[2],
-        }
-    }
-
-    fn is_merged(&self) -> bool {
-        self.source == FROM_PARTIALS && self.partial < self.partials
-    }
-
-    pub fn slots_per_group(&self) -> u64 {
-        self.kept_lanes() * self.slots
-    }
-}
 
 pub struct Encoder<'a> {
     pub problem: &'a Problem,
@@ -55,7 +21,7 @@ fn pair(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 
-fn bit(condition: bool, bit: u32) -> u32 {
+pub fn bit(condition: bool, bit: u32) -> u32 {
     if condition { bit } else { 0 }
 }
 
@@ -79,12 +45,18 @@ impl Encoder<'_> {
                 windows.push(Window { binding: operand_of(tensor.slot) as u32, slot: tensor.slot, bytes });
             }
         }
-        if problem.tensors.iter().any(|tensor| tensor.pack_stride.is_some()) {
+        if problem.has_packs() {
             formats[CHANNEL as usize] =
                 Type::Uint32 as u32 | self.strides(&mut table, CHANNEL as usize, 0, false);
             table.push(problem.input().shape[1] as u32);
+        } else if let Some(extent) = space.ragged {
+            // It counts from the piece's start, since the axis may be longer than 32 bits can tell.
+            let origin = self.piece.origin(CHANNEL as usize);
+            formats[CHANNEL as usize] =
+                Type::Uint32 as u32 | self.strides(&mut table, CHANNEL as usize, -origin, false);
+            table.push(u32::try_from(extent - origin as u64).unwrap_or(u32::MAX));
         }
-        if pass.to_partials || pass.source == FROM_PARTIALS {
+        if pass.to_partials || pass.last_merges || pass.source == FROM_PARTIALS {
             let bytes = 0..kept.positions() * pass.partials * space.per_slot() * problem.state_bytes();
             windows.push(Window { binding: SCRATCH, slot: Slot::Scratch, bytes });
         }
@@ -117,14 +89,20 @@ impl Encoder<'_> {
         push.table[..table.len()].copy_from_slice(&table);
         let groups = if chunks_first { [chunks, slot_groups] } else { [slot_groups, chunks] }
             .map(|count| count as u32);
-        Dispatch { pipeline: self.pipeline(formats), push, spill, groups, windows }
+        let arrivals = if pass.last_merges { slot_groups } else { 0 };
+        Dispatch { pipeline: self.pipeline(formats), push, spill, groups, windows, arrivals }
+    }
+
+    /// Whether a ragged vector reaches past its axis into what is not padding.
+    pub fn overhangs(&self) -> bool {
+        self.piece.space.ragged.is_some() && !self.problem.has_packs()
     }
 
     fn reads_elements(&self) -> bool {
         self.pass.source != FROM_PARTIALS || self.problem.operator.normalizes() && !self.pass.to_partials
     }
 
-    fn touches(&self, tensor: &Tensor) -> bool {
+    pub fn touches(&self, tensor: &Tensor) -> bool {
         let reduced = [INPUT, EXTRA].contains(&(operand_of(tensor.slot) as u32));
         let empty = tensor.elements() == 0;
         !empty
@@ -145,7 +123,11 @@ impl Encoder<'_> {
         let (space, operand, size) = (self.piece.space, operand_of(tensor.slot), tensor.dtype.size() as u64);
         let contiguous = match tensor.pack_stride {
             Some(_) => space.vectors_are_packs(),
-            None => space.vector.strides[operand] == 1 && !space.ragged,
+            None => {
+                space.vector.strides[operand] == 1
+                    && (space.ragged.is_none() || self.overhangs())
+                    && !(space.one_run && tensor.slot == Slot::Input)
+            }
         };
         let piece = match tensor.storage {
             Storage::Buffer => space.vector.extent.min(16 / size),
@@ -206,74 +188,5 @@ impl Encoder<'_> {
             format |= STRIDED;
         }
         format
-    }
-
-    /// The subgroup size if lanes merge by shuffles, and how many states go through shared memory at once.
-    fn exchange(&self) -> (u64, u64) {
-        let (order, subgroup) = (&self.pass.order, u64::from(self.limits.subgroup));
-        let (across, lanes) = (order.digits[0], order.lanes());
-        let plain = order.digits[2..] == [1, 1] && across.is_power_of_two() && lanes.is_power_of_two();
-        // A row that is long enough to pay for it shares the pipeline of those with several lanes.
-        let merges = lanes > 1 || order.strategy == Strategy::Rows && order.steps >= 8;
-        let shuffles = plain && merges && across < subgroup && order.threads >= subgroup;
-        let mut states = self.pass.slots * self.piece.space.per_slot();
-        let budget = SHARED_BUDGET.min(u64::from(self.limits.shared_bytes) - 4);
-        while states > 1 && states * self.problem.state_bytes() * order.threads > budget {
-            states /= 2;
-        }
-        // Rows of any length share a pipeline, which skips shared memory where one subgroup has all the lanes.
-        let rows = order.strategy == Strategy::Rows && states == 1;
-        let done = lanes == 1 && !shuffles || !rows && shuffles && across * lanes <= subgroup;
-        (if shuffles { subgroup } else { 0 }, if done { 0 } else { states })
-    }
-
-    fn pipeline(&self, formats: [u32; OPERANDS]) -> PipelineKey {
-        let (problem, pass, limits, Piece { space, kept, reduced }) =
-            (self.problem, self.pass, self.limits, self.piece);
-        let (subgroup, shared_states) = self.exchange();
-        let image = |tensor: &Tensor| tensor.is_image() && self.touches(tensor);
-        let (input_image, output_image) = (image(problem.input()), image(problem.output()));
-        let narrow = problem.tensors.iter().any(|tensor| tensor.dtype.size() == 2);
-        let plain_floats =
-            problem.kernel.accumulator == Accumulator::Float32 && !input_image && !output_image;
-        let needs = Needs {
-            subgroups: subgroup != 0,
-            storage_16bit: limits.storage_16bit && narrow && plain_floats,
-            input_image,
-            output_image,
-        };
-        let sure = pass.order.sure_steps();
-        let full_steps = if pass.source == FROM_TILE && sure * pass.order.lanes() <= reduced.positions() {
-            sure
-        } else {
-            0
-        };
-        let options = problem.options
-            | bit(pass.to_partials, TO_PARTIALS)
-            | bit(!space.vector.reduced, VECTOR_IS_KEPT)
-            | bit(space.ragged, RAGGED)
-            | bit(pass.order.digits[2..] != [1, 1], INTERLEAVED)
-            | bit(pass.is_merged(), MERGED)
-            | bit(limits.native_half, NATIVE_HALF);
-        let texels = output_image.then(|| match problem.output().dtype {
-            Type::Float32 => TexelFormat::Rgba32f,
-            Type::Float16 => TexelFormat::Rgba16f,
-            _ => TexelFormat::Rgba8,
-        });
-        let specialization = Specialization {
-            threads: pass.order.threads as u32,
-            vector: space.vector.extent as u32,
-            steps: pass.order.steps as u32,
-            full_steps: full_steps as u32,
-            slots: pass.slots as u32,
-            kept_rank: kept.axes.len() as u32,
-            reduced_rank: reduced.axes.len() as u32,
-            source: pass.source,
-            options,
-            subgroup: subgroup as u32,
-            shared_states: shared_states as u32,
-            formats,
-        };
-        PipelineKey { variant: Variant::Kernel(problem.kernel, needs), texels, specialization }
     }
 }

@@ -1,6 +1,8 @@
 //! A plan as text for people.
 
-use vkreduce_shaders::interface::{FROM_ALL_CHUNKS, FROM_CHUNK, FROM_TILE, TO_PARTIALS, WIDE};
+use vkreduce_shaders::interface::{
+    FROM_ALL_CHUNKS, FROM_CHUNK, FROM_TILE, REALIGNED, STAGED, TO_PARTIALS, WIDE,
+};
 
 use super::order::Strategy;
 use super::space::positions;
@@ -46,6 +48,7 @@ fn describe(dispatch: &Dispatch) -> String {
     let (constants, [x, y]) = (&dispatch.pipeline.specialization, dispatch.groups);
     let source = match constants.source {
         FROM_TILE => "one tile in registers",
+        FROM_CHUNK if dispatch.arrivals != 0 => "a chunk, and in the last workgroup the partial states",
         FROM_CHUNK => "a chunk",
         FROM_ALL_CHUNKS => "every chunk",
         _ => "partial states",
@@ -55,6 +58,12 @@ fn describe(dispatch: &Dispatch) -> String {
     let notes = [
         (constants.slots > 1, format!("{} slots a thread", constants.slots)),
         (constants.formats[0] & WIDE != 0, "wide loads".into()),
+        (
+            constants.run_words != 0,
+            format!("runs of {} in pieces of {} bytes", constants.run, 4 * constants.run_piece),
+        ),
+        (constants.options & REALIGNED != 0, "realigned stores".into()),
+        (constants.options & STAGED != 0, "staged stores".into()),
         (constants.subgroup != 0, "subgroup shuffles".into()),
         (constants.shared_states != 0, "shared memory".into()),
     ];

@@ -4,14 +4,19 @@ mod device;
 mod encode;
 mod explain;
 mod order;
+mod pass;
+mod pipeline;
 mod probe;
 mod region;
 mod schedule;
+mod shape;
 pub(crate) mod space;
 mod staged;
+mod strategy;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod vectors;
 
 use std::ops::Range;
 
@@ -23,8 +28,9 @@ use crate::problem::Problem;
 pub use device::Limits;
 use order::Order;
 use schedule::Scheduler;
-use space::{Space, Widest};
+use space::Space;
 pub use tuning::Tuning;
+use vectors::Widths;
 
 /// All that a pipeline is made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,6 +58,8 @@ pub(crate) struct Dispatch {
     pub groups: [u32; 2],
     /// The bindings in use.
     pub windows: Vec<Window>,
+    /// With LAST_MERGES, the words of ARRIVALS; otherwise 0.
+    pub arrivals: u64,
 }
 
 /// How a problem runs on a device.
@@ -86,13 +94,13 @@ impl Plan {
         }
 
         let window = tuning::forced_or(limits.tuning.window, u64::MAX).min(limits.window.into());
-        let widest = Widest::new(&problem, &limits.tuning);
-        let space = Space::new(&problem, widest, window);
+        let widths = Widths::new(&problem, &limits.tuning);
+        let space = Space::new(&problem, widths, window);
         let output = problem.output();
         if output.is_image() && !output.lone && !space.vectors_are_packs() && output.elements() > 0 {
             return staged::plan(problem, limits);
         }
-        let order = Order::new(&problem, &space, limits, widest);
+        let order = Order::new(&problem, &space, limits, widths);
         let (dispatches, scratch_bytes) =
             Scheduler { problem: &problem, space: &space, limits, order, window }.run()?;
         // A binding that a pass does not write still needs a buffer, and an output image cannot stand in.

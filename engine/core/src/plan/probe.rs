@@ -40,6 +40,8 @@ impl Plan {
             pipeline: PipelineKey { variant: Variant::Probe, texels: None, specialization },
             push: Push { steps: if kind == "empty" { 0 } else { (bytes / 16) as u32 }, ..Default::default() },
             spill: Vec::new(),
+            arrivals: 0,
+
             groups: if kind == "empty" { [1, 1] } else { [row, (bytes / GRAIN) as u32] },
             windows: vec![
                 Window { binding: INPUT, slot: Slot::Input, bytes: 0..bytes },

@@ -3,8 +3,9 @@
 use vkreduce_api::{Error, Result};
 use vkreduce_shaders::interface::{FROM_ALL_CHUNKS, FROM_CHUNK, FROM_PARTIALS, FROM_TILE};
 
-use super::encode::{Encoder, Pass};
+use super::encode::Encoder;
 use super::order::{MOST_TILES, Order, Strategy};
+use super::pass::Pass;
 use super::region::{Piece, Region};
 use super::space::{Space, positions};
 use super::tuning::forced_or;
@@ -17,14 +18,24 @@ const MOST_DISPATCHES: u64 = 1 << 16;
 /// Shaders count the slots and the elements of a dispatch in 31 bits, with room to run past the end.
 const MOST_POSITIONS: u64 = 1 << 30;
 
-/// The lanes of a chunk may go on to merge this many chunks each.
-const CHUNKS_PER_LANE: u64 = 4;
+/// The most groups of slots whose last workgroups merge. Each has a counter, in memory that the host can see.
+const MOST_ARRIVALS: u64 = 1 << 14;
 
 /// The most partials that a lane of a merge pass folds.
 const MOST_PARTIALS_PER_LANE: u64 = 4096;
 
 /// Scratch is at most 2% of the input, or this.
 const LEAST_SCRATCH_BUDGET: u64 = 4 << 20;
+
+/// What merges the states of a reduction's chunks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Merger {
+    OwnPass,
+    /// The last of the workgroups that made them.
+    LastGroup,
+    /// Each workgroup of a normalisation's second read, for itself.
+    SecondRead,
+}
 
 pub struct Scheduler<'a> {
     pub problem: &'a Problem,
@@ -58,7 +69,25 @@ impl Scheduler<'_> {
     }
 
     fn pass(&self, source: u32) -> Pass {
-        Pass { order: self.order, source, slots: 1, to_partials: false, partials: 1, partial: 0 }
+        Pass {
+            order: self.order,
+            source,
+            slots: 1,
+            to_partials: false,
+            last_merges: false,
+            partials: 1,
+            partial: 0,
+        }
+    }
+
+    /// The workgroups that have different slots, with one slot a thread.
+    fn slot_groups(&self) -> u64 {
+        positions(&self.space.kept).div_ceil(self.pass(FROM_TILE).slots_per_group())
+    }
+
+    /// Whether the lanes of a reduction merge this many chunks themselves.
+    fn are_few(&self, chunks: u64) -> bool {
+        chunks <= u64::from(self.limits.tuning.lane_chunks) * self.order.lanes()
     }
 
     /// The pass that does everything, if one can and should.
@@ -66,8 +95,9 @@ impl Scheduler<'_> {
         let [slab] = slabs else { return None };
         let (order, tuning) = (&self.order, &self.limits.tuning);
         let (tiles, chunks) = (slab.positions().div_ceil(order.tile_steps()), self.chunks_in(slab));
-        let groups = positions(&self.space.kept).div_ceil(self.pass(FROM_TILE).slots_per_group());
-        let cheap_to_split = order.strategy != Strategy::Columns && !self.problem.is_exact();
+        let groups = self.slot_groups();
+        let cheap_to_split = (order.strategy != Strategy::Columns || self.problem.operator.normalizes())
+            && !self.problem.is_exact();
         let enough = if cheap_to_split { tuning.busy_groups } else { tuning.least_groups };
         let busy = match tuning.schedule {
             0 => groups * order.threads >= u64::from(enough) * u64::from(tuning.threads),
@@ -85,7 +115,7 @@ impl Scheduler<'_> {
         } else if self.problem.is_exact() {
             Some(Pass { order: Order { tiles, ..*order }, ..self.pass(FROM_CHUNK) })
         } else {
-            (chunks <= CHUNKS_PER_LANE * order.lanes()).then(|| self.pass(FROM_ALL_CHUNKS))
+            self.are_few(chunks).then(|| self.pass(FROM_ALL_CHUNKS))
         }
     }
 
@@ -94,7 +124,13 @@ impl Scheduler<'_> {
         let tuning = &self.limits.tuning;
         let elements = self.order.steps * self.space.vector.extent;
         let wanted = (u64::from(tuning.slot_bytes) / (elements * self.problem.input().dtype.size() as u64))
-            .min(u64::from(tuning.tile_elements) / elements)
+            .min(
+                u64::from(if self.space.one_run && self.problem.operator.normalizes() {
+                    tuning.single_elements
+                } else {
+                    tuning.tile_elements
+                }) / elements,
+            )
             .min((16 / self.space.per_slot()).min(8));
         if groups >= wanted * u64::from(tuning.busy_groups) { 1 << wanted.max(1).ilog2() } else { 1 }
     }
@@ -102,31 +138,20 @@ impl Scheduler<'_> {
     /// Chunks to partial states, a merge, and for a normalisation a second read. Where the states of all slots
     /// would pass the scratch budget, the slots go in several waves.
     fn through_partials(&self, slabs: &[Region]) -> Result<(Vec<Dispatch>, u64)> {
-        let (order, normalizes) = (&self.order, self.problem.operator.normalizes());
+        let normalizes = self.problem.operator.normalizes();
         let partials: u64 = slabs.iter().map(|slab| self.chunks_in(slab)).sum();
-        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
-        let few = partials <= CHUNKS_PER_LANE * order.lanes();
-        let most_lanes = self.limits.threads_for(self.problem, self.limits.tuning.merge_threads);
-        let lanes = if few {
-            order.lanes().min(partials.next_power_of_two())
-        } else {
-            partials.div_ceil(4).next_power_of_two().min(most_lanes)
-        };
-        let threads = order.threads.max(lanes);
-        let merge_order =
-            Order { strategy: Strategy::Rows, threads, digits: [1, lanes, 1, 1], steps: 1, ..*order };
-        let merge = Pass {
-            order: merge_order,
-            to_partials: normalizes,
+        let (merger, merge) = (self.merger(slabs, partials), self.merge_pass(partials));
+        let last_merges = merger == Merger::LastGroup;
+        let first = Pass { to_partials: !last_merges, last_merges, partials, ..self.pass(FROM_CHUNK) };
+        let second = Pass {
+            order: self.second_order(&slabs[0]),
             partials,
-            partial: partials,
+            partial: if merger == Merger::SecondRead { partials } else { 1 },
             ..self.pass(FROM_PARTIALS)
         };
-        let first = Pass { to_partials: true, partials, ..self.pass(FROM_CHUNK) };
-        let second = Pass { partials, partial: if few { partials } else { 1 }, ..self.pass(FROM_PARTIALS) };
 
         let slot_bytes = partials * self.space.per_slot() * self.problem.state_bytes();
-        if slot_bytes > self.limits.window.into() || partials > MOST_PARTIALS_PER_LANE * lanes {
+        if slot_bytes > self.limits.window.into() || partials > MOST_PARTIALS_PER_LANE * merge.order.lanes() {
             return Err(self.too_large());
         }
         let input = self.problem.input();
@@ -145,7 +170,7 @@ impl Scheduler<'_> {
                 dispatches.push(self.encode(&Pass { partial, ..first }, kept, slab));
                 partial += self.chunks_in(slab);
             }
-            if !(normalizes && few) {
+            if merger == Merger::OwnPass {
                 dispatches.push(self.encode_merge(&merge, kept));
             }
             if normalizes {
@@ -155,10 +180,64 @@ impl Scheduler<'_> {
         Ok((dispatches, waves[0].positions() * slot_bytes))
     }
 
+    fn merger(&self, slabs: &[Region], partials: u64) -> Merger {
+        let (tuning, groups) = (&self.limits.tuning, self.slot_groups());
+        let spare_binding = self.problem.kernel.bindings().count_ones() < self.limits.storage_buffers;
+        match self.problem.operator.normalizes() {
+            _ if !self.are_few(partials) => Merger::OwnPass,
+            true if groups.saturating_mul(partials) <= tuning.reader_groups.into() => Merger::SecondRead,
+            false
+                if tuning.last_merges != 0
+                    && spare_binding
+                    && slabs.len() == 1
+                    && groups <= MOST_ARRIVALS =>
+            {
+                Merger::LastGroup
+            }
+            _ => Merger::OwnPass,
+        }
+    }
+
+    /// A second read has no order to keep, and streams best a small tile at a time.
+    fn second_order(&self, slab: &Region) -> Order {
+        let most = if self.space.vector.extent == 1 {
+            self.limits.tuning.single_elements.max(1).into()
+        } else {
+            u64::MAX
+        };
+        let order = Order { steps: self.order.steps.min(most), ..self.order };
+        let tiles = slab.positions().div_ceil(order.tile_steps()).div_ceil(self.limits.groups[1].into());
+        Order { tiles: tiles.max(1), ..order }
+    }
+
+    fn merge_pass(&self, partials: u64) -> Pass {
+        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
+        let lanes = if self.are_few(partials) {
+            self.order.lanes().min(partials.next_power_of_two())
+        } else {
+            let most = self.limits.threads_for(self.problem.state_bytes(), self.limits.tuning.merge_threads);
+            partials.div_ceil(4).next_power_of_two().min(most)
+        };
+        let threads = self.order.threads.max(lanes);
+        Pass {
+            order: Order {
+                strategy: Strategy::Rows,
+                threads,
+                digits: [1, lanes, 1, 1],
+                steps: 1,
+                ..self.order
+            },
+            to_partials: self.problem.operator.normalizes(),
+            partials,
+            partial: partials,
+            ..self.pass(FROM_PARTIALS)
+        }
+    }
+
     /// A merge pass is all latency, so where it can, each result of a vector gets lanes of its own.
     fn encode_merge(&self, pass: &Pass, kept: &Region) -> Dispatch {
         let (space, reduced) = (self.space, &Region::point(&self.space.reduced));
-        if space.vector.reduced || space.ragged || self.problem.output().is_image() {
+        if space.vector.reduced || space.ragged.is_some() || self.problem.output().is_image() {
             return self.encode(pass, kept, reduced);
         }
         let kept = &Region { axes: [&[space.vector], &kept.axes[..]].concat(), ..*kept };

@@ -1,10 +1,9 @@
 //! The index space as the shaders walk it: axes of extent 1 dropped, the rest in memory order with neighbours
 //! merged, and one of them cut into vectors.
 
-use vkreduce_shaders::Accumulator;
 use vkreduce_shaders::interface::{CHANNEL, INPUT, OPERANDS};
 
-use super::Tuning;
+use super::vectors::Widths;
 use crate::problem::{Axis, Problem, operand_of};
 
 const CHANNEL_OPERAND: usize = CHANNEL as usize;
@@ -16,8 +15,10 @@ pub struct Space {
     pub reduced: Vec<Axis>,
     /// The elements of one vector. The axis that it was cut from counts whole vectors.
     pub vector: Axis,
-    /// Whether the last vector of the channels runs into their padding.
-    pub ragged: bool,
+    /// The extent of that axis, if its last vector runs past its end.
+    pub ragged: Option<u64>,
+    /// Whether each reduction is a short stretch of the input, which one thread reads as one run.
+    pub one_run: bool,
     /// The input's stride of a pack, or 0.
     pack_stride: i64,
 }
@@ -76,14 +77,16 @@ impl Space {
             kept: arranged(false),
             reduced: arranged(true),
             vector: unit(true),
-            ragged: false,
+            ragged: None,
+            one_run: false,
             pack_stride,
         }
     }
 
     /// `window` is the bytes that a vector must fit in many times over.
-    pub fn new(problem: &Problem, widest: Widest, window: u64) -> Self {
+    pub fn new(problem: &Problem, widths: Widths, window: u64) -> Self {
         let mut space = Self::merged(problem);
+        space.one_run = matches!(space.reduced[..], [row] if row.strides[INPUT as usize] == 1 && widths.is_one_run(row.extent));
         let fits = |axis: &Axis, width: u64| {
             problem.tensors.iter().all(|tensor| {
                 let stride = axis.strides[operand_of(tensor.slot)].unsigned_abs();
@@ -94,7 +97,7 @@ impl Space {
                 tensor.is_image() || reach * tensor.dtype.size() as u64 <= window / 4
             })
         };
-        let chosen = space.vector_axis(problem, widest).filter(|&(reduced, index, width)| {
+        let chosen = space.vector_axis(problem, widths).filter(|&(reduced, index, width)| {
             fits(if reduced { &space.reduced[index] } else { &space.kept[index] }, width)
         });
         if let Some((reduced, index, width)) = chosen {
@@ -112,7 +115,7 @@ impl Space {
     }
 
     /// The axis to cut into vectors, as its list and its place there, and their width.
-    fn vector_axis(&self, problem: &Problem, widest: Widest) -> Option<(bool, usize, u64)> {
+    fn vector_axis(&self, problem: &Problem, widths: Widths) -> Option<(bool, usize, u64)> {
         let lists = [&self.reduced, &self.kept];
         let channels = lists.iter().find_map(|axes| {
             let index = axes.iter().position(|axis| self.is_channel_vector(problem, axis))?;
@@ -120,16 +123,24 @@ impl Space {
         });
         channels.or_else(|| {
             let axis = lists.iter().map(|axes| &axes[0]).find(|axis| axis.strides[INPUT as usize] == 1)?;
-            let width = widest.dividing(axis.extent, axis.reduced);
+            let width = match axis.reduced {
+                true if self.reduced.len() == 1 => widths.of_row(axis.extent),
+                true => widths.of_scattered_row(axis.extent),
+                false => widths.of_columns(axis.extent),
+            };
             (width > 1).then_some((axis.reduced, 0, width))
         })
     }
 
     fn cut(&mut self, reduced: bool, index: usize, width: u64) {
         let axes = if reduced { &mut self.reduced } else { &mut self.kept };
-        let axis = axes[index];
+        let mut axis = axes[index];
+        // Rows of one run share pipelines, whether or not their vectors come out even.
+        self.ragged = Some(axis.extent).filter(|extent| extent % width != 0 || self.one_run);
+        if self.ragged.is_some() {
+            axis.strides[CHANNEL_OPERAND] = 1;
+        }
         self.vector = Axis { extent: width, ..axis };
-        self.ragged = axis.extent % width != 0;
         axes[index] = Axis {
             extent: axis.extent.div_ceil(width),
             reduced,
@@ -162,6 +173,13 @@ impl Space {
             && channels().all(|stride| stride % 4 == 0)
     }
 
+    /// The elements that a vector takes up: fewer than it has, if it is ragged and alone on an axis without padding.
+    pub fn vector_span(&self) -> u64 {
+        self.ragged
+            .filter(|_| self.pack_stride == 0)
+            .map_or(self.vector.extent, |extent| extent.min(self.vector.extent))
+    }
+
     /// The results that one slot gives.
     pub fn per_slot(&self) -> u64 {
         if self.vector.reduced { 1 } else { self.vector.extent }
@@ -177,36 +195,5 @@ impl std::fmt::Display for Space {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let extents = |axes: &[Axis]| axes.iter().rev().map(|axis| axis.extent).collect::<Vec<_>>();
         write!(formatter, "kept {:?}, reduced {:?}", extents(&self.kept), extents(&self.reduced))
-    }
-}
-
-/// The most elements in a vector.
-#[derive(Clone, Copy)]
-pub struct Widest {
-    row: u64,
-    column: u64,
-    /// The elements in a word, or 0.
-    word: u64,
-}
-
-impl Widest {
-    pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
-        let (input, size) = (problem.input(), problem.input().dtype.size() as u64);
-        let most =
-            if problem.kernel.accumulator == Accumulator::Float32 && !input.is_image() { 8 } else { 4 };
-        let row = (u64::from(tuning.vector_bytes) / size).clamp(1, most);
-        Self { row, column: row.min(tuning.column_vector.into()), word: 4 / size }
-    }
-
-    /// The widest that divides `extent`. A row has only the widest or a word, so that its lengths share pipelines.
-    pub fn dividing(self, extent: u64, row: bool) -> u64 {
-        let power = 1 << extent.trailing_zeros().min(8);
-        match row {
-            true => [self.row, self.word.min(self.row)]
-                .into_iter()
-                .find(|width| (1..=power).contains(width))
-                .unwrap_or(1),
-            false => self.column.min(power),
-        }
     }
 }

@@ -36,9 +36,7 @@ fn plan(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64], limits: &L
 }
 
 fn operators() -> impl Iterator<Item = Operator> {
-    let takes_axes = |operator: &Operator| {
-        !matches!(operator, Operator::InstanceNormalization | Operator::GroupNormalization)
-    };
+    let takes_axes = |operator: &Operator| !operator.is_by_channel();
     Operator::ALL.iter().copied().filter(takes_axes)
 }
 

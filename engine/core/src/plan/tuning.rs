@@ -38,8 +38,18 @@ tuning! {
     column_vector = 4,
     /// The most bytes of input that a thread of a reduction loads at once.
     tile_bytes = 64,
-    /// The most elements that a thread loads at once, if they are not in wide vectors or must stay in registers.
+    /// The same for columns.
+    column_tile_bytes = 64,
+    /// The most elements that a thread of a reduction loads at once from a row that has no wide vectors.
+    narrow_elements = 16,
+    /// The most elements in the other tiles: those of ragged vectors, of normalisations and of costly columns.
     tile_elements = 16,
+    /// The same for a normalisation's rows of single elements, unless more would keep them on chip.
+    single_elements = 16,
+    /// The longest row that one thread reads as one run, if it is not made of whole vectors.
+    run_elements = 32,
+    /// Threads in a workgroup of such rows.
+    run_threads = 128,
     /// A thread takes more slots until it loads this many bytes at once.
     slot_bytes = 32,
     /// The least bytes that neighbouring lanes of a row read together.
@@ -50,9 +60,9 @@ tuning! {
     least_store = 32,
     /// A row gets fewer lanes than its segment asks for if each would have fewer elements than this.
     lane_elements = 8,
-    /// Rows of single elements with at most this many lanes have two more sizes of tile, and so more pipelines.
-    fine_lanes = 0,
-    /// The tiles that a lane of scattered rows folds before more lanes are added.
+    /// The tiles that a lane of ragged rows, or of a mean and a variance, folds before more lanes are added.
+    heavy_row_tiles = 1,
+    /// The same for scattered rows.
     scattered_tiles = 4,
     /// The same for rows of packed channels, where a lane has four states to merge.
     pack_tiles = 8,
@@ -62,12 +72,31 @@ tuning! {
     chip_segment = 64,
     /// A reduced run of fewer bytes than this, with a kept axis outside it, is interleaved.
     short_run = 256,
-    /// The tiles that a lane of columns folds before more lanes are added.
-    column_tiles = 4,
+    /// The vectors that a lane of columns folds before more lanes are added.
+    column_steps = 16,
+    /// A reduction of at most this many tiles is one chunk.
+    whole_tiles = 1,
+    /// The least bytes that a thread reads of a chunk. A mean and a variance get twice as many.
+    least_chunk_bytes = 64,
     /// The bytes that a thread reads of a chunk, as long as there are not too many chunks.
     chunk_bytes = 256,
     /// The workgroups that one batch item is split into, if it has that many tiles.
     item_groups = 128,
+    /// The device's multiprocessors, or 0 if they are not known.
+    multiprocessors = 0,
+    /// For each of them, the most workgroups of one batch item: of rows in wide vectors,
+    row_groups = 4,
+    /// of columns in wide vectors,
+    column_groups = 3,
+    /// and of normalisations and narrow loads.
+    narrow_groups = 16,
+    /// The most chunks that each lane of a reduction merges. More of them get a pass with more lanes.
+    lane_chunks = 4,
+    /// 1 has the last workgroup to finish merge the chunks, with no second dispatch. Vulkan 1.1 does not promise that
+    /// it sees the others' writes, and on MoltenVK it may not.
+    last_merges = 0,
+    /// Up to this many workgroups of a normalisation each merge the chunks for themselves, rather than wait for a pass.
+    reader_groups = 1024,
     /// The most threads that merge the partial states of one result.
     merge_threads = 256,
     /// The workgroups that keep the device busy.
@@ -92,28 +121,53 @@ tuning! {
 }
 
 impl Tuning {
-    /// Measured on an H100. Each figure is a share of the limit, with the default and then with this value.
+    /// Measured on an H100 and an H200. The figures are shares of the limit, with the default and then with this
+    /// value, on the H200 unless they say otherwise.
     pub const NVIDIA: Self = Self {
-        // softmax_vocab: 67% when it is read twice, 98% on chip.
+        // softmax_vocab: 72% when it is read twice, 99% on chip.
         chip_threads: 1024,
-        // layernorm_4096_half: 96%, 99%. layernorm_one_sentence: 53%, 57%.
+        // rmsnorm_4096: 95%, 100%. layernorm_one_sentence: 59%, 64%.
         row_threads: 128,
-        // AverageInvStdDev of bfloat16 [19, 203347, 10] over axis 1: 44%, 64%.
+        // AverageInvStdDev of float16 [910, 41777] over axis 1: 66%, 75%.
         moment_threads: 128,
-        // LogSoftmax of float16 [1363, 79151] over axis 0: 38%, 45%.
+        // LogSoftmax of float16 [1363, 79151] over axis 0, on the H100: 38%, 45%.
         long_column_threads: 512,
-        // These two: sum_rows_odd 71%, 94%; batch_statistics 73%, 87%.
+        // logsumexp_vocab: 77%, 84%.
         tile_bytes: 128,
+        // mean_token_pooling: 65%, 91%.
+        column_tile_bytes: 256,
+        // sum_rows_odd: 53%, 92%.
+        narrow_elements: 64,
+        // layernorm_4096_half: 72%, 89%.
         tile_elements: 32,
-        // max_rows_of_17: 72% with one slot a thread, 79% with this, 75% with twice as much.
+        // max_rows_of_17 is at 91% as one run and 67% otherwise. mean_nchw_7x7 is at 81% as one run and 83% ragged.
+        run_elements: 40,
+        // On the H100, rows of 17 single elements: 72% with one slot a thread, 79% with this, 75% with twice as much.
         slot_bytes: 64,
-        // sum_all_4m and the long rows are within 1% at 256.
+        // LogSumExp of bfloat16 [3625, 15810] over axis 1: 58% with 2, 67% with 4.
+        heavy_row_tiles: 4,
+        // ArgMin of bfloat16 [16089, 301, 20] over axis 1 is at 76% with 256, but mean_token_pooling falls from 93% to 81%.
+        column_steps: 64,
+        // L1 of float16 [2456, 2635, 11] over axis 1: 27%, 62%. logsumexp_vocab: 85%, 91%.
+        whole_tiles: 12,
+        // LayerNormalization of bfloat16 [767, 142210]: 32%, 46%. Twice as much slows softmax_one_token_vocab by 16%.
+        least_chunk_bytes: 128,
+        // sum_alternating: 82%, 91%. sum_columns: 79%, 90%. The driver's own count replaces it.
+        multiprocessors: 132,
+        // These two: sum_all_4m 40%, 46%; argmax_all 90%, 92%.
+        lane_chunks: 8,
+        last_merges: 1,
+        // On the H100, sum_all_4m and the long rows are within 1% at 256.
         merge_threads: 1024,
-        // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 64% to 18% unsplit.
+        // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
         busy_groups: 2048,
-        fine_lanes: 4,
         ..Self::DEFAULT
     };
+
+    /// NVIDIA's, for a device with this many multiprocessors.
+    pub fn nvidia(multiprocessors: u32) -> Self {
+        Self { multiprocessors, ..Self::NVIDIA }
+    }
 
     /// With the named fields set.
     pub fn with(mut self, settings: &str) -> Result<Self> {
@@ -125,6 +179,7 @@ impl Tuning {
             self.chip_threads,
             self.long_column_threads,
             self.merge_threads,
+            self.run_threads,
         ];
         let fault = if sizes.iter().any(|&threads| !threads.is_power_of_two() || threads < 32) {
             "a count of threads is a power of two, at least 32"
@@ -133,7 +188,9 @@ impl Tuning {
         } else if ![1, 2, 4, 8].contains(&self.column_vector) {
             "column_vector is 1, 2, 4 or 8"
         } else if self.steps > 64
-            || self.tile_elements > 64
+            || [self.tile_elements, self.narrow_elements, self.single_elements, self.run_elements]
+                .iter()
+                .any(|&elements| elements > 64)
             || self.tile_bytes > 256
             || ![0, 1, 2, 4, 8].contains(&self.slots)
         {

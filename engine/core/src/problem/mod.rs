@@ -6,7 +6,7 @@ mod tensor;
 
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, View};
 use vkreduce_shaders::interface::{self, CHANNEL, OPERANDS};
-use vkreduce_shaders::{Accumulator, Kernel};
+use vkreduce_shaders::{Accumulator, Kernel, State};
 
 use shapes::Frame;
 pub use tensor::Tensor;
@@ -103,6 +103,10 @@ impl Problem {
             tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
         let options = [
             (elements.any(|tensor| tensor.dtype != Type::Float16), interface::WIDE_RANGE),
+            (
+                tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.dtype.size() == 2),
+                interface::NARROW_RESULTS,
+            ),
             (descriptor.scale.is_some(), interface::SCALED),
             (descriptor.update, interface::UPDATE),
             (descriptor.select_last_index, interface::SELECT_LAST),
@@ -123,7 +127,7 @@ impl Problem {
         if descriptor.partial {
             problem.replace_by_states(Slot::Output)?;
             // States hold whole indices, and the scale and the update wait for the finish.
-            problem.options &= !(interface::SCALED | interface::UPDATE);
+            problem.options &= !(interface::SCALED | interface::UPDATE | interface::NARROW_RESULTS);
             problem.options |= interface::TO_STATES | interface::LONG_INDEX;
         }
         Ok(problem)
@@ -137,7 +141,7 @@ impl Problem {
         let mut states = Tensor::new(slot, &View::inferred(Type::Uint32), vec![results, words])?;
         states.trailing = words - 1;
         self.tensors.retain(stays);
-        let packed = self.tensors.iter().any(|tensor| tensor.pack_stride.is_some());
+        let packed = self.has_packs();
         let in_use = |operand| {
             self.tensors.iter().any(|tensor| operand_of(tensor.slot) == operand)
                 || packed && operand == CHANNEL as usize
@@ -201,6 +205,28 @@ impl Problem {
         self.indexes()
             || self.kernel.accumulator == Accumulator::Integer
             || matches!(self.kernel.operator, Operator::Max | Operator::Min)
+    }
+
+    /// Whether it is a normalisation with a scale or a bias.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.operator.normalizes()
+            && self.tensors.iter().any(|tensor| [Slot::Scale, Slot::Bias].contains(&tensor.slot))
+    }
+
+    /// Whether any tensor has its channels in packs of four.
+    pub(crate) fn has_packs(&self) -> bool {
+        self.tensors.iter().any(|tensor| tensor.pack_stride.is_some())
+    }
+
+    /// Whether the shaders can read the input in runs, which start at any alignment.
+    pub(crate) fn has_runs(&self) -> bool {
+        let input = self.input();
+        self.kernel.accumulator == Accumulator::Float32 && !input.is_image() && input.pack_stride.is_none()
+    }
+
+    /// The kind of its partial state.
+    pub(crate) fn state(&self) -> Option<State> {
+        self.kernel.state().map(|(state, _)| state)
     }
 
     /// The bytes of one partial state.

@@ -52,7 +52,7 @@ impl<'a> Frame<'a> {
     }
 
     fn by_channel(&self) -> bool {
-        matches!(self.descriptor.operator, Operator::InstanceNormalization | Operator::GroupNormalization)
+        self.descriptor.operator.is_by_channel()
     }
 
     /// For each axis of the tensor in a written slot, the input's axis that it stands for and its extent.

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
+use gpu_allocator::MemoryLocation;
 use vkreduce_api::{Result, Slot, abi};
-use vkreduce_shaders::interface::{BIAS, EXTRA, INPUT, SCALE, SPILL};
+use vkreduce_shaders::interface::{ARRIVALS, BIAS, EXTRA, INPUT, SCALE, SPILL};
 
-use super::Checked;
 use super::context::{Operation, SPILL_BYTES};
 use super::device::Object;
+use super::{Buffer, Checked};
 use crate::memory::Memories;
 use crate::plan::{Dispatch, Window};
 
@@ -18,6 +19,8 @@ pub struct Binding {
     /// One for each dispatch.
     sets: Vec<vk::DescriptorSet>,
     _pool: Option<Object<vk::DescriptorPool>>,
+    /// The counters of the dispatches whose last workgroups merge. Scratch cannot hold them: they must start at zero.
+    arrivals: Option<Buffer>,
 }
 
 impl Binding {
@@ -35,7 +38,7 @@ impl Binding {
             memories,
         )?;
         if pipelines.is_empty() {
-            return Ok(Self { operation: operation.clone(), sets: Vec::new(), _pool: None });
+            return Ok(Self { operation: operation.clone(), sets: Vec::new(), _pool: None, arrivals: None });
         }
         let device = &context.device;
         let mut sizes: Vec<vk::DescriptorPoolSize> = Vec::new();
@@ -55,6 +58,15 @@ impl Binding {
         let sets =
             unsafe { device.raw.allocate_descriptor_sets(&info) }.or_name("vkAllocateDescriptorSets")?;
 
+        let mut arrivals = None;
+        if let Some(words @ 1..) = operation.plan.dispatches.iter().map(|dispatch| dispatch.arrivals).max() {
+            let buffer = Buffer::new(device, 4 * words, MemoryLocation::CpuToGpu, "counter")?;
+            arrivals.insert(buffer).mapped()?.fill(0);
+        }
+        let counters = vk::DescriptorBufferInfo::default()
+            .buffer(arrivals.as_ref().map(Buffer::raw).unwrap_or_default())
+            .range(vk::WHOLE_SIZE);
+
         let mut spilled = 0;
         for ((dispatch, pipeline), &set) in operation.plan.dispatches.iter().zip(pipelines).zip(&sets) {
             let placeholder =
@@ -71,6 +83,7 @@ impl Binding {
                 let buffers = [match (window, binding) {
                     (Some(window), _) => buffer_range(&memories, window),
                     (None, SPILL) => spill,
+                    (None, ARRIVALS) => counters,
                     (None, INPUT | EXTRA | SCALE | BIAS) => placeholder,
                     (None, _) => buffer_range(&memories, &written_window(operation, dispatch)),
                 }];
@@ -87,7 +100,7 @@ impl Binding {
                 unsafe { device.raw.update_descriptor_sets(&[write], &[]) };
             }
         }
-        Ok(Self { operation: operation.clone(), sets, _pool: Some(pool) })
+        Ok(Self { operation: operation.clone(), sets, _pool: Some(pool), arrivals })
     }
 
     /// How many dispatches it records.
@@ -116,7 +129,8 @@ impl Binding {
                 );
             }
             for (index, ((dispatch, pipeline), &set)) in work.enumerate() {
-                if index > 0 {
+                // The counters were last written by this binding's previous run, which the host's barriers need not cover.
+                if index > 0 || self.arrivals.is_some() {
                     device.cmd_pipeline_barrier(
                         commands,
                         stage,

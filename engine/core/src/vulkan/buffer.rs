@@ -19,8 +19,14 @@ const LARGEST_BLOCK: u64 = 64 << 20;
 /// A VkBuffer that the plugin owns.
 pub struct Buffer {
     object: Object<vk::Buffer>,
-    allocation: Allocation,
+    // After the object: memory is freed once nothing is bound to it.
+    memory: Memory,
     bytes: u64,
+}
+
+struct Memory {
+    allocation: Allocation,
+    device: Arc<Device>,
 }
 
 impl Buffer {
@@ -64,13 +70,14 @@ impl Buffer {
             Some(allocator) => allocator.allocate(&request),
             empty => new_allocator(device).and_then(|allocator| empty.insert(allocator).allocate(&request)),
         };
-        let buffer = Self { object, allocation: allocation.map_err(failed)?, bytes: size };
+        let memory = Memory { allocation: allocation.map_err(failed)?, device: device.clone() };
+        let buffer = Self { object, memory, bytes: size };
         // SAFETY: the memory meets the buffer's requirements, and lives as long as it.
         unsafe {
             device.raw.bind_buffer_memory(
                 buffer.raw(),
-                buffer.allocation.memory(),
-                buffer.allocation.offset(),
+                buffer.memory.allocation.memory(),
+                buffer.memory.allocation.offset(),
             )
         }
         .or_name("vkBindBufferMemory")?;
@@ -93,7 +100,8 @@ impl Buffer {
 
     /// Its contents, if it is not in `GpuOnly` memory. gpu-allocator maps only coherent memory.
     pub(super) fn mapped(&mut self) -> Result<&mut [u8]> {
-        self.allocation
+        self.memory
+            .allocation
             .mapped_slice_mut()
             .ok_or_else(|| Error::new(Status::Internal, "a host-visible buffer is not mapped"))
     }
@@ -111,9 +119,9 @@ fn new_allocator(device: &Device) -> gpu_allocator::Result<Allocator> {
     })
 }
 
-impl Drop for Buffer {
+impl Drop for Memory {
     fn drop(&mut self) {
-        if let Some(allocator) = &mut *lock(&self.object.device.allocator) {
+        if let Some(allocator) = &mut *lock(&self.device.allocator) {
             // It fails only for an allocation that is not the allocator's.
             let _ = allocator.free(std::mem::take(&mut self.allocation));
         }

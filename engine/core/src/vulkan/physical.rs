@@ -14,6 +14,8 @@ use super::instance::Instance;
 use crate::Description;
 use crate::plan::{Limits, Tuning};
 
+const NVIDIA: u32 = 0x10de;
+
 /// What is known of a vendor's drivers.
 #[derive(Clone, Copy)]
 struct Quirks {
@@ -21,18 +23,15 @@ struct Quirks {
     subgroup_size_varies: bool,
     /// Vulkan leaves float16 rounding to the driver. Set where the `rules/rounding` and `rules/widening` tests have passed with it.
     native_half: bool,
-    tuning: Tuning,
 }
 
 impl Quirks {
     fn of(vendor: u32) -> Self {
-        const NVIDIA: u32 = 0x10de;
         const INTEL: u32 = 0x8086;
         const APPLE: u32 = 0x106b;
         Self {
             subgroup_size_varies: [INTEL, APPLE].contains(&vendor) || cfg!(target_vendor = "apple"),
             native_half: vendor == NVIDIA,
-            tuning: if vendor == NVIDIA { Tuning::NVIDIA } else { Tuning::DEFAULT },
         }
     }
 }
@@ -136,6 +135,20 @@ impl<'a> Physical<'a> {
             | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS))
     }
 
+    fn tuning(&self) -> Tuning {
+        if self.properties.vendor_id != NVIDIA {
+            return Tuning::DEFAULT;
+        }
+        if !self.has_extension(ash::nv::shader_sm_builtins::NAME).unwrap_or(false) {
+            return Tuning::NVIDIA;
+        }
+        // An extension's properties can be read without enabling it.
+        let mut builtins = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut builtins);
+        unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
+        Tuning::nvidia(builtins.shader_sm_count)
+    }
+
     /// The limits with `features` enabled, and whether pipelines pin their subgroup size.
     pub fn limits(&self, features: u32) -> (Limits, bool) {
         let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
@@ -171,7 +184,7 @@ impl<'a> Physical<'a> {
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
             native_half: quirks.native_half,
-            tuning: quirks.tuning,
+            tuning: self.tuning(),
         };
         (limits, pinned)
     }

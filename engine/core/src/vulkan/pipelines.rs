@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
 use vkreduce_shaders::Variant;
-use vkreduce_shaders::interface::{INPUT, OUTPUT, Push, SPILL};
+use vkreduce_shaders::interface::{ARRIVALS, INPUT, LAST_MERGES, OUTPUT, Push, SPILL};
 
 use super::device::{Device, Object};
 use super::lock;
@@ -47,15 +47,16 @@ pub struct Pipelines {
     pipelines: Memo<PipelineKey, Pipeline>,
 }
 
-fn bindings_of(variant: Variant) -> Vec<(u32, vk::DescriptorType)> {
+fn bindings_of(&PipelineKey { variant, specialization, .. }: &PipelineKey) -> Vec<(u32, vk::DescriptorType)> {
     let kind = |binding| match binding {
         INPUT if variant.needs().input_image => vk::DescriptorType::SAMPLED_IMAGE,
         OUTPUT if variant.needs().output_image => vk::DescriptorType::STORAGE_IMAGE,
         SPILL => vk::DescriptorType::UNIFORM_BUFFER,
         _ => vk::DescriptorType::STORAGE_BUFFER,
     };
-    let declared = variant.bindings() | 1 << SPILL;
-    (0..=SPILL)
+    let declared =
+        variant.bindings() | 1 << SPILL | u32::from(specialization.options & LAST_MERGES != 0) << ARRIVALS;
+    (0..=ARRIVALS)
         .filter(|binding| declared >> binding & 1 != 0)
         .map(|binding| (binding, kind(binding)))
         .collect()
@@ -107,7 +108,7 @@ impl Pipelines {
             Variant::Probe => "probe".into(),
         };
         (device.log)(LogLevel::Info, &format!("creating a pipeline for {name}: {constants:x?}"));
-        let bindings = bindings_of(key.variant);
+        let bindings = bindings_of(key);
         let layout = self.layouts.get(bindings.clone(), || self.create_layout(bindings))?;
         let words = (key.variant.spirv(constants, key.texels)).ok_or_else(|| {
             Error::new(Status::Internal, format!("the shader {:?} was not built", key.variant))

@@ -7,6 +7,7 @@ mod pool;
 mod random;
 mod workload;
 
+use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
@@ -72,6 +73,8 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
 
 fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[String]) -> Result<Report<'a>> {
     // Pipelines are created and the oracle runs on all cores, before anything is timed.
+    #[allow(non_snake_case)]
+    let T0 = std::time::Instant::now();
     let place = |workload: &Workload| {
         let placed = Placed::new(context, workload.descriptor()?)?;
         forces
@@ -83,6 +86,7 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
         .par_iter()
         .map(|workload| place(workload).context(workload.name.clone()))
         .collect::<Result<_>>()?;
+    eprintln!("T placed {:?}", T0.elapsed());
     let (limit, mut rows) = (Limit::measure(context)?, Vec::new());
     for &dtype in Type::ALL {
         let group: Vec<_> = placed
@@ -98,12 +102,18 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
         };
         let pool = Pool::new(context, dtype, one, all)?;
         let samples = group.par_iter().map(|(_, placed)| placed.sample(&pool)).collect::<Result<Vec<_>>>()?;
+        eprintln!("T sampled {:?}", T0.elapsed());
         for ((index, placed), sample) in group.into_iter().zip(&samples) {
             let (workload, outputs) = (&workloads[index], placed.allocate_outputs(context)?);
-            let measure = |force: &str| {
-                placed
-                    .measure(context, &pool, sample, &outputs, force)
-                    .context(format!("{} {force}", workload.name))
+            // Settings that give the same plan share its time.
+            let mut times = HashMap::new();
+            let mut measure = |force: &str| {
+                let plan = context.prepare_forced(&placed.descriptor, force)?.explain()?;
+                if !times.contains_key(&plan) {
+                    let time = placed.measure(context, &pool, sample, &outputs, force);
+                    times.insert(plan.clone(), time.context(format!("{} {force}", workload.name))?);
+                }
+                anyhow::Ok(times[&plan])
             };
             let (time, normalizes) = (measure("")?, placed.descriptor.operator.normalizes());
             let row = Row {
@@ -119,6 +129,7 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
             rows.push((index, row));
         }
     }
+    eprintln!("T done {:?}", T0.elapsed());
     rows.sort_by_key(|(index, _)| *index);
     Ok(Report { device: context.device()?.name, limit, rows: rows.into_iter().map(|(_, row)| row).collect() })
 }

@@ -47,7 +47,7 @@ impl Workload {
         let named: Named = self.op.parse().map_err(|error: String| anyhow!(error))?;
         let dtype: Type = arguments::dtype(&self.dtype).map_err(|error| anyhow!(error))?;
         let (operator, shape) = (named.operator, &self.shape[..]);
-        let by_channel = matches!(operator, Operator::InstanceNormalization | Operator::GroupNormalization);
+        let by_channel = operator.is_by_channel();
         let mut descriptor = named.descriptor(dtype, shape, self.axes.as_deref().filter(|_| !by_channel));
         descriptor.groups = self.groups;
         self.layout.apply(&mut descriptor);

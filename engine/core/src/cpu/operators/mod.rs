@@ -14,7 +14,7 @@ mod sum;
 use fearless_simd::f32x4;
 use fearless_simd::prelude::*;
 use vkreduce_api::{Operator as Name, Slot, Type};
-use vkreduce_shaders::Accumulator;
+use vkreduce_shaders::{Accumulator, State};
 
 use super::kernel::{Kernel, compile};
 use super::simd::{Baseline, Level, Vector, baseline};
@@ -105,35 +105,41 @@ impl AnyKernel {
             constant: problem.constant,
             weighted: problem.tensor(Slot::Weights).is_some(),
         };
-        match (problem.kernel.state().map_or("", |(file, _)| file), problem.kernel.accumulator) {
-            ("integer", _) => Self::Double(compile::<Wide, _, 3>(baseline(), integer::Integer(settings))),
-            (file, Accumulator::Float32) => Self::Single(match level {
-                Level::Baseline(simd) => for_file::<f32x4<_>>(simd, file, settings),
+        match (problem.state(), problem.kernel.accumulator) {
+            (Some(State::Integer), _) => {
+                Self::Double(compile::<Wide, _, 3>(baseline(), integer::Integer(settings)))
+            }
+            (state, Accumulator::Float32) => Self::Single(match level {
+                Level::Baseline(simd) => for_state::<f32x4<_>>(simd, state, settings),
                 // Two registers to a vector keep two chains of operations in flight.
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx2(simd) => for_file::<fearless_simd::f32x16<_>>(simd, file, settings),
+                Level::Avx2(simd) => for_state::<fearless_simd::f32x16<_>>(simd, state, settings),
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512(simd) => for_file::<fearless_simd::f32x16<_>>(simd, file, settings),
+                Level::Avx512(simd) => for_state::<fearless_simd::f32x16<_>>(simd, state, settings),
             }),
-            (file, _) => Self::Double(for_file::<Wide>(baseline(), file, settings)),
+            (state, _) => Self::Double(for_state::<Wide>(baseline(), state, settings)),
         }
     }
 }
 
-fn for_file<V: Vector>(simd: V::Simd, file: &str, settings: Settings) -> Box<dyn Kernel<V::Scalar>> {
-    match file {
-        "arg" => compile::<V, _, 3>(simd, arg::Arg(settings)),
-        "exponentials" => compile::<V, _, 2>(simd, exponentials::Exponentials(settings)),
-        "extreme" => compile::<V, _, 1>(simd, extreme::Extreme(settings)),
-        "moments" => compile::<V, _, 5>(simd, moments::Moments(settings)),
-        "powers" => compile::<V, _, 2>(simd, powers::Powers(settings)),
-        "product" => compile::<V, _, 2>(simd, product::Product),
-        "squares" => compile::<V, _, 3>(simd, squares::Squares(settings)),
-        "sum" if settings.weighted && settings.name == Name::Average => {
+fn for_state<V: Vector>(
+    simd: V::Simd,
+    state: Option<State>,
+    settings: Settings,
+) -> Box<dyn Kernel<V::Scalar>> {
+    match state {
+        Some(State::Arg) => compile::<V, _, 3>(simd, arg::Arg(settings)),
+        Some(State::Exponentials) => compile::<V, _, 2>(simd, exponentials::Exponentials(settings)),
+        Some(State::Extreme) => compile::<V, _, 1>(simd, extreme::Extreme(settings)),
+        Some(State::Moments) => compile::<V, _, 5>(simd, moments::Moments(settings)),
+        Some(State::Powers) => compile::<V, _, 2>(simd, powers::Powers(settings)),
+        Some(State::Product) => compile::<V, _, 2>(simd, product::Product),
+        Some(State::Squares) => compile::<V, _, 3>(simd, squares::Squares(settings)),
+        Some(State::Sum) if settings.weighted && settings.name == Name::Average => {
             compile::<V, _, 4>(simd, sum::WeightedMean(settings))
         }
-        "sum" => compile::<V, _, 2>(simd, sum::Sum(settings)),
-        _ => unreachable!("the shader operator `{file}` has no twin"),
+        Some(State::Sum) => compile::<V, _, 2>(simd, sum::Sum(settings)),
+        _ => unreachable!("the state {state:?} has no twin"),
     }
 }
 

@@ -1,0 +1,155 @@
+//! The pipeline of a pass: its variant and its specialization constants. None of these choices changes a result.
+
+use vkreduce_api::{Slot, Type};
+use vkreduce_shaders::interface::*;
+use vkreduce_shaders::{Accumulator, Needs, TexelFormat, Variant};
+
+use super::PipelineKey;
+use super::device::SHARED_SPARE;
+use super::encode::{Encoder, bit};
+use super::order::Strategy;
+use super::region::Piece;
+use crate::problem::{Tensor, operand_of};
+
+/// Shared memory past this is taken from the L1 cache on NVIDIA, and from occupancy elsewhere.
+const SHARED_BUDGET: u64 = 16384;
+
+/// The slots that count as few.
+const FEW: u64 = 256;
+
+impl Encoder<'_> {
+    /// Whether each thread has a whole row, in one tile.
+    fn has_whole_rows(&self) -> bool {
+        self.pass.source == FROM_TILE && self.pass.order.lanes() == 1 && self.piece.space.one_run
+    }
+
+    /// The elements of a run, the words that cover it and the words in a piece, if the input is read in runs.
+    fn run(&self, format: u32) -> Option<[u64; 3]> {
+        let (input, space, wide) = (self.problem.input(), self.piece.space, format & WIDE != 0);
+        let run = match space.vector.strides[INPUT as usize] {
+            _ if !self.problem.has_runs() || !self.touches(input) => return None,
+            _ if self.has_whole_rows() => self.pass.order.steps * space.vector.extent,
+            1 if !wide || space.ragged.is_some() => space.vector.extent,
+            _ => return None,
+        };
+        let size = input.dtype.size() as u64;
+        if wide {
+            return Some([run, run * size / 4, (run * size / 4).min(4)]);
+        }
+        // Single words need no shifting, but each costs as many instructions as a wider piece.
+        let piece = if size == 4 && !space.one_run { 4 } else { 1 << (run * size / 2).clamp(4, 16).ilog2() };
+        Some([run, (run * size + piece - size).next_multiple_of(piece) / 4, piece / 4])
+    }
+
+    /// STAGED or REALIGNED, if a normalisation's results should go through shared memory, where `taken` bytes are in use.
+    fn stage(&self, formats: &[u32; OPERANDS], taken: u64) -> u32 {
+        let (problem, order, space) = (self.problem, &self.pass.order, self.piece.space);
+        let output = problem.output();
+        let plain = problem.has_runs() && !problem.has_packs() && !output.is_image() && !output.lone;
+        if !problem.operator.normalizes() || !plain || !self.touches(output) || !space.vector.reduced {
+            return 0;
+        }
+        let elements = order.threads * self.pass.slots * order.steps * space.vector.extent;
+        let fits = |bytes: u64| bytes + taken <= (self.limits.shared_bytes - SHARED_SPARE).into();
+        let in_a_row = |operand: usize| match space.reduced[..] {
+            [row] => row.strides[operand] == space.vector.extent as i64,
+            _ => false,
+        };
+        if self.has_whole_rows() {
+            let dense = space
+                .kept
+                .iter()
+                .filter(|axis| axis.extent > 1)
+                .try_fold(problem.count as i64, |span, axis| {
+                    (axis.strides[OUTPUT as usize] == span).then(|| span * axis.extent as i64)
+                });
+            return bit(in_a_row(OUTPUT as usize) && dense.is_some() && fits(4 * elements), STAGED);
+        }
+        let written = || [Slot::Output, Slot::Sum].into_iter().filter_map(|slot| problem.tensor(slot));
+        let in_rows = order.digits == [1, order.lanes().next_power_of_two(), 1, 1];
+        let halves = space.vector.extent == 8
+            && written().all(|tensor| tensor.dtype.size() == 2 && in_a_row(operand_of(tensor.slot)));
+        let unaligned = written().any(|tensor| formats[operand_of(tensor.slot)] & WIDE == 0);
+        bit(in_rows && halves && unaligned && fits(2 * elements), REALIGNED)
+    }
+
+    /// The subgroup size if lanes merge by shuffles, and how many states go through shared memory at once.
+    fn exchange(&self) -> (u64, u64) {
+        let (order, subgroup) = (&self.pass.order, u64::from(self.limits.subgroup));
+        let (across, lanes) = (order.digits[0], order.lanes());
+        let plain = order.digits[2..] == [1, 1] && across.is_power_of_two() && lanes.is_power_of_two();
+        // A row that is long enough to pay for it shares the pipeline of those with several lanes.
+        let merges =
+            lanes > 1 || order.strategy == Strategy::Rows && order.steps >= 8 && !self.has_whole_rows();
+        let shuffles = plain && merges && across < subgroup && order.threads >= subgroup;
+        let mut states = self.pass.slots * self.piece.space.per_slot();
+        let budget = SHARED_BUDGET.min((self.limits.shared_bytes - SHARED_SPARE).into());
+        while states > 1 && states * self.problem.state_bytes() * order.threads > budget {
+            states /= 2;
+        }
+        // Rows of any length share a pipeline, which skips shared memory where one subgroup has all the lanes.
+        let rows = order.strategy == Strategy::Rows && states == 1;
+        let done = lanes == 1 && !shuffles || !rows && shuffles && across * lanes <= subgroup;
+        (if shuffles { subgroup } else { 0 }, if done { 0 } else { states })
+    }
+
+    pub fn pipeline(&self, formats: [u32; OPERANDS]) -> PipelineKey {
+        let (problem, pass, limits, Piece { space, kept, reduced }) =
+            (self.problem, self.pass, self.limits, self.piece);
+        let (subgroup, shared_states) = self.exchange();
+        let image = |tensor: &Tensor| tensor.is_image() && self.touches(tensor);
+        let (input_image, output_image) = (image(problem.input()), image(problem.output()));
+        let narrow = problem.tensors.iter().any(|tensor| tensor.dtype.size() == 2);
+        let plain_floats =
+            problem.kernel.accumulator == Accumulator::Float32 && !input_image && !output_image;
+        let needs = Needs {
+            subgroups: subgroup != 0,
+            storage_16bit: limits.storage_16bit && narrow && plain_floats,
+            input_image,
+            output_image,
+        };
+        let sure = pass.order.sure_steps;
+        let full_steps = if pass.source == FROM_TILE && sure * pass.order.lanes() < reduced.positions() {
+            sure
+        } else {
+            0
+        };
+        let [run, run_words, run_piece] =
+            self.run(formats[INPUT as usize]).unwrap_or([1, 0, 1]).map(|count| count as u32);
+        let stage = self.stage(&formats, shared_states * problem.state_bytes() * pass.order.threads);
+        let options = problem.options
+            | bit(pass.to_partials, TO_PARTIALS)
+            | bit(!space.vector.reduced, VECTOR_IS_KEPT)
+            | bit(space.ragged.is_some(), RAGGED)
+            | bit(pass.last_merges, LAST_MERGES)
+            | stage
+            | bit(pass.source == FROM_TILE && problem.is_affine() && kept.positions() <= FEW, FEW_SLOTS)
+            | bit(self.overhangs(), OVERHANGS)
+            | bit(pass.order.digits[2..] != [1, 1], INTERLEAVED)
+            | bit(pass.is_merged(), MERGED)
+            | bit(limits.native_half, NATIVE_HALF);
+        let texels = output_image.then(|| match problem.output().dtype {
+            Type::Float32 => TexelFormat::Rgba32f,
+            Type::Float16 => TexelFormat::Rgba16f,
+            _ => TexelFormat::Rgba8,
+        });
+        let specialization = Specialization {
+            threads: pass.order.threads as u32,
+            vector: space.vector.extent as u32,
+            steps: pass.order.steps as u32,
+            full_steps: full_steps as u32,
+            slots: pass.slots as u32,
+            kept_rank: kept.axes.len() as u32,
+            reduced_rank: reduced.axes.len() as u32,
+            source: pass.source,
+            options,
+            subgroup: subgroup as u32,
+            shared_states: shared_states as u32,
+            run,
+            run_words,
+            run_piece,
+            formats,
+        };
+        PipelineKey { variant: Variant::Kernel(problem.kernel, needs), texels, specialization }
+    }
+}

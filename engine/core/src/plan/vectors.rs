@@ -1,0 +1,109 @@
+//! How wide the vectors of an axis are. Like the order, this never looks at the batch, nor at an address.
+
+use vkreduce_api::Slot;
+use vkreduce_shaders::Accumulator;
+
+use super::Tuning;
+use crate::problem::Problem;
+
+/// Columns shorter than this have so many results that storing them one by one from ragged vectors costs too much.
+const LEAST_RAGGED_COLUMN: u64 = 8;
+
+/// Four-byte elements gain from ragged vectors only where those are aligned, as they are in a batch of one long row.
+const LEAST_RAGGED_WORDS: u64 = 1 << 20;
+
+/// The vectors that a problem can have.
+#[derive(Clone, Copy)]
+pub struct Widths {
+    row: u64,
+    column: u64,
+    /// The elements in a word, or 0.
+    word: u64,
+    /// Whether an extent that the widest vector does not divide may have that vector all the same.
+    ragged_rows: bool,
+    ragged_scattered_rows: bool,
+    ragged_columns: bool,
+    affine: bool,
+    /// The longest row that one thread reads as a single run.
+    run: u64,
+}
+
+impl Widths {
+    pub fn new(problem: &Problem, tuning: &Tuning) -> Self {
+        let (input, size) = (problem.input(), problem.input().dtype.size() as u64);
+        let most =
+            if problem.kernel.accumulator == Accumulator::Float32 && !input.is_image() { 8 } else { 4 };
+        let row = (u64::from(tuning.vector_bytes) / size).clamp(1, most);
+        let plain = problem.has_runs() && !problem.has_packs() && !problem.output().is_image();
+        let normalizes = problem.operator.normalizes();
+        // Only two-byte results of a normalisation can be realigned.
+        let halves = |slot| problem.tensor(slot).is_none_or(|tensor| tensor.dtype.size() == 2);
+        let ragged = plain
+            && match size {
+                2 => !normalizes || row == 8 && halves(Slot::Output) && halves(Slot::Sum),
+                _ => !normalizes && problem.count >= LEAST_RAGGED_WORDS,
+            };
+        let reduces_halves = plain && !normalizes && size == 2;
+        let run = match plain {
+            true if normalizes && problem.tensor(Slot::Sum).is_none() => {
+                tuning.run_elements.min(tuning.tile_elements)
+            }
+            true if reduces_halves => tuning.run_elements,
+            _ => 0,
+        };
+        Self {
+            row,
+            column: row.min(tuning.column_vector.into()),
+            word: 4 / size,
+            ragged_rows: ragged,
+            // An index counts whole vectors.
+            ragged_scattered_rows: reduces_halves && !problem.indexes(),
+            ragged_columns: reduces_halves && problem.count >= LEAST_RAGGED_COLUMN,
+            affine: problem.is_affine(),
+            run: run.into(),
+        }
+    }
+
+    /// Whether one thread reads a whole contiguous row of this length.
+    pub fn is_one_run(self, length: u64) -> bool {
+        length <= self.run && !length.is_multiple_of(self.row) && length != self.word
+    }
+
+    /// For the one reduced axis. It has few widths, so that its lengths share pipelines.
+    pub fn of_row(self, length: u64) -> u64 {
+        if self.is_one_run(length) {
+            // Vectors let a normalisation load its scale and its bias widely.
+            return if self.affine && length >= 4 { 4 } else { 1 };
+        }
+        if self.ragged_rows && length > self.row {
+            return self.row;
+        }
+        [self.row, self.word.min(self.row)]
+            .into_iter()
+            .find(|&width| length.is_multiple_of(width))
+            .unwrap_or(1)
+    }
+
+    /// For the innermost of several reduced axes.
+    pub fn of_scattered_row(self, length: u64) -> u64 {
+        // A ragged vector costs about as much as four single elements, or three pairs.
+        let (whole, ragged) = (dividing(length, self.row), length.div_ceil(self.row));
+        let cheaper = whole <= 2 && ragged * (5 - whole) < length / whole;
+        if self.ragged_scattered_rows && cheaper { self.row } else { whole }
+    }
+
+    /// For a kept axis. At most a quarter of the lanes go to waste.
+    pub fn of_columns(self, extent: u64) -> u64 {
+        let whole = dividing(extent, self.column);
+        if self.ragged_columns && whole == 1 && 3 * extent.next_multiple_of(self.column) <= 4 * extent {
+            self.column
+        } else {
+            whole
+        }
+    }
+}
+
+/// The greatest power of two up to `most` that divides `extent`.
+fn dividing(extent: u64, most: u64) -> u64 {
+    most.min(1 << extent.trailing_zeros().min(8))
+}
