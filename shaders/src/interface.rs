@@ -121,6 +121,8 @@ defines! {
     FEW_SLOTS = 1 << 17;
     /// Option: every tensor that is written has two-byte elements.
     NARROW_RESULTS = 1 << 18;
+    /// Option: a lane's steps differ only along the outermost reduced axis, and so lie evenly apart.
+    EVEN_STEPS = 1 << 19;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;
@@ -190,6 +192,12 @@ words! {
         subgroup: u32,
         /// How many of a thread's states go through shared memory at once; 0 if none need to.
         shared_states: u32,
+        /// The threads that put them there, at most.
+        shared_cells: u32,
+        /// The words of a state up to the last that is in use.
+        shared_words: u32,
+        /// With STAGED or REALIGNED: the parts that a tile goes through shared memory in, one after the other.
+        stage_parts: u32,
         /// Elements in a run, which is a vector or all of a thread's steps; at least 1.
         run: u32,
         /// Words that cover a run at any alignment; 0 if the input is not read in runs.

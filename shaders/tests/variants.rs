@@ -5,7 +5,8 @@ use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
 use vkreduce_shaders::interface::{
-    ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, STAGED, STRIDED, Specialization, UPDATE,
+    ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, OVERHANGS, RAGGED, REALIGNED, STAGED, STRIDED,
+    Specialization, UPDATE,
 };
 use vkreduce_shaders::{TexelFormat, Variant};
 
@@ -21,9 +22,12 @@ fn spirv_val_accepts_every_variant() {
             kept_rank: 2,
             reduced_rank: 1,
             source: index as u32 / 2 % 4,
-            options: UPDATE | [0, LAST_MERGES, STAGED][index % 3],
+            options: UPDATE | [0, LAST_MERGES, STAGED, REALIGNED, RAGGED | OVERHANGS][index % 5],
             subgroup: 8,
             shared_states: 1,
+            shared_cells: 64,
+            shared_words: 12,
+            stage_parts: 2,
             run: 4,
             run_words: if variant.needs().input_image { 0 } else { index as u32 % 2 * 6 },
             run_piece: 2,

@@ -21,7 +21,7 @@ const FORMS: [Form; 10] = [
         "ragged_chunks",
         &[3, 2051],
         &[1],
-        "lanes=32,steps=2,tiles=2,schedule=1,last_merges=1",
+        "lanes=32,steps=2,tiles=2,schedule=1,merging_groups=100",
         ["last workgroup", "partial states"],
     ),
     ("ragged_windows", &[3, 5003], &[1], "lanes=8,steps=2,tiles=2,window=4096", ["...", "..."]),

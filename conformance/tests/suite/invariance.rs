@@ -9,7 +9,7 @@ use vkreduce_onnx::Array;
 use crate::harness::{Case, Suite, random_array};
 
 /// The shape of one item, and its reduced axes in a batch.
-const ITEMS: [(&[i64], &[i64]); 10] = [
+const ITEMS: [(&[i64], &[i64]); 11] = [
     (&[3], &[1]),
     (&[49], &[1]),
     (&[768], &[1]),
@@ -20,6 +20,7 @@ const ITEMS: [(&[i64], &[i64]); 10] = [
     (&[5003, 3], &[1]),
     (&[700, 96], &[1]),
     (&[33, 6, 20], &[1, 3]),
+    (&[13], &[1]),
 ];
 
 /// The largest batch has about this many elements, which changes how the work is scheduled.
@@ -30,8 +31,14 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
     let [item, filler] = [(); 2].map(|()| random_array(random, dtype, shape));
     let many = (ELEMENTS / item.elements() as i64).max(5) as usize | 1;
     // The batch, the view's offset, and how the work is scheduled.
-    let settings =
-        [(1, 0, ""), (1, 0, ""), (3, 1, "schedule=2"), (4, 0, "schedule=1,window=1048576"), (many, 0, "")];
+    let settings = [
+        (1, 0, ""),
+        (1, 0, ""),
+        (3, 1, "schedule=2"),
+        (2, 0, "schedule=1,merging_groups=1000"),
+        (4, 0, "schedule=1,window=1048576"),
+        (many, 0, ""),
+    ];
     let mut alone = None;
     for (batch, offset, force) in settings {
         let is_item = |place: usize| [0, 1, batch / 2, batch - 1].contains(&place);
@@ -43,8 +50,11 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
             Case::new(operator, Array::new(dtype, [&[batch as i64], shape].concat(), bytes)?, axes)
                 .forced(force);
         case.view(Slot::Input).offset = offset;
-        // A narrow output would round most differences away.
-        case.descriptor.views.insert(Slot::Output, vkreduce_api::View::inferred(Type::Float32));
+        // A narrow output would round most of a reduction's differences away. A normalisation has results enough.
+        let wide = !operator.normalizes() || shape[0] % 2 == 0;
+        case.descriptor
+            .views
+            .insert(Slot::Output, vkreduce_api::View::inferred(if wide { Type::Float32 } else { dtype }));
         let outputs = case.run()?;
         let bits_at = |place: usize| -> Vec<u8> {
             outputs

@@ -1,19 +1,19 @@
 // The workgroup layer: merges the states of all the lanes of a slot, and leaves the outcome in each.
 // The order is always the same tree, neighbours first, whether a level goes by shuffles or by shared memory.
 
-shared uint exchange[SHARED_STATES * STATE_WORDS * THREADS + 1];
+shared uint exchange[SHARED_WORDS * SHARED_STATES * SHARED_CELLS + 1];
 
 // Threads beyond the last kept lane have no cell of their own.
 uint cellOf(uint lane) { return lane * push.keptLanes + min(me.keptLane, push.keptLanes - 1); }
 
 void publish(uint index, uint lane, State state) {
     toWords(state);
-    EACH_WORD(word) exchange[(index * STATE_WORDS + word) * THREADS + cellOf(lane)] = words[word];
+    EACH_WORD(word) exchange[(word * SHARED_STATES + index) * SHARED_CELLS + cellOf(lane)] = words[word];
 }
 
 State fetch(uint index, uint lane) {
     toWords(identity());
-    EACH_WORD(word) words[word] = exchange[(index * STATE_WORDS + word) * THREADS + cellOf(lane)];
+    EACH_WORD(word) words[word] = exchange[(word * SHARED_STATES + index) * SHARED_CELLS + cellOf(lane)];
     return fromWords();
 }
 

@@ -30,23 +30,24 @@ uint quotient(uint dividend, uint divisorAt) {
 }
 
 // Where a vector is, for any operand: `ahead` times `apart` steps on from `step`. That leaves each of a tile's loads
-// one multiplication, where there is one reduced axis. A `whole` vector is known not to be ragged.
+// one multiplication, with EVEN_STEPS. A `whole` vector is known not to be ragged.
 struct Position { uint slot, step, ahead, apart, channel; bool whole; };
 
 // Axes come innermost first. Each stride has the span of the axis inside it taken off, so no remainder is needed.
 uint offsetOf(uint format, Position position) {
     uint offset = table(format >> ENTRY_SHIFT), slot = position.slot;
-    uint step = position.step + (REDUCED_RANK > 1 ? position.ahead * position.apart : 0);
+    uint step = position.step + (OPTION(EVEN_STEPS) ? 0 : position.ahead * position.apart), apart = position.apart, stride = 0;
     if (HAS(format, ALONG_KEPT)) EACH(axis, KEPT_RANK) {
         if (axis > 0) slot = quotient(slot, 2 * (axis - 1));
         offset += slot * table(KEPT_STRIDES(format) + axis);
     }
     if (HAS(format, ALONG_REDUCED)) EACH(axis, REDUCED_RANK) {
         if (axis > 0) step = quotient(step, 2 * (KEPT_RANK + axis - 2));
+        if (axis > 0) apart = quotient(apart, 2 * (KEPT_RANK + axis - 2));
         offset += step * table(REDUCED_STRIDES(format) + axis);
-        if (REDUCED_RANK == 1) offset += position.ahead * (position.apart * table(REDUCED_STRIDES(format)));
+        stride += apart * table(REDUCED_STRIDES(format) + axis);
     }
-    return offset;
+    return OPTION(EVEN_STEPS) ? offset + position.ahead * stride : offset;
 }
 
 Position positionOf(uint slot, uint step, uint ahead, uint apart) {

@@ -14,6 +14,20 @@ uvec2 rankOf(uvec2 index) { return index ^ uvec2(INVERT, OPTION(LONG_INDEX) ? IN
 
 State identity() { return State(lowestKey(), uvec2(~0u, OPTION(LONG_INDEX) ? ~0u : 0)); }
 
+#if !INTEGER
+// Finds a tile's extreme by floating-point comparison, which costs a third of what keys do. False where that may be
+// wrong: with a NaN, or with an extreme that a subnormal could have been flushed to.
+bool findQuickly(out Real extreme) {
+    Real sizes = 0.0;
+    EACH(i, TILE) {
+        Real element = live[i] ? x[i] : x[0];
+        extreme = i == 0 ? element : LEAST_WINS ? min(extreme, element) : max(extreme, element);
+        sizes += abs(element);
+    }
+    return !isNan(sizes) && (topWord(extreme) & EXPONENT_BITS) != 0;
+}
+#endif
+
 // The best key of the tile, and where it is.
 Key findBest(out uint at) {
     at = 0;

@@ -6,6 +6,9 @@ struct State { Key key; };
 
 #define STATE_FIELDS(F) F(key, true)
 
+// A step past the end repeats the last one, which changes no extreme: only ragged vectors and runs need a mask.
+#define REPEATS_ARE_HARMLESS ((OPTIONS & RAGGED | RUN_WORDS) == 0)
+
 State identity() { return State(lowestKey()); }
 
 State merge(State a, State b) {
@@ -17,11 +20,21 @@ State merge(State a, State b) {
 }
 
 State accumulate() {
-#if !INTEGER
-    Real extreme;
-    if (findQuickly(extreme)) return State(keyOf(extreme));
-#endif
     State state = identity();
+#if !INTEGER && !FLOAT64
+    // Whatever the signs, the extreme and any NaN are among three elements that integer comparisons find.
+    if (TILE > 3) {
+        uint greatest, highest, lowest;
+        EACH(i, TILE) {
+            uint bits = floatBitsToUint(live[i] || REPEATS_ARE_HARMLESS ? x[i] : x[0]);
+            greatest = i == 0 ? bits : max(int(greatest), int(bits));
+            highest = i == 0 ? bits : max(highest, bits);
+            lowest = i == 0 ? bits : min(lowest, bits);
+        }
+        vec3 three = uintBitsToFloat(uvec3(greatest, highest, lowest));
+        return State(max(keyOf(three.x), max(keyOf(three.y), keyOf(three.z))));
+    }
+#endif
     EACH(i, TILE) if (live[i] || REPEATS_ARE_HARMLESS) state = merge(state, State(keyOf(x[i])));
     return state;
 }

@@ -6,9 +6,6 @@ const bool LEAST_WINS = IS(Min) || IS(ArgMin);
 // An Arg operator must see -0 and 0 as equal, and all NaNs too; Max and Min must get the element back.
 const bool CANONICAL = !IS(Max) && !IS(Min);
 
-// A step past the end repeats the last one, which changes no extreme: only indices, ragged vectors and runs need a mask.
-#define REPEATS_ARE_HARMLESS (!CANONICAL && (OPTIONS & RAGGED | RUN_WORDS) == 0)
-
 #if INTEGER
 #define Key uvec2
 const uint SIGN_FLIP = IS_SIGNED(TYPE_OF(FORMATS_0)) ? 1u << 31 : 0u;
@@ -66,16 +63,4 @@ bool beats(Key a, Key b) { return a > b; }
 #endif
 
 Key lowestKey() { return Key(0); }
-
-// Finds a tile's extreme by floating-point comparison, which costs a third of what keys do. False where that may be
-// wrong: with a NaN, or with an extreme that a subnormal could have been flushed to.
-bool findQuickly(out Real extreme) {
-    Real sizes = 0.0;
-    EACH(i, TILE) {
-        Real element = live[i] || REPEATS_ARE_HARMLESS ? x[i] : x[0];
-        extreme = i == 0 ? element : LEAST_WINS ? min(extreme, element) : max(extreme, element);
-        sizes += abs(element);
-    }
-    return !isNan(sizes) && (topWord(extreme) & EXPONENT_BITS) != 0;
-}
 #endif

@@ -11,7 +11,8 @@ State identity() { return State(0.0, 0.0, 0.0, 0.0, RESCALED ? unitOf(0.0) : 1.0
 
 State accumulate() {
     State state = identity();
-    if (RESCALED) state.unit = unitOf(largestMagnitude());
+    // Moderate elements all have the unit 1, which spares their merges the rescaling.
+    if (RESCALED) state.unit = isModerate(largestMagnitude(), 30) ? 1.0 : unitOf(largestMagnitude());
     if (live[0] && isFinite(x[0])) state.pivot = inUnit(x[0], state.unit);
     uint count = 0;
     EACH(i, TILE) {
@@ -44,8 +45,10 @@ State rescale(State state, Real unit) {
 
 State merge(State a, State b) {
     Real unit = max(a.unit, b.unit), count = a.count + b.count, share = b.count / max(count, 1.0);
-    a = rescale(a, unit);
-    b = rescale(b, unit);
+    if (a.unit != b.unit) {
+        a = rescale(a, unit);
+        b = rescale(b, unit);
+    }
     if (a.count == 0.0) a.pivot = b.pivot;
     Real gap = (b.pivot - a.pivot) + (b.offset - a.offset);
     Compensated mean = twoSum(a.pivot, fma(gap, share, a.offset));

@@ -10,6 +10,9 @@ use super::region::Piece;
 use super::{Dispatch, Limits, Window};
 use crate::problem::{Axis, Problem, Tensor, operand_of};
 
+/// A scale or a bias of up to this size stays in the cache while a row streams past it.
+const CACHED_BYTES: u64 = 1 << 20;
+
 pub struct Encoder<'a> {
     pub problem: &'a Problem,
     pub limits: &'a Limits,
@@ -67,9 +70,16 @@ impl Encoder<'_> {
             reduced.positions().div_ceil(order.chunk_steps()).max(1)
         };
         let slot_groups = kept.positions().div_ceil(pass.slots_per_group());
-        // Workgroups that run together should read neighbouring memory.
-        let chunks_first =
-            chunks > 1 && order.strategy == Strategy::Rows && slot_groups <= self.limits.groups[1].into();
+        // Workgroups that run together should read neighbouring memory, or the same part of a long scale.
+        let long_scale = |tensor: &Tensor| {
+            [Slot::Scale, Slot::Bias].contains(&tensor.slot)
+                && self.touches(tensor)
+                && tensor.bytes() > CACHED_BYTES
+        };
+        let chunks_first = chunks > 1
+            && order.strategy == Strategy::Rows
+            && !problem.tensors.iter().any(long_scale)
+            && slot_groups <= self.limits.groups[1].into();
         let mut push = Push {
             count: pair(problem.count),
             start: pair(reduced.first * space.per_step()),

@@ -62,10 +62,10 @@ fn describe(dispatch: &Dispatch) -> String {
             constants.run_words != 0,
             format!("runs of {} in pieces of {} bytes", constants.run, 4 * constants.run_piece),
         ),
-        (constants.options & REALIGNED != 0, "realigned stores".into()),
-        (constants.options & STAGED != 0, "staged stores".into()),
+        (constants.options & REALIGNED != 0, format!("realigned stores (parts={})", constants.stage_parts)),
+        (constants.options & STAGED != 0, format!("staged stores (parts={})", constants.stage_parts)),
         (constants.subgroup != 0, "subgroup shuffles".into()),
-        (constants.shared_states != 0, "shared memory".into()),
+        (constants.shared_states != 0, format!("shared memory (states={})", constants.shared_states)),
     ];
     notes.iter().filter(|(applies, _)| *applies).for_each(|(_, note)| line += &format!(", {note}"));
     line

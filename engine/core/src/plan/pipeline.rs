@@ -9,18 +9,35 @@ use super::device::SHARED_SPARE;
 use super::encode::{Encoder, bit};
 use super::order::Strategy;
 use super::region::Piece;
+use super::space::positions;
 use crate::problem::{Tensor, operand_of};
-
-/// Shared memory past this is taken from the L1 cache on NVIDIA, and from occupancy elsewhere.
-const SHARED_BUDGET: u64 = 16384;
 
 /// The slots that count as few.
 const FEW: u64 = 256;
+
+/// As in [`Specialization`].
+struct Exchange {
+    subgroup: u64,
+    states: u64,
+    cells: u64,
+    words: u64,
+}
 
 impl Encoder<'_> {
     /// Whether each thread has a whole row, in one tile.
     fn has_whole_rows(&self) -> bool {
         self.pass.source == FROM_TILE && self.pass.order.lanes() == 1 && self.piece.space.one_run
+    }
+
+    /// Whether a loop that needs no runs reads in them all the same. NVIDIA's compiler saves registers by waiting for
+    /// a few loads at a time, but it has those of runs all in flight. Columns of four words would take too many.
+    fn gathers(&self) -> bool {
+        let (space, size) = (self.piece.space, self.problem.input().dtype.size() as u64);
+        let pays = match self.pass.order.strategy {
+            Strategy::Columns => (4..=8).contains(&(space.vector.extent * size)),
+            _ => space.per_step() == 8 && space.reduced.len() == 1,
+        };
+        pays && self.limits.tuning.gathers != 0 && self.pass.source != FROM_TILE && self.problem.is_light()
     }
 
     /// The elements of a run, the words that cover it and the words in a piece, if the input is read in runs.
@@ -30,6 +47,7 @@ impl Encoder<'_> {
             _ if !self.problem.has_runs() || !self.touches(input) => return None,
             _ if self.has_whole_rows() => self.pass.order.steps * space.vector.extent,
             1 if !wide || space.ragged.is_some() => space.vector.extent,
+            _ if self.gathers() && (wide || space.vector.extent == 1) => space.vector.extent,
             _ => return None,
         };
         let size = input.dtype.size() as u64;
@@ -41,16 +59,20 @@ impl Encoder<'_> {
         Some([run, (run * size + piece - size).next_multiple_of(piece) / 4, piece / 4])
     }
 
-    /// STAGED or REALIGNED, if a normalisation's results should go through shared memory, where `taken` bytes are in use.
-    fn stage(&self, formats: &[u32; OPERANDS], taken: u64) -> u32 {
+    /// STAGED or REALIGNED and its parts, if a normalisation's results should go through shared memory, where `taken` bytes are in use.
+    fn stage(&self, formats: &[u32; OPERANDS], taken: u64) -> Option<(u32, u64)> {
         let (problem, order, space) = (self.problem, &self.pass.order, self.piece.space);
         let output = problem.output();
         let plain = problem.has_runs() && !problem.has_packs() && !output.is_image() && !output.lone;
         if !problem.operator.normalizes() || !plain || !self.touches(output) || !space.vector.reduced {
-            return 0;
+            return None;
         }
-        let elements = order.threads * self.pass.slots * order.steps * space.vector.extent;
-        let fits = |bytes: u64| bytes + taken <= (self.limits.shared_bytes - SHARED_SPARE).into();
+        let (elements, most) =
+            (order.steps * space.vector.extent, u64::from(self.limits.tuning.stage_bytes.max(1)));
+        let staged = |option: u32, thread_bytes: u64, parts: u64| {
+            (order.threads * thread_bytes + taken <= (self.limits.shared_bytes - SHARED_SPARE).into())
+                .then_some((option, parts))
+        };
         let in_a_row = |operand: usize| match space.reduced[..] {
             [row] => row.strides[operand] == space.vector.extent as i64,
             _ => false,
@@ -63,40 +85,52 @@ impl Encoder<'_> {
                 .try_fold(problem.count as i64, |span, axis| {
                     (axis.strides[OUTPUT as usize] == span).then(|| span * axis.extent as i64)
                 });
-            return bit(in_a_row(OUTPUT as usize) && dense.is_some() && fits(4 * elements), STAGED);
+            let parts = if self.pass.slots > 1 {
+                1
+            } else {
+                (4 * elements).div_ceil(most).next_power_of_two().min(4)
+            };
+            return staged(STAGED, 4 * elements * self.pass.slots / parts, parts)
+                .filter(|_| in_a_row(OUTPUT as usize) && dense.is_some());
         }
         let written = || [Slot::Output, Slot::Sum].into_iter().filter_map(|slot| problem.tensor(slot));
         let in_rows = order.digits == [1, order.lanes().next_power_of_two(), 1, 1];
         let halves = space.vector.extent == 8
             && written().all(|tensor| tensor.dtype.size() == 2 && in_a_row(operand_of(tensor.slot)));
         let unaligned = written().any(|tensor| formats[operand_of(tensor.slot)] & WIDE == 0);
-        bit(in_rows && halves && unaligned && fits(2 * elements), REALIGNED)
+        // Each part has two ends, which a few lanes take long over.
+        let parts = if order.lanes() < 32 { 1 } else { (2 * elements).div_ceil(most).min(order.steps) };
+        staged(REALIGNED, 16 * order.steps.div_ceil(parts), parts).filter(|_| in_rows && halves && unaligned)
     }
 
-    /// The subgroup size if lanes merge by shuffles, and how many states go through shared memory at once.
-    fn exchange(&self) -> (u64, u64) {
+    /// How the lanes of a slot reach each other.
+    fn exchange(&self) -> Exchange {
         let (order, subgroup) = (&self.pass.order, u64::from(self.limits.subgroup));
-        let (across, lanes) = (order.digits[0], order.lanes());
+        let (across, lanes, rows) = (order.digits[0], order.lanes(), order.strategy == Strategy::Rows);
         let plain = order.digits[2..] == [1, 1] && across.is_power_of_two() && lanes.is_power_of_two();
         // A row that is long enough to pay for it shares the pipeline of those with several lanes.
-        let merges =
-            lanes > 1 || order.strategy == Strategy::Rows && order.steps >= 8 && !self.has_whole_rows();
+        let merges = lanes > 1 || rows && order.steps >= 8 && !self.has_whole_rows();
         let shuffles = plain && merges && across < subgroup && order.threads >= subgroup;
-        let mut states = self.pass.slots * self.piece.space.per_slot();
-        let budget = SHARED_BUDGET.min((self.limits.shared_bytes - SHARED_SPARE).into());
-        while states > 1 && states * self.problem.state_bytes() * order.threads > budget {
+        let cells = if shuffles { order.threads * across / subgroup } else { order.threads };
+        let (words, mut states) =
+            (self.problem.state_words_in_use(), self.pass.slots * self.piece.space.per_slot());
+        while states > 1
+            && 4 * words * states * cells
+                > self.limits.tuning.exchange_bytes.min(self.limits.shared_bytes / 2).into()
+        {
             states /= 2;
         }
         // Rows of any length share a pipeline, which skips shared memory where one subgroup has all the lanes.
-        let rows = order.strategy == Strategy::Rows && states == 1;
-        let done = lanes == 1 && !shuffles || !rows && shuffles && across * lanes <= subgroup;
-        (if shuffles { subgroup } else { 0 }, if done { 0 } else { states })
+        let done =
+            lanes == 1 && !shuffles || !(rows && states == 1) && shuffles && across * lanes <= subgroup;
+        let [states, cells, words] = if done { [0; 3] } else { [states, cells, words] };
+        Exchange { subgroup: if shuffles { subgroup } else { 0 }, states, cells, words }
     }
 
     pub fn pipeline(&self, formats: [u32; OPERANDS]) -> PipelineKey {
         let (problem, pass, limits, Piece { space, kept, reduced }) =
             (self.problem, self.pass, self.limits, self.piece);
-        let (subgroup, shared_states) = self.exchange();
+        let Exchange { subgroup, states, cells, words } = self.exchange();
         let image = |tensor: &Tensor| tensor.is_image() && self.touches(tensor);
         let (input_image, output_image) = (image(problem.input()), image(problem.output()));
         let narrow = problem.tensors.iter().any(|tensor| tensor.dtype.size() == 2);
@@ -116,7 +150,7 @@ impl Encoder<'_> {
         };
         let [run, run_words, run_piece] =
             self.run(formats[INPUT as usize]).unwrap_or([1, 0, 1]).map(|count| count as u32);
-        let stage = self.stage(&formats, shared_states * problem.state_bytes() * pass.order.threads);
+        let (stage, stage_parts) = self.stage(&formats, 4 * words * states * cells).unwrap_or((0, 1));
         let options = problem.options
             | bit(pass.to_partials, TO_PARTIALS)
             | bit(!space.vector.reduced, VECTOR_IS_KEPT)
@@ -125,6 +159,10 @@ impl Encoder<'_> {
             | stage
             | bit(pass.source == FROM_TILE && problem.is_affine() && kept.positions() <= FEW, FEW_SLOTS)
             | bit(self.overhangs(), OVERHANGS)
+            | bit(
+                pass.order.lanes().is_multiple_of(positions(&reduced.axes[..reduced.axes.len() - 1])),
+                EVEN_STEPS,
+            )
             | bit(pass.order.digits[2..] != [1, 1], INTERLEAVED)
             | bit(pass.is_merged(), MERGED)
             | bit(limits.native_half, NATIVE_HALF);
@@ -144,7 +182,10 @@ impl Encoder<'_> {
             source: pass.source,
             options,
             subgroup: subgroup as u32,
-            shared_states: shared_states as u32,
+            shared_states: states as u32,
+            shared_cells: cells as u32,
+            shared_words: words as u32,
+            stage_parts: stage_parts as u32,
             run,
             run_words,
             run_piece,

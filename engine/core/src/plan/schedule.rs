@@ -18,9 +18,6 @@ const MOST_DISPATCHES: u64 = 1 << 16;
 /// Shaders count the slots and the elements of a dispatch in 31 bits, with room to run past the end.
 const MOST_POSITIONS: u64 = 1 << 30;
 
-/// The most groups of slots whose last workgroups merge. Each has a counter, in memory that the host can see.
-const MOST_ARRIVALS: u64 = 1 << 14;
-
 /// The most partials that a lane of a merge pass folds.
 const MOST_PARTIALS_PER_LANE: u64 = 4096;
 
@@ -182,15 +179,15 @@ impl Scheduler<'_> {
 
     fn merger(&self, slabs: &[Region], partials: u64) -> Merger {
         let (tuning, groups) = (&self.limits.tuning, self.slot_groups());
+        let readers = positions(&self.space.reduced).div_ceil(self.second_order(&slabs[0]).chunk_steps());
         let spare_binding = self.problem.kernel.bindings().count_ones() < self.limits.storage_buffers;
         match self.problem.operator.normalizes() {
             _ if !self.are_few(partials) => Merger::OwnPass,
-            true if groups.saturating_mul(partials) <= tuning.reader_groups.into() => Merger::SecondRead,
+            true if groups.saturating_mul(readers) <= tuning.reader_groups.into() => Merger::SecondRead,
             false
-                if tuning.last_merges != 0
+                if groups.saturating_mul(partials) <= tuning.merging_groups.into()
                     && spare_binding
-                    && slabs.len() == 1
-                    && groups <= MOST_ARRIVALS =>
+                    && slabs.len() == 1 =>
             {
                 Merger::LastGroup
             }
@@ -207,7 +204,10 @@ impl Scheduler<'_> {
         };
         let order = Order { steps: self.order.steps.min(most), ..self.order };
         let tiles = slab.positions().div_ceil(order.tile_steps()).div_ceil(self.limits.groups[1].into());
-        Order { tiles: tiles.max(1), ..order }
+        // Each result of a vector has factors of its own to work out first, and a scale has its own addresses.
+        let halves = self.problem.input().dtype.size() == 2;
+        let least = self.space.per_slot().max(if self.problem.is_affine() && halves { 2 } else { 1 });
+        Order { tiles: tiles.max(least), ..order }
     }
 
     fn merge_pass(&self, partials: u64) -> Pass {

@@ -58,10 +58,8 @@ impl<'a> Shape<'a> {
             most_steps: 1,
             most_threads: 1,
         };
-        let elements = shape.tile_elements(width);
-        // The results of ragged rows are realigned in shared memory.
-        let stage_bytes = if shape.normalizes && ragged { 2 * elements } else { 0 };
-        let most_threads = limits.threads_for(problem.state_bytes() + stage_bytes, 1024);
+        let (elements, most_threads) =
+            (shape.tile_elements(width), limits.threads_for(problem.state_bytes(), 1024));
         Self { most_steps: (elements / width).max(1), most_threads, ..shape }
     }
 
@@ -74,7 +72,7 @@ impl<'a> Shape<'a> {
     fn tile_elements(&self, width: u64) -> u64 {
         let (tuning, is_row) = (self.tuning, self.inner == 1);
         let (usual, size) = (u64::from(tuning.tile_elements), self.vector_bytes / width);
-        let is_light = matches!(self.problem.state(), Some(State::Sum | State::Extreme));
+
         let on_chip = |elements: u64| self.problem.count <= elements * u64::from(tuning.chip_threads);
         let elements = match self.problem.kernel.accumulator {
             Accumulator::Float32 if self.normalizes => match tuning.single_elements.into() {
@@ -84,7 +82,7 @@ impl<'a> Shape<'a> {
             Accumulator::Float32 if self.ragged => usual,
             Accumulator::Float32 if is_row && self.vector_bytes < 8 => tuning.narrow_elements.into(),
             Accumulator::Float32 if is_row => u64::from(tuning.tile_bytes) / size,
-            Accumulator::Float32 if is_light && self.vector_bytes >= 8 => {
+            Accumulator::Float32 if self.problem.is_light() && self.vector_bytes >= 8 => {
                 u64::from(tuning.column_tile_bytes) / size
             }
             Accumulator::Float32 => usual,
@@ -97,7 +95,7 @@ impl<'a> Shape<'a> {
     pub fn chunk_tiles(&self, order: &Order) -> u64 {
         let (tuning, per_slot) = (self.tuning, self.space.per_slot());
         let tiles = self.steps.div_ceil(order.tile_steps()).max(1);
-        if tiles <= tuning.whole_tiles.into() {
+        if tiles <= tuning.whole_tiles.into() && !(self.normalizes && self.inner > 1) {
             return tiles;
         }
         let tiles_of = |thread_bytes: u32, times: u64| {

@@ -24,11 +24,10 @@ impl Shape<'_> {
 
     /// The threads of a workgroup that loops over tiles.
     fn looping_threads(&self) -> u64 {
-        let tuning = self.tuning;
-        self.threads(match self.normalizes {
-            true if self.inner > 1 => tuning.long_column_threads,
-            false if self.has_moments() => tuning.moment_threads,
-            _ => tuning.threads,
+        self.threads(if self.has_moments() && !self.normalizes {
+            self.tuning.moment_threads
+        } else {
+            self.tuning.threads
         })
     }
 
@@ -74,7 +73,11 @@ impl Shape<'_> {
         } else {
             1
         };
-        let lanes = self.lanes_for(tiles).max(segment.min(worth_merging)).max(storing);
+        // Lanes that are few read too little together.
+        let few = self
+            .lanes_for(tiles.div_ceil(2))
+            .min(if self.space.reduced.len() == 1 && self.space.per_slot() == 1 { 32 } else { 1 });
+        let lanes = self.lanes_for(tiles).max(few).max(segment.min(worth_merging)).max(storing);
         if lanes <= self.threads(if self.normalizes { tuning.chip_threads } else { tuning.threads }) {
             let threads =
                 if self.normalizes || self.has_moments() { tuning.row_threads } else { tuning.threads };

@@ -30,8 +30,6 @@ tuning! {
     moment_threads = 256,
     /// The most threads that are spent on keeping a normalisation on chip.
     chip_threads = 256,
-    /// Threads in a workgroup of a normalisation of columns that does not fit on chip.
-    long_column_threads = 256,
     /// Bytes in a vector.
     vector_bytes = 16,
     /// Elements in a vector that runs along a kept axis. Each has a state of its own to merge.
@@ -50,6 +48,12 @@ tuning! {
     run_elements = 32,
     /// Threads in a workgroup of such rows.
     run_threads = 128,
+    /// The bytes of shared memory that a workgroup's states merge through, in several rounds if need be.
+    exchange_bytes = 8192,
+    /// The bytes of it that each thread's results go through at once.
+    stage_bytes = 48,
+    /// 1 has the loops of sums and extremes read aligned vectors in runs too.
+    gathers = 0,
     /// A thread takes more slots until it loads this many bytes at once.
     slot_bytes = 32,
     /// The least bytes that neighbouring lanes of a row read together.
@@ -92,9 +96,9 @@ tuning! {
     narrow_groups = 16,
     /// The most chunks that each lane of a reduction merges. More of them get a pass with more lanes.
     lane_chunks = 4,
-    /// 1 has the last workgroup to finish merge the chunks, with no second dispatch. Vulkan 1.1 does not promise that
-    /// it sees the others' writes, and on MoltenVK it may not.
-    last_merges = 0,
+    /// Up to this many workgroups leave the merge to the last that finishes, with no second dispatch. Vulkan 1.1 does
+    /// not promise that it sees the others' writes, and on MoltenVK it may not.
+    merging_groups = 0,
     /// Up to this many workgroups of a normalisation each merge the chunks for themselves, rather than wait for a pass.
     reader_groups = 1024,
     /// The most threads that merge the partial states of one result.
@@ -102,7 +106,7 @@ tuning! {
     /// The workgroups that keep the device busy.
     busy_groups = 256,
     /// The fewest that take all the chunks of columns or of an exact operator, rather than pay for a merge pass.
-    least_groups = 256,
+    least_groups = 192,
 
     /// Forced: lanes of one reduction. 0 leaves each forced choice to the planner.
     lanes = 0,
@@ -130,12 +134,12 @@ impl Tuning {
         row_threads: 128,
         // AverageInvStdDev of float16 [910, 41777] over axis 1: 66%, 75%.
         moment_threads: 128,
-        // LogSoftmax of float16 [1363, 79151] over axis 0, on the H100: 38%, 45%.
-        long_column_threads: 512,
         // logsumexp_vocab: 77%, 84%.
         tile_bytes: 128,
         // mean_token_pooling: 65%, 91%.
         column_tile_bytes: 256,
+        // mean_nhwc_pooling: 74%, 88%.
+        gathers: 1,
         // sum_rows_odd: 53%, 92%.
         narrow_elements: 64,
         // layernorm_4096_half: 72%, 89%.
@@ -156,7 +160,7 @@ impl Tuning {
         multiprocessors: 132,
         // These two: sum_all_4m 40%, 46%; argmax_all 90%, 92%.
         lane_chunks: 8,
-        last_merges: 1,
+        merging_groups: 1056,
         // On the H100, sum_all_4m and the long rows are within 1% at 256.
         merge_threads: 1024,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
@@ -177,7 +181,6 @@ impl Tuning {
             self.row_threads,
             self.moment_threads,
             self.chip_threads,
-            self.long_column_threads,
             self.merge_threads,
             self.run_threads,
         ];

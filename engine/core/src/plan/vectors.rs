@@ -88,7 +88,8 @@ impl Widths {
     pub fn of_scattered_row(self, length: u64) -> u64 {
         // A ragged vector costs about as much as four single elements, or three pairs.
         let (whole, ragged) = (dividing(length, self.row), length.div_ceil(self.row));
-        let cheaper = whole <= 2 && ragged * (5 - whole) < length / whole;
+        let cheaper =
+            whole <= 2 && ragged * (5 - whole) < length / whole && 2 * ragged * self.row <= 3 * length;
         if self.ragged_scattered_rows && cheaper { self.row } else { whole }
     }
 

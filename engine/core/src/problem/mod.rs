@@ -229,6 +229,26 @@ impl Problem {
         self.kernel.state().map(|(state, _)| state)
     }
 
+    /// Whether it takes only an instruction or two for an element, and few registers.
+    pub(crate) fn is_light(&self) -> bool {
+        matches!(self.state(), Some(State::Sum | State::Extreme))
+    }
+
+    /// The words of a state, less the fields at its end that these options leave alone.
+    pub(crate) fn state_words_in_use(&self) -> u64 {
+        let (words, has) = (self.state_bytes() / 4, |option| self.options & option != 0);
+        match self.state() {
+            Some(State::Sum)
+                if self.operator == Operator::Average && self.tensor(Slot::Weights).is_none() =>
+            {
+                words / 2
+            }
+            Some(State::Arg) if !has(interface::LONG_INDEX) => words - 1,
+            Some(State::Moments | State::Squares) if !has(interface::WIDE_RANGE) => words - 1,
+            _ => words,
+        }
+    }
+
     /// The bytes of one partial state.
     pub(crate) fn state_bytes(&self) -> u64 {
         self.kernel.state().map_or(0, |(_, words)| 4 * u64::from(words))

@@ -73,8 +73,6 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
 
 fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[String]) -> Result<Report<'a>> {
     // Pipelines are created and the oracle runs on all cores, before anything is timed.
-    #[allow(non_snake_case)]
-    let T0 = std::time::Instant::now();
     let place = |workload: &Workload| {
         let placed = Placed::new(context, workload.descriptor()?)?;
         forces
@@ -86,7 +84,6 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
         .par_iter()
         .map(|workload| place(workload).context(workload.name.clone()))
         .collect::<Result<_>>()?;
-    eprintln!("T placed {:?}", T0.elapsed());
     let (limit, mut rows) = (Limit::measure(context)?, Vec::new());
     for &dtype in Type::ALL {
         let group: Vec<_> = placed
@@ -102,7 +99,6 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
         };
         let pool = Pool::new(context, dtype, one, all)?;
         let samples = group.par_iter().map(|(_, placed)| placed.sample(&pool)).collect::<Result<Vec<_>>>()?;
-        eprintln!("T sampled {:?}", T0.elapsed());
         for ((index, placed), sample) in group.into_iter().zip(&samples) {
             let (workload, outputs) = (&workloads[index], placed.allocate_outputs(context)?);
             // Settings that give the same plan share its time.
@@ -129,7 +125,6 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
             rows.push((index, row));
         }
     }
-    eprintln!("T done {:?}", T0.elapsed());
     rows.sort_by_key(|(index, _)| *index);
     Ok(Report { device: context.device()?.name, limit, rows: rows.into_iter().map(|(_, row)| row).collect() })
 }
