@@ -606,9 +606,10 @@ typedef struct VkrPlugin {
     // nothing, creates nothing, submits nothing and never waits. A binding may be recorded any number of times,
     // from several threads; work that may run at the same time needs its own outputs and scratch.
     //
-    // Barriers: the plugin records only those between its own dispatches. The host orders earlier work before
-    // COMPUTE_SHADER with SHADER_READ (inputs) or SHADER_READ | SHADER_WRITE (outputs and scratch), and later
-    // work after COMPUTE_SHADER with SHADER_WRITE. The host makes all image layout transitions.
+    // Barriers: the plugin records only those that its own dispatches need, between them and sometimes before the
+    // first. The host orders earlier work before COMPUTE_SHADER with SHADER_READ (inputs) or SHADER_READ |
+    // SHADER_WRITE (outputs and scratch), and later work after COMPUTE_SHADER with SHADER_WRITE. The host makes all
+    // image layout transitions.
     //
     // State: the bound compute pipeline, the compute descriptor sets and the push constants are disturbed.
     // The graphics pipeline and its descriptor sets are not.

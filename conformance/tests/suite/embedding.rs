@@ -133,7 +133,7 @@ mod stubbed {
     }
 }
 
-fn recording_allocates_nothing() -> Result<()> {
+fn recording_allocates_nothing(operator: Operator) -> Result<()> {
     let features = Features(abi::VKR_FEATURE_DEBUG_UTILS);
     let device = HostDevice {
         get_instance_proc_addr: stubbed::instance_function as _,
@@ -141,20 +141,22 @@ fn recording_allocates_nothing() -> Result<()> {
         ..host::device_of(host::gpu())
     };
     let (context, _) = counting(&device)?;
-    let operation = context.prepare(&rows(Operator::Softmax, [1, 300_000]))?;
+    let operation = context.prepare(&rows(operator, [1, 300_000]))?;
     let slots = [Slot::Input, Slot::Output, Slot::Scratch];
     let buffers = slots.map(|slot| host::gpu().buffer(operation.bytes(slot).unwrap()).unwrap());
     let memories: Vec<_> = slots.into_iter().zip(buffers.iter().map(host::whole)).collect();
     // SAFETY: nothing is run.
     let bind = || unsafe { operation.bind_host(&memories) }.unwrap();
     ensure!(allocations::during(|| drop(bind()))? > 0, "the counter does not see the plugin's allocations");
-    let binding = bind();
+    let (binding, before) = (bind(), stubbed::COMMANDS.load(Relaxed));
     // SAFETY: the stubs ignore the command buffer.
     let allocated = allocations::during(|| unsafe { binding.record(1) }.unwrap())?;
     ensure!(allocated == 0, "{allocated} allocations");
-    // A label around them all, four commands a dispatch, and a barrier between two dispatches.
-    let commands = stubbed::COMMANDS.load(Relaxed);
-    ensure!(commands > 6 && commands % 5 == 1, "{commands} commands");
+    // A label around them all, four commands a dispatch, and a barrier between two dispatches or before one that counts
+    // its workgroups.
+    let commands = stubbed::COMMANDS.load(Relaxed) - before;
+    let counts = operation.explain()?.contains("last workgroup");
+    ensure!(commands > 6 && commands % 5 == 1 + usize::from(counts), "{commands} commands");
     Ok(())
 }
 
@@ -162,5 +164,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("embedding/warming", warming);
     suite.add("embedding/pipeline_cache_and_leaks", pipeline_cache_and_leaks);
     suite.add("embedding/threads_and_frames", threads_and_frames);
-    suite.add("embedding/recording_allocates_nothing", recording_allocates_nothing);
+    suite.add("embedding/recording_allocates_nothing", || {
+        [Operator::Softmax, Operator::Sum].into_iter().try_for_each(recording_allocates_nothing)
+    });
 }

@@ -28,7 +28,7 @@ impl Buffer {
         abi::Memory { slot, handle, bytes, kind: kind as u32, ..abi::Memory::blank() }
     }
 
-    /// Refuses a range that is not inside it.
+    /// Refuses a range that is not inside it. The ABI asks first, since no slice may be made of a wrong length.
     pub fn check_range(&self, offset: u64, bytes: u64) -> Result<()> {
         match (offset.checked_add(bytes), self.memory(0).bytes) {
             (Some(end), length) if end <= length => Ok(()),
@@ -39,32 +39,33 @@ impl Buffer {
     }
 
     /// Runs `copy` on the address of a range in host memory, in its turn with the context's runs.
-    fn on_host(&self, offset: u64, copy: impl FnOnce(*mut u8)) -> Result<()> {
+    fn on_host(&self, offset: u64, copy: impl FnOnce(*mut u8)) {
         if let (Storage::Host(pages), Context::Cpu(context)) = (&self.storage, &self.context) {
             let _turn = lock(&context.turn);
             copy(pages.as_mut_ptr().wrapping_add(offset as usize));
         }
-        Ok(())
     }
 
     /// Copies from the host into it.
     pub fn upload(&self, offset: u64, data: &[u8]) -> Result<()> {
         self.check_range(offset, data.len() as u64)?;
         match (&self.storage, &self.context) {
-            (Storage::Vulkan(buffer), Context::Vulkan(context)) => context.upload(buffer, offset, data),
+            (Storage::Vulkan(buffer), Context::Vulkan(context)) => context.upload(buffer, offset, data)?,
             // SAFETY: the range has been checked.
             _ => self.on_host(offset, |to| unsafe { to.copy_from(data.as_ptr(), data.len()) }),
         }
+        Ok(())
     }
 
     /// Copies from it to the host.
     pub fn download(&self, offset: u64, data: &mut [u8]) -> Result<()> {
         self.check_range(offset, data.len() as u64)?;
         match (&self.storage, &self.context) {
-            (Storage::Vulkan(buffer), Context::Vulkan(context)) => context.download(buffer, offset, data),
+            (Storage::Vulkan(buffer), Context::Vulkan(context)) => context.download(buffer, offset, data)?,
             // SAFETY: the range has been checked.
             _ => self.on_host(offset, |from| unsafe { from.copy_to(data.as_mut_ptr(), data.len()) }),
         }
+        Ok(())
     }
 }
 

@@ -62,24 +62,31 @@ impl<T: Scalar> Job<'_, T> {
         ((slots.end - slots.start) as usize).next_multiple_of(WIDEST) * self.kernel.fields()
     }
 
-    fn times(&self, values: &mut [T], other: Tile<T>) {
+    /// Sets each value to `real` or, for integers, to `wrapping` of it and of its like in `other`.
+    fn apply(
+        &self,
+        values: &mut [T],
+        other: Tile<T>,
+        real: impl Fn(T, T) -> T + Copy,
+        wrapping: impl Fn(T, T) -> T,
+    ) {
         match self.converter.integer {
             true => values
                 .iter_mut()
                 .zip(other.line(0))
-                .for_each(|(value, &other)| *value = wrapping_mul(*value, other)),
-            false => combine(self.converter.level, values, other, other, |value, other, _| value * other),
+                .for_each(|(value, &other)| *value = wrapping(*value, other)),
+            false => {
+                combine(self.converter.level, values, other, other, move |value, other, _| real(value, other))
+            }
         }
     }
 
+    fn times(&self, values: &mut [T], other: Tile<T>) {
+        self.apply(values, other, T::mul, wrapping_mul)
+    }
+
     fn plus(&self, values: &mut [T], other: Tile<T>) {
-        match self.converter.integer {
-            true => values
-                .iter_mut()
-                .zip(other.line(0))
-                .for_each(|(value, &other)| *value = wrapping_add(*value, other)),
-            false => combine(self.converter.level, values, other, other, |value, other, _| value + other),
-        }
+        self.apply(values, other, T::add, wrapping_add)
     }
 
     /// A block of the input with its scale, weights, mask or residual, and the tile of the last three.

@@ -9,6 +9,8 @@ use super::{Checked, Log};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
+const SETTINGS_NOTES: [&CStr; 2] = [c"VALIDATION-SETTINGS", c"WARNING-Setting-Limit-Adjusted"];
+
 pub struct Instance {
     pub raw: ash::Instance,
     pub debug_utils: bool,
@@ -24,9 +26,13 @@ unsafe extern "system" fn report(
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     log: *mut c_void,
 ) -> vk::Bool32 {
+    // SAFETY: the layer lends `data`.
+    let id = unsafe { (*data).message_id_name_as_c_str() }.unwrap_or_default();
     let level = match severity {
-        // The loader's remarks on drivers that it passes over.
-        _ if kind == vk::DebugUtilsMessageTypeFlagsEXT::GENERAL => LogLevel::Info,
+        // The loader's remarks on drivers that it passes over, and the layer's on how it has set itself up.
+        _ if kind == vk::DebugUtilsMessageTypeFlagsEXT::GENERAL || SETTINGS_NOTES.contains(&id) => {
+            LogLevel::Info
+        }
         vk::DebugUtilsMessageSeverityFlagsEXT::ERROR => LogLevel::Error,
         _ => LogLevel::Warning,
     };

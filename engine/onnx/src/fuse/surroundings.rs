@@ -104,7 +104,7 @@ impl<'a> Matcher<'a> {
             self.dtype(step.output()).filter(|_| step.operator().is_some_and(Operator::normalizes))?;
         let (index, cast) = self.feeder(step.input(), "Cast", &step.nodes)?;
         let (x, wide) = (input(cast, 0)?, self.dtype(step.input())?);
-        let once = step.inputs().filter(|&name| name == step.input()).count() == 1;
+        let once = reads_input_once(step);
         self.dtype(x)
             .filter(|narrow| once && narrow.is_float() && wide.is_float() && narrow.size() < wide.size())?;
         (step.names[0].1, step.output_type) = (x.into(), Some(output_type));
@@ -120,7 +120,7 @@ impl<'a> Matcher<'a> {
 
     /// Takes in a norm's residual, or a softmax's mask and scale. `whole` says that no node of its pattern stays.
     pub fn absorb_before(&self, step: &mut Step, whole: bool) {
-        let once = step.inputs().filter(|&name| name == step.input()).count() == 1;
+        let once = reads_input_once(step);
         match step.operator().filter(|_| whole && once && self.is_float(step.input())) {
             Some(Operator::LayerNormalization | Operator::RMSNormalization) => _ = self.absorb_residual(step),
             Some(Operator::Softmax | Operator::LogSoftmax) => {
@@ -206,4 +206,9 @@ impl<'a> Matcher<'a> {
         step.nodes.append(&mut nodes);
         Some(())
     }
+}
+
+/// Whether the input is not also the step's scale, mask or the like, so that it can be replaced.
+fn reads_input_once(step: &Step) -> bool {
+    step.inputs().filter(|&name| name == step.input()).count() == 1
 }
