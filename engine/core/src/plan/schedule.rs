@@ -180,10 +180,18 @@ impl Scheduler<'_> {
     fn merger(&self, slabs: &[Region], partials: u64) -> Merger {
         let (tuning, groups) = (&self.limits.tuning, self.slot_groups());
         let readers = positions(&self.space.reduced).div_ceil(self.second_order(&slabs[0]).chunk_steps());
+        // One load a lane and one state a thread, in a kernel that has instructions to spare.
+        let is_quick = partials <= self.order.lanes()
+            && self.order.strategy == Strategy::Rows
+            && self.space.per_step() >= 4
+            && self.space.ragged.is_none()
+            && !self.problem.has_packs();
         let spare_binding = self.problem.kernel.bindings().count_ones() < self.limits.storage_buffers;
         match self.problem.operator.normalizes() {
             _ if !self.are_few(partials) => Merger::OwnPass,
-            true if groups.saturating_mul(readers) <= tuning.reader_groups.into() => Merger::SecondRead,
+            true if is_quick || groups.saturating_mul(readers) <= tuning.reader_groups.into() => {
+                Merger::SecondRead
+            }
             false
                 if groups.saturating_mul(partials) <= tuning.merging_groups.into()
                     && spare_binding

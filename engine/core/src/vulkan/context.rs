@@ -76,7 +76,7 @@ impl Context {
         let (features, (family, timestamp_bits)) =
             (physical.features()? & allowed, physical.queue_family().unwrap_or_default());
         let (mut description, properties, (mut limits, pinned)) =
-            (physical.describe(features), physical.properties, physical.limits(features));
+            (physical.describe(features)?, physical.properties, physical.limits(features)?);
         let (raw_physical, raw) = (physical.raw, Device::create(&instance, &physical, family, features)?);
         let device = Device::new(instance, raw_physical, raw, true, log);
 
@@ -116,7 +116,7 @@ impl Context {
         }
         let physical = Physical::new(&instance, raw_physical)?;
         let (description, properties, (limits, pinned)) =
-            (physical.describe(host.features), physical.properties, physical.limits(host.features));
+            (physical.describe(host.features)?, physical.properties, physical.limits(host.features)?);
         // SAFETY: by the caller's promise.
         let raw =
             unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };

@@ -135,22 +135,22 @@ impl<'a> Physical<'a> {
             | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS))
     }
 
-    fn tuning(&self) -> Tuning {
+    fn tuning(&self) -> Result<Tuning> {
         if self.properties.vendor_id != NVIDIA {
-            return Tuning::DEFAULT;
+            return Ok(Tuning::DEFAULT);
         }
-        if !self.has_extension(ash::nv::shader_sm_builtins::NAME).unwrap_or(false) {
-            return Tuning::NVIDIA;
+        if !self.has_extension(ash::nv::shader_sm_builtins::NAME)? {
+            return Ok(Tuning::NVIDIA);
         }
         // An extension's properties can be read without enabling it.
         let mut builtins = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut builtins);
         unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
-        Tuning::nvidia(builtins.shader_sm_count)
+        Ok(Tuning::nvidia(builtins.shader_sm_count))
     }
 
     /// The limits with `features` enabled, and whether pipelines pin their subgroup size.
-    pub fn limits(&self, features: u32) -> (Limits, bool) {
+    pub fn limits(&self, features: u32) -> Result<(Limits, bool)> {
         let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
         let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
         let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
@@ -184,26 +184,26 @@ impl<'a> Physical<'a> {
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
             native_half: quirks.native_half,
-            tuning: self.tuning(),
+            tuning: self.tuning()?,
         };
-        (limits, pinned)
+        Ok((limits, pinned))
     }
 
-    pub fn describe(&self, features: u32) -> Description {
+    pub fn describe(&self, features: u32) -> Result<Description> {
         let memory = unsafe { self.instance.raw.get_physical_device_memory_properties(self.raw) };
         let heaps = memory
             .memory_heaps_as_slice()
             .iter()
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let software = self.properties.device_type == vk::PhysicalDeviceType::CPU;
-        Description {
+        Ok(Description {
             kind: if software { DeviceKind::Software } else { DeviceKind::Gpu },
             features,
-            subgroup_size: self.limits(features).0.subgroup,
+            subgroup_size: self.limits(features)?.0.subgroup,
             memory: heaps.map(|heap| heap.size).max().unwrap_or(0),
             name: self.name(),
             selector: self.selector.clone(),
-        }
+        })
     }
 }
 
@@ -211,7 +211,7 @@ impl<'a> Physical<'a> {
 pub fn devices() -> Result<Vec<Description>> {
     // SAFETY: the loader is the system's.
     let instance = unsafe { Instance::create(None, None, 0) }?;
-    Physical::all(&instance)?.iter().map(|device| Ok(device.describe(device.features()?))).collect()
+    Physical::all(&instance)?.iter().map(|device| device.describe(device.features()?)).collect()
 }
 
 /// The features of the host's physical device that the plugin would use.
