@@ -54,7 +54,7 @@ def main() -> int:
             bench(arguments, "--device", "vulkan", "--restrict", "features=0")["rows"],
             strict=True,
         ):
-            row.update(no_features_us=plain["us"], peers_us={})
+            row.update(no_features_us=plain["us"], unlabelled_record_us=plain["record_us"], peers_us={})
 
         def add_cub(report: Report, workloads: list[Workload]) -> None:
             assert compiler and compiler.wait() == 0, "nvcc failed"
@@ -69,7 +69,6 @@ def main() -> int:
         ]
         failures = 0
         for name, present, add in peers:
-            arguments.output.write_text(json.dumps(report))
             print(f"{name}: {'measuring' if present else 'not on this machine'}", file=sys.stderr)
             try:
                 if present:
@@ -77,7 +76,8 @@ def main() -> int:
             except Exception as error:  # One broken peer must not lose the figures of the others.
                 print(f"{name} failed: {error!r}", file=sys.stderr)
                 failures += 1
-    arguments.output.write_text(json.dumps(report))
+            finally:  # Nor must an interruption.
+                arguments.output.write_text(json.dumps(report))
     return min(failures, 1)
 
 

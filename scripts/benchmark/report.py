@@ -10,6 +10,7 @@ from workloads import ROOT, Report
 
 DOCS = ROOT / "docs"
 CARDS = ("h100", "h200")
+PEERS = {"eager": "eager", "compiled": "compiled", "cub": "CUB", "webgpu": "WebGPU"}
 Row = dict[str, Any]
 
 
@@ -83,14 +84,15 @@ def summary(card: str) -> dict[str, str]:
 
 
 def workloads() -> str:
-    def line(a: Row, b: Row) -> list[str]:
-        first = [f"{a['us']:.1f}", f"{share(a):.0%}", *(times(a, peer) for peer in a_peers)]
-        return [a["name"], *first, f"{b['us']:.1f}", f"{share(b):.0%}", *(times(b, p) for p in a_peers[:3])]
-
-    a_peers = ("eager", "compiled", "cub", "webgpu")
-    peers = ["limit", "eager", "compiled", "CUB"]
-    heads = ["workload", "H100 us", *peers, "WebGPU", "H200 us", *peers]
-    return table(heads, map(line, *(load(card)["rows"] for card in CARDS)))
+    heads, columns = ["workload"], []
+    for card in CARDS:
+        rows = load(card)["rows"]
+        peers = [peer for peer in PEERS if any(peer in row["peers_us"] for row in rows)]
+        heads += [f"{card.upper()} us", "limit", *(PEERS[peer] for peer in peers)]
+        columns.append(
+            [[f"{row['us']:.1f}", f"{share(row):.0%}", *(times(row, peer) for peer in peers)] for row in rows]
+        )
+    return table(heads, ([row["name"], *a, *b] for row, a, b in zip(rows, *columns, strict=True)))
 
 
 def fused() -> str:

@@ -74,7 +74,7 @@ impl Encoder<'_> {
         let long_scale = |tensor: &Tensor| {
             [Slot::Scale, Slot::Bias].contains(&tensor.slot)
                 && self.touches(tensor)
-                && tensor.bytes() > CACHED_BYTES
+                && tensor.elements() * tensor.dtype.size() as u64 > CACHED_BYTES
         };
         let chunks_first = chunks > 1
             && order.strategy == Strategy::Rows

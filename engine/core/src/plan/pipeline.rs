@@ -69,10 +69,7 @@ impl Encoder<'_> {
         }
         let (elements, most) =
             (order.steps * space.vector.extent, u64::from(self.limits.tuning.stage_bytes.max(1)));
-        let staged = |option: u32, thread_bytes: u64, parts: u64| {
-            (order.threads * thread_bytes + taken <= (self.limits.shared_bytes - SHARED_SPARE).into())
-                .then_some((option, parts))
-        };
+        let room = u64::from(self.limits.shared_bytes - SHARED_SPARE).saturating_sub(taken) / order.threads;
         let in_a_row = |operand: usize| match space.reduced[..] {
             [row] => row.strides[operand] == space.vector.extent as i64,
             _ => false,
@@ -85,13 +82,10 @@ impl Encoder<'_> {
                 .try_fold(problem.count as i64, |span, axis| {
                     (axis.strides[OUTPUT as usize] == span).then(|| span * axis.extent as i64)
                 });
-            let parts = if self.pass.slots > 1 {
-                1
-            } else {
-                (4 * elements).div_ceil(most).next_power_of_two().min(4)
-            };
-            return staged(STAGED, 4 * elements * self.pass.slots / parts, parts)
-                .filter(|_| in_a_row(OUTPUT as usize) && dense.is_some());
+            let bytes = 4 * elements * self.pass.slots;
+            let parts = if self.pass.slots > 1 { 1 } else { bytes.div_ceil(most).next_power_of_two().min(4) };
+            return (in_a_row(OUTPUT as usize) && dense.is_some() && bytes / parts <= room)
+                .then_some((STAGED, parts));
         }
         let written = || [Slot::Output, Slot::Sum].into_iter().filter_map(|slot| problem.tensor(slot));
         let in_rows = order.digits == [1, order.lanes().next_power_of_two(), 1, 1];
@@ -99,8 +93,9 @@ impl Encoder<'_> {
             && written().all(|tensor| tensor.dtype.size() == 2 && in_a_row(operand_of(tensor.slot)));
         let unaligned = written().any(|tensor| formats[operand_of(tensor.slot)] & WIDE == 0);
         // Each part has two ends, which a few lanes take long over.
-        let parts = if order.lanes() < 32 { 1 } else { (2 * elements).div_ceil(most).min(order.steps) };
-        staged(REALIGNED, 16 * order.steps.div_ceil(parts), parts).filter(|_| in_rows && halves && unaligned)
+        let part_steps = if order.lanes() < 32 { room } else { room.min(most) } / 16;
+        (in_rows && halves && unaligned && part_steps > 0)
+            .then(|| (REALIGNED, order.steps.div_ceil(part_steps)))
     }
 
     /// How the lanes of a slot reach each other.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use vkreduce_api::{Descriptor, Operator, Type, View};
+use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
 
 use super::{Limits, Plan, Tuning};
 use crate::Problem;
@@ -75,6 +75,39 @@ fn a_row_of_32000_floats_is_normalised_in_one_read() {
             );
         }
     }
+}
+
+#[test]
+fn odd_rows_of_halves_are_never_stored_an_element_at_a_time() {
+    for limits in [NVIDIA, LAVAPIPE, Limits::LEAST] {
+        for operator in [Operator::Softmax, Operator::LayerNormalization] {
+            for length in (3..300).step_by(2).chain((301..40_000).step_by(202)) {
+                let plan = plan(operator, Type::Float16, &[64, length], &[1], &limits).explain();
+                assert!(plan.contains("staged stores") || plan.contains("realigned stores"), "{plan}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_short_scale_far_into_its_buffer_leaves_the_grid_alone() {
+    let mut scale = View::dense(Type::Float32, &[64]);
+    let grids = [0, 1 << 28].map(|offset| {
+        scale.offset = offset;
+        let descriptor = Descriptor::new(
+            Operator::InstanceNormalization,
+            View::dense(Type::Float32, &[1, 64, 1 << 20]),
+            &[],
+        )
+        .with(Slot::Scale, scale.clone());
+        Plan::new(Problem::new(&descriptor).unwrap(), &NVIDIA)
+            .unwrap()
+            .dispatches
+            .iter()
+            .map(|dispatch| dispatch.groups)
+            .collect::<Vec<_>>()
+    });
+    assert_eq!(grids[0], grids[1]);
 }
 
 #[test]

@@ -71,13 +71,15 @@ impl Context {
             ],
         )?;
         // SAFETY: by the caller's promise.
-        let instance = unsafe { Instance::create(options.loader, options.validate.then_some(&log), checks) }?;
+        let mut instance =
+            unsafe { Instance::create(options.loader, options.validate.then_some(&log), checks) }?;
         let physical = Physical::select(&instance, options.selector)?;
         let (features, (family, timestamp_bits)) =
             (physical.features()? & allowed, physical.queue_family().unwrap_or_default());
         let (mut description, properties, (mut limits, pinned)) =
             (physical.describe(features)?, physical.properties, physical.limits(features)?);
         let (raw_physical, raw) = (physical.raw, Device::create(&instance, &physical, family, features)?);
+        instance.debug_utils = features & abi::VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(instance, raw_physical, raw, true, log);
 
         if least_limits != 0 {

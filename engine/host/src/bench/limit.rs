@@ -9,7 +9,7 @@ use serde::Serialize;
 use vkreduce_api::{Context, DeviceKind, Slot};
 
 use super::measure::time;
-use super::pool::Pool;
+use super::pool;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Limit {
@@ -62,10 +62,8 @@ impl Limit {
             [8 << 20; 2]
         };
         let bytes = if context.prepare_probe("empty", sizes[0]).is_ok() { sizes[0] } else { sizes[1] };
-        let buffers =
-            [(); 2].map(|()| Pool::new(context, vkreduce_api::Type::Float32, bytes.min(16 << 20), bytes));
-        let [a, b] = buffers.map(|pool| pool.map(|pool| pool.device));
-        let (a, b) = (a?, b?);
+        let data = pool::random(vkreduce_api::Type::Float32, bytes.min(16 << 20))?;
+        let (a, b) = (pool::repeated(context, &data, bytes)?, pool::repeated(context, &data, bytes)?);
         let probe = |kind| -> Result<f64> {
             let operation = context.prepare_probe(kind, bytes)?;
             let bind = |from, to| operation.bind(&[(Slot::Input, from), (Slot::Output, to)]);

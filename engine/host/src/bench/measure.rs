@@ -5,10 +5,10 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, Slot, View};
+use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, Slot, Type, View};
+use vkreduce_onnx::Array;
 
 use super::check::Sample;
-use super::pool::Pool;
 
 const CALLS: usize = 20;
 const REPEATS: usize = 7;
@@ -100,8 +100,12 @@ impl Placed {
         Ok(Self { descriptor, stride, copies, bytes, scratch_bytes, operation })
     }
 
-    pub fn sample(&self, pool: &Pool) -> Result<Sample> {
-        Sample::new(&self.descriptor, &self.operation, &pool.host)
+    pub fn dtype(&self) -> Type {
+        self.descriptor.views[&Slot::Input].dtype
+    }
+
+    pub fn sample(&self, pool: &Array) -> Result<Sample> {
+        Sample::new(&self.descriptor, &self.operation, pool)
     }
 
     pub fn allocate_outputs(&self, context: &Context) -> Result<BTreeMap<Slot, Buffer>> {
@@ -116,7 +120,7 @@ impl Placed {
     pub fn measure(
         &self,
         context: &Context,
-        pool: &Pool,
+        pool: &Buffer,
         sample: &Sample,
         outputs: &BTreeMap<Slot, Buffer>,
         force: &str,
@@ -133,7 +137,7 @@ impl Placed {
             for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| !slot.is_written()) {
                 view.offset +=
                     if is_shared(&self.operation, slot) { 0 } else { copy * self.stride / dtype_size(view) };
-                buffers.push((slot, &pool.device));
+                buffers.push((slot, pool));
             }
             Ok(context.prepare_forced(&descriptor, force)?.bind(&buffers)?)
         };

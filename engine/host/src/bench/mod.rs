@@ -13,10 +13,10 @@ use std::io::Write;
 use anyhow::{Context as _, Result, ensure};
 use limit::Limit;
 use measure::Placed;
-use pool::Pool;
+
 use rayon::prelude::*;
 use serde::Serialize;
-use vkreduce_api::{Context, Slot, Type};
+use vkreduce_api::{Context, Type};
 use workload::Workload;
 
 use crate::arguments::Bench;
@@ -84,22 +84,29 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
         .par_iter()
         .map(|workload| place(workload).context(workload.name.clone()))
         .collect::<Result<_>>()?;
+    let largest = |dtype: Type, of: fn(&Placed) -> u64| {
+        placed.iter().filter(|placed| placed.dtype() == dtype).map(of).max()
+    };
+    let pools = Type::ALL
+        .iter()
+        .filter_map(|&dtype| Some(pool::random(dtype, largest(dtype, |placed| placed.stride)?)));
+    let pools = pools.collect::<Result<Vec<_>>>()?;
+    let sample = |placed: &Placed| {
+        pools.iter().find(|pool| pool.dtype() == placed.dtype()).map(|pool| placed.sample(pool))
+    };
+    let samples = placed.par_iter().with_max_len(1).filter_map(sample).collect::<Result<Vec<_>>>()?;
     let (limit, mut rows) = (Limit::measure(context)?, Vec::new());
-    for &dtype in Type::ALL {
-        let group: Vec<_> = placed
-            .iter()
-            .enumerate()
-            .filter(|(_, placed)| placed.descriptor.views[&Slot::Input].dtype == dtype)
-            .collect();
-        let largest = |of: fn(&Placed) -> u64| group.iter().map(|(_, placed)| of(placed)).max();
-        let (Some(one), Some(all)) =
-            (largest(|placed| placed.stride), largest(|placed| placed.stride * placed.copies))
-        else {
-            continue;
-        };
-        let pool = Pool::new(context, dtype, one, all)?;
-        let samples = group.par_iter().map(|(_, placed)| placed.sample(&pool)).collect::<Result<Vec<_>>>()?;
-        for ((index, placed), sample) in group.into_iter().zip(&samples) {
+    for data in pools {
+        let dtype = data.dtype();
+        let pool = pool::repeated(
+            context,
+            &data,
+            largest(dtype, |placed| placed.stride * placed.copies).unwrap_or(0),
+        )?;
+        drop(data);
+        for (index, (placed, sample)) in
+            placed.iter().zip(&samples).enumerate().filter(|(_, (placed, _))| placed.dtype() == dtype)
+        {
             let (workload, outputs) = (&workloads[index], placed.allocate_outputs(context)?);
             // Settings that give the same plan share its time.
             let mut times = HashMap::new();
