@@ -103,7 +103,7 @@ defines! {
     /// Option: indices need more than 32 bits.
     LONG_INDEX = 1 << 9;
     /// Option: the device's float16 conversions round to nearest even and keep subnormals, and every NaN that its
-    /// arithmetic gives is 0x7fffffff.
+    /// float32 arithmetic gives is 0x7fffffff.
     NATIVE_HALF = 1 << 10;
     /// Option: squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
     WIDE_RANGE = 1 << 11;
@@ -115,7 +115,7 @@ defines! {
     STAGED = 1 << 14;
     /// Option: the output's vectors are not aligned, and go through shared memory to be cut anew.
     REALIGNED = 1 << 15;
-    /// Option: what lies past the end of a RAGGED axis is not padding, and may not be touched.
+    /// Option: what lies past the end of a RAGGED axis is not padding, and may be neither written nor used.
     OVERHANGS = 1 << 16;
     /// Option: there are so few slots that latency is all that counts.
     FEW_SLOTS = 1 << 17;

@@ -37,26 +37,45 @@ fn rounds_to_nearest_even(dtype: Type) -> Result<()> {
     Ok(())
 }
 
-/// What the oracle accepts is bounded by float64 values that it rounds, so it must tell those beside a tie from the tie.
-fn oracle_rounds_once(dtype: Type) -> Result<()> {
-    let value = |bits: u16| Number::read(dtype, &bits.to_le_bytes()).real();
-    for bits in (0..0x7b00).chain(0x8000..0xfb00) {
+/// The ties of a two-byte type and the float64 values beside them, which float32 cannot tell apart; and how each rounds.
+fn near_ties(dtype: Type) -> impl Iterator<Item = (f64, u16)> {
+    let value = move |bits: u16| Number::read(dtype, &bits.to_le_bytes()).real();
+    (0..0x7b00).chain(0x8000..0xfb00).flat_map(move |bits| {
         let tie = ((value(bits) + value(bits + 1)) / 2.0).to_bits();
-        for (near, expected) in [(tie - 1, bits), (tie, bits + bits % 2), (tie + 1, bits + 1)] {
-            let mut bytes = Vec::new();
-            Number::Real(f64::from_bits(near)).write(dtype, &mut bytes);
-            ensure!(bytes == expected.to_le_bytes(), "{:e} gave {bytes:x?}", f64::from_bits(near));
-        }
+        [(tie - 1, bits), (tie, bits + bits % 2), (tie + 1, bits + 1)]
+            .map(|(near, expected)| (f64::from_bits(near), expected))
+    })
+}
+
+/// What the oracle accepts is bounded by float64 values that it rounds.
+fn oracle_rounds_once(dtype: Type) -> Result<()> {
+    for (near, expected) in near_ties(dtype) {
+        let mut bytes = Vec::new();
+        Number::Real(near).write(dtype, &mut bytes);
+        ensure!(bytes == expected.to_le_bytes(), "{near:e} gave {bytes:x?}");
+    }
+    Ok(())
+}
+
+fn float64_rounds_once(dtype: Type) -> Result<()> {
+    let ties: Vec<_> = near_ties(dtype).filter(|&(near, _)| (near as f32).is_normal()).collect();
+    let mut case = Case::new(Operator::Max, reals(Type::Float64, &[ties.len() as i64], |at| ties[at].0), &[]);
+    case.descriptor.views.insert(Slot::Output, View::inferred(dtype));
+    for (bytes, (near, expected)) in case.run()?[&Slot::Output].bytes().chunks(2).zip(ties) {
+        ensure!(bytes == expected.to_le_bytes(), "{near:e} gave {bytes:x?}");
     }
     Ok(())
 }
 
 /// NaNs whose bits would carry into the sign, or out of the word, if they were rounded as numbers.
-fn nans_survive_rounding(operator: Operator) -> Result<()> {
-    let rows = [0x7f80_0001u32, 0x7fff_ffff, 0xff80_0001, 0xffff_ffff]
+fn nans_survive_rounding(operator: Operator, dtype: Type) -> Result<()> {
+    let singles = [0x7f80_0001u32, 0x7fff_ffff, 0xff80_0001, 0xffff_ffff]
         .map(|nan| [1f32.to_bits(), nan, 0, 0, 0, 0, 0, 0]);
-    let input = Array::new(Type::Float32, vec![4, 8], bytemuck::cast_slice(&rows).to_vec())?;
-    let mut case = Case::new(operator, input, &[1]);
+    let doubles = [0x7ff << 52 | 1, u64::MAX >> 1, 0xfff << 52 | 1, u64::MAX]
+        .map(|nan| [1f64.to_bits(), nan, 0, 0, 0, 0, 0, 0]);
+    let rows: &[u8] =
+        if dtype == Type::Float32 { bytemuck::cast_slice(&singles) } else { bytemuck::cast_slice(&doubles) };
+    let mut case = Case::new(operator, Array::new(dtype, vec![4, 8], rows.to_vec())?, &[1]);
     case.descriptor.views.insert(Slot::Output, View::inferred(Type::Bfloat16));
     case.check()
 }
@@ -150,9 +169,14 @@ pub fn add(suite: &mut Suite) {
     }
     for dtype in [Type::Float16, Type::Bfloat16] {
         suite.add(format!("rules/oracle_rounding/{dtype}"), move || oracle_rounds_once(dtype));
+        suite.add(format!("rules/float64_rounding/{dtype}"), move || float64_rounds_once(dtype));
     }
     for operator in [Max, Sum, Softmax, LogSoftmax, LayerNormalization, RMSNormalization, LpNormalization] {
-        suite.add(format!("rules/nan_rounding/{operator}"), move || nans_survive_rounding(operator));
+        for dtype in [Type::Float32, Type::Float64] {
+            suite.add(format!("rules/nan_rounding/{operator}/{dtype}"), move || {
+                nans_survive_rounding(operator, dtype)
+            });
+        }
     }
     for length in [197, 90_001] {
         suite.add(format!("rules/in_place/{length}"), move || in_place(length));

@@ -38,7 +38,7 @@ uint roundToHalf(float value) {
 uint roundToBfloat(float value) {
     uint bits = floatBitsToUint(value);
     // All that a normalisation stores has come from arithmetic.
-    if (NORMALIZES != 0 && OPTION(NATIVE_HALF)) return min(int(bits), 0x7ffe0000) + 0x7fff + (bits >> 16 & 1);
+    if (NORMALIZES != 0 && FLOAT64 == 0 && OPTION(NATIVE_HALF)) return min(int(bits), 0x7ffe0000) + 0x7fff + (bits >> 16 & 1);
     return (bits & 0x7fffffffu) > 0x7f800000u ? 0x7fff0000u : bits + 0x7fff + (bits >> 16 & 1);
 }
 
@@ -77,15 +77,25 @@ Value decode(uint type, uvec2 bits, uint shift) {
     return IS_SIGNED(type) && wideIsNegative(wide) ? -realOf(wideNegate(wide)) : realOf(wide);
 }
 
+// On the way to a two-byte type. What float32 has no room for sets its last bit, so that no false tie comes of it.
+float narrowed(Value value) {
+#if FLOAT64
+    const uint LOST = 0x1fffffff;
+    uvec2 bits = toBits(value);
+    value = fromBits(uvec2((bits.x | (bits.x & LOST) + LOST) & ~LOST, bits.y));
+#endif
+    return float(value);
+}
+
 uvec2 encode(uint type, Value value) {
-    if (type == TYPE_Float16) return uvec2(OPTION(NATIVE_HALF) ? packHalf2x16(vec2(value, 0.0)) : roundToHalf(float(value)), 0);
-    if (type == TYPE_Bfloat16) return uvec2(roundToBfloat(float(value)) >> 16, 0);
+    if (type == TYPE_Float16) return uvec2(OPTION(NATIVE_HALF) ? packHalf2x16(vec2(narrowed(value), 0.0)) : roundToHalf(narrowed(value)), 0);
+    if (type == TYPE_Bfloat16) return uvec2(roundToBfloat(narrowed(value)) >> 16, 0);
     return type == TYPE_Float32 ? uvec2(floatBitsToUint(float(value)), 0) : toBits(value);
 }
 
 // Two elements of a two-byte type as one word.
 uint encodePair(uint type, Value low, Value high) {
-    if (type == TYPE_Float16 && OPTION(NATIVE_HALF)) return packHalf2x16(vec2(low, high));
+    if (type == TYPE_Float16 && OPTION(NATIVE_HALF)) return packHalf2x16(vec2(narrowed(low), narrowed(high)));
     return encode(type, low).x | encode(type, high).x << 16;
 }
 

@@ -81,8 +81,12 @@ impl Converter {
             Type::Bfloat16 if T::TYPE == Type::Float32 => with_token!(self.level, simd => vectorized!(simd, {
                 write(bytemuck::cast_slice(values), bytes, to_bfloat)
             })),
-            Type::Float16 => write(values, bytes, |value| f16::from_f32(value.real() as f32).to_le_bytes()),
-            Type::Bfloat16 => write(values, bytes, |value| bf16::from_f32(value.real() as f32).to_le_bytes()),
+            Type::Float16 => {
+                write(values, bytes, |value| f16::from_f32(narrowed(value.real())).to_le_bytes())
+            }
+            Type::Bfloat16 => {
+                write(values, bytes, |value| bf16::from_f32(narrowed(value.real())).to_le_bytes())
+            }
             Type::Float32 => write(values, bytes, |value| (value.real() as f32).to_le_bytes()),
             Type::Float64 => write(values, bytes, |value| value.real().to_le_bytes()),
             Type::Bool => write(values, bytes, |value| [u8::from(value.word() != 0)]),
@@ -93,6 +97,13 @@ impl Converter {
             _ => unreachable!("{dtype} has no conversion"),
         }
     }
+}
+
+/// On the way to a two-byte type. What float32 has no room for sets its last bit, so that no false tie comes of it.
+fn narrowed(value: f64) -> f32 {
+    const LOST: u64 = (1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) - 1;
+    let bits = value.to_bits();
+    f64::from_bits((bits | ((bits & LOST) + LOST)) & !LOST) as f32
 }
 
 #[inline(always)]

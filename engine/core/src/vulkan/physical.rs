@@ -21,7 +21,8 @@ const NVIDIA: u32 = 0x10de;
 struct Quirks {
     /// Intel's drivers and MoltenVK can report one subgroup size and run another, unless it is pinned.
     subgroup_size_varies: bool,
-    /// Vulkan leaves float16 rounding to the driver. Set where the `rules/rounding` and `rules/widening` tests have passed with it.
+    /// Vulkan leaves float16 rounding and the bits of a NaN to the driver. Set where the tests `rules/rounding`,
+    /// `rules/widening` and `rules/nan_rounding` have passed with the shaders' option NATIVE_HALF.
     native_half: bool,
 }
 
