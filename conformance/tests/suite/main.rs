@@ -20,6 +20,7 @@ mod nne;
 mod partials;
 mod properties;
 mod rules;
+mod strides;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
         fuzz::add,
         hard::add,
         alignment::add,
+        strides::add,
         properties::add,
         partials::add,
         rules::add,

@@ -1,5 +1,7 @@
 //! Seeded random descriptors, each operator with each of its types, over awkward shapes, layouts, options and
-//! forced strategies. VKREDUCE_TEST_ROUNDS asks for more of them.
+//! forced strategies; and long shapes with the planner's own choices. VKREDUCE_TEST_ROUNDS asks for more of them.
+
+use std::ops::Range;
 
 use anyhow::Result;
 use rand::seq::{IndexedRandom, SliceRandom};
@@ -34,6 +36,13 @@ impl Maker {
                 return shape;
             }
         }
+    }
+
+    /// Log-uniform extents, with about 2^`bits` elements in all.
+    pub fn long_shape(&mut self, rank: usize, bits: Range<f64>) -> Vec<i64> {
+        let bits = self.random.random_range(bits);
+        let shares: Vec<f64> = (0..rank).map(|_| -self.random.random_range(1e-9..1f64).ln()).collect();
+        shares.iter().map(|share| (bits * share / shares.iter().sum::<f64>()).exp2().round() as i64).collect()
     }
 
     /// Usually the same type, and otherwise another of its kind.
@@ -198,6 +207,18 @@ fn check(operator: Operator, dtype: Type, seed: u64) -> Result<()> {
     }
 }
 
+fn check_long(operator: Operator, dtype: Type, seed: u64) -> Result<()> {
+    let mut maker = Maker { random: Pcg64::seed_from_u64(!seed) };
+    let rank = maker.pick(&[1, 2, 2, 2, 3, 3, 4, 5, 6]).max(if operator.is_by_channel() { 2 } else { 0 });
+    let shape = maker.long_shape(rank, 14.0..20.0);
+    let mut case = maker.dense(operator, dtype, &shape)?;
+    // Padding between the elements of every axis would make a small tensor a huge buffer.
+    if rank <= 4 && maker.chance(0.4) {
+        maker.lay_out(&mut case, &shape);
+    }
+    case.check()
+}
+
 pub fn rounds() -> u64 {
     std::env::var("VKREDUCE_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
@@ -206,10 +227,15 @@ pub fn add(suite: &mut Suite) {
     for &operator in Operator::ALL {
         for dtype in plugin().operator_info(operator).unwrap().types {
             let tuned = matches!(dtype, Type::Float32 | Type::Float16 | Type::Bfloat16 | Type::Bool);
+            let seed = move |round: u64| round << 16 | (operator as u64) << 8 | dtype as u64;
             for round in 0..rounds() * if tuned { 5 } else { 2 } {
-                let seed = round << 16 | (operator as u64) << 8 | dtype as u64;
                 suite.add(format!("properties/{operator}/{dtype}/{round}"), move || {
-                    check(operator, dtype, seed)
+                    check(operator, dtype, seed(round))
+                });
+            }
+            for round in 0..rounds() * u64::from(tuned) {
+                suite.add(format!("properties/long/{operator}/{dtype}/{round}"), move || {
+                    check_long(operator, dtype, seed(round))
                 });
             }
         }

@@ -76,6 +76,6 @@ bool reduceSlots() {
         mergeLanes();
     }
     // Merged partials go in the place of the first.
-    if (OPTION(TO_PARTIALS)) writePartials(SOURCE == FROM_PARTIALS || OPTION(LAST_MERGES) ? 0 : push.partial + me.chunk);
+    if (OPTION(TO_PARTIALS)) writePartials(SOURCE == FROM_PARTIALS ? 0 : push.partial + me.chunk);
     return true;
 }

@@ -1,6 +1,7 @@
 // From a slot and a step to an operand's element offset, by the table that the planner wrote.
 // An operand's entry holds its base and then, each if its format says so: kept strides, reduced strides, the stride
-// within a vector, the stride of a pack (for CHANNEL, the number of channels), and an image's width and divisor.
+// within a vector, the stride of a pack (for CHANNEL, where the channels or a ragged axis end), and an image's width
+// and divisor.
 
 uint formatOf(uint operand) {
     return operand == 0 ? FORMATS_0 : operand == 1 ? FORMATS_1 : operand == 2 ? FORMATS_2

@@ -39,4 +39,10 @@ State accumulate() {
     return state;
 }
 
-Value finish(State state) { return valueOf(state.key); }
+Value finish(State state) {
+#if !INTEGER && !FLOAT64
+    // Which of several NaNs the three elements hold depends on what was repeated, and so on the alignment.
+    if (state.key > 2 * EXPONENT_BITS + 1) return NAN;
+#endif
+    return valueOf(state.key);
+}

@@ -146,7 +146,7 @@ impl Suite {
     pub fn run(mut self) -> ExitCode {
         if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() && !on_cpu() {
             let (slow, random) = (
-                ["hard/", "alignment/", "properties/", "invariance/", "partials/", "images/"],
+                ["hard/", "alignment/", "strides/", "properties/", "invariance/", "partials/", "images/"],
                 &mut rand_pcg::Pcg64::new(1, 1),
             );
             self.0.retain(|test| {

@@ -71,12 +71,18 @@ impl Encoder<'_> {
             (order.steps * space.vector.extent, u64::from(self.limits.tuning.stage_bytes.max(1)));
         let room = u64::from(self.limits.shared_bytes - SHARED_SPARE).saturating_sub(taken) / order.threads;
         let in_a_row = |operand: usize| match space.reduced[..] {
-            [row] => row.strides[operand] == space.vector.extent as i64,
+            // A vector may be all that is left of an axis inside `row`.
+            [row] => {
+                row.strides[operand] == space.vector.extent as i64
+                    && (space.vector.extent == 1 || space.vector.strides[operand] == 1)
+            }
             _ => false,
         };
         if self.has_whole_rows() {
-            let dense = space
+            let dense = self
+                .piece
                 .kept
+                .axes
                 .iter()
                 .filter(|axis| axis.extent > 1)
                 .try_fold(problem.count as i64, |span, axis| {
@@ -93,7 +99,9 @@ impl Encoder<'_> {
             && written().all(|tensor| tensor.dtype.size() == 2 && in_a_row(operand_of(tensor.slot)));
         let unaligned = written().any(|tensor| formats[operand_of(tensor.slot)] & WIDE == 0);
         // Each part has two ends, which a few lanes take long over.
-        let part_steps = if order.lanes() < 32 { room } else { room.min(most) } / 16;
+        let part_steps =
+            if order.lanes() < 32 { room } else { room.min(self.limits.tuning.realign_bytes.max(16).into()) }
+                / 16;
         (in_rows && halves && unaligned && part_steps > 0)
             .then(|| (REALIGNED, order.steps.div_ceil(part_steps)))
     }

@@ -17,7 +17,7 @@ pub struct Region {
     pub axes: Vec<Axis>,
     /// Each operand's offset at the box's first position.
     pub origin: [i64; OPERANDS],
-    /// The number of its first position among all.
+    /// The number of its first position among all. The others follow it only in a box of reduced axes.
     pub first: u64,
 }
 
@@ -35,8 +35,8 @@ impl Region {
         positions(&self.axes)
     }
 
-    /// Cuts `axes` into the largest boxes that fit, each a run of consecutive positions. A cut of the innermost axis
-    /// falls on a multiple of `grain` if it can. Gives `None` for more than `most` boxes.
+    /// Cuts `axes` into the largest boxes that fit. A box of reduced axes is a run of consecutive positions. A cut of the
+    /// innermost axis falls on a multiple of `grain` if it can. Gives `None` for more than `most` boxes.
     pub fn cut(axes: &[Axis], grain: u64, most: u64, fits: impl Fn(&Self) -> bool) -> Option<Vec<Self>> {
         let mut shape = Self::point(axes);
         for (index, axis) in axes.iter().enumerate() {
@@ -55,7 +55,10 @@ impl Region {
             let grain = if index == 0 && good >= grain { grain } else { 1 };
             let pieces = axis.extent.div_ceil(good / grain * grain);
             shape.axes[index].extent = axis.extent.div_ceil(pieces).next_multiple_of(grain);
-            break;
+            // An outer kept axis may still fit, where a tensor is laid out otherwise than the input.
+            if axis.reduced {
+                break;
+            }
         }
         let pieces = |index: usize| axes[index].extent.div_ceil(shape.axes[index].extent.max(1)).max(1);
         let count: u64 = (0..axes.len()).map(pieces).product();
@@ -127,7 +130,7 @@ impl Piece<'_> {
             high += last / 4 * stride;
         }
         high += tensor.trailing as i64;
-        // A ragged vector reaches past either end of the tensor, with lanes that are never touched.
+        // A ragged vector reaches past either end of the tensor, with lanes that are never written nor used.
         let size = tensor.dtype.size() as u64;
         let (start, end) = (
             (tensor.offset as i64 + low).max(0) as u64 * size,

@@ -27,6 +27,8 @@ pub struct Shape<'a> {
     pub steps: u64,
     pub vector_bytes: u64,
     pub ragged: bool,
+    /// The results that a vector gives, as its stride has it: the space's own count can follow the batch.
+    pub per_slot: u64,
     /// Vectors from one step to the next: 1 for rows.
     pub inner: u64,
     /// The most vectors in a tile.
@@ -54,6 +56,7 @@ impl<'a> Shape<'a> {
             steps: positions(&space.reduced),
             vector_bytes: width * problem.input().dtype.size() as u64,
             ragged,
+            per_slot: width / space.per_step(),
             inner,
             most_steps: 1,
             most_threads: 1,
@@ -93,7 +96,7 @@ impl<'a> Shape<'a> {
 
     /// Short enough that one batch item alone occupies the device, long enough that its state is a small cost.
     pub fn chunk_tiles(&self, order: &Order) -> u64 {
-        let (tuning, per_slot) = (self.tuning, self.space.per_slot());
+        let (tuning, per_slot) = (self.tuning, self.per_slot);
         let tiles = self.steps.div_ceil(order.tile_steps()).max(1);
         if tiles <= tuning.whole_tiles.into() && !(self.normalizes && self.inner > 1) {
             return tiles;

@@ -15,7 +15,7 @@ pub struct Space {
     pub reduced: Vec<Axis>,
     /// The elements of one vector. The axis that it was cut from counts whole vectors.
     pub vector: Axis,
-    /// The extent of that axis, if its last vector runs past its end.
+    /// The extent of that axis, if its last vector runs past its end or its rows are one run each.
     pub ragged: Option<u64>,
     /// Whether each reduction is a short stretch of the input, which one thread reads as one run.
     pub one_run: bool,

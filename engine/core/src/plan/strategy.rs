@@ -55,7 +55,7 @@ impl Shape<'_> {
             self.vectors_in(if self.normalizes { tuning.store_segment } else { tuning.row_segment });
         let lane_elements = u64::from(tuning.lane_elements) * if self.has_moments() { 2 } else { 1 };
         let worth_merging = floor_power((self.steps * self.space.per_step() / lane_elements.max(1)).max(1));
-        let tiles = match self.space.per_slot() {
+        let tiles = match self.per_slot {
             _ if self.normalizes => 1,
             1 if self.space.reduced.len() == 1 && (self.ragged || self.has_moments()) => {
                 tuning.heavy_row_tiles
@@ -76,7 +76,7 @@ impl Shape<'_> {
         // Lanes that are few read too little together.
         let few = self
             .lanes_for(tiles.div_ceil(2))
-            .min(if self.space.reduced.len() == 1 && self.space.per_slot() == 1 { 32 } else { 1 });
+            .min(if self.space.reduced.len() == 1 && self.per_slot == 1 { 32 } else { 1 });
         let lanes = self.lanes_for(tiles).max(few).max(segment.min(worth_merging)).max(storing);
         if lanes <= self.threads(if self.normalizes { tuning.chip_threads } else { tuning.threads }) {
             let threads =

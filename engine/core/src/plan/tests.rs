@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+use vkreduce_api::{Descriptor, Layout, Operator, Slot, Type, View};
+use vkreduce_shaders::interface::{REALIGNED, STAGED, Specialization, VECTOR_IS_KEPT};
 
 use super::{Limits, Plan, Tuning};
 use crate::Problem;
@@ -40,6 +44,17 @@ fn operators() -> impl Iterator<Item = Operator> {
     Operator::ALL.iter().copied().filter(takes_axes)
 }
 
+/// The further tensors that an operator has in models.
+fn forms(operator: Operator) -> &'static [&'static [Slot]] {
+    match operator {
+        Operator::LayerNormalization => &[&[], &[Slot::Scale, Slot::Bias], &[Slot::Scale, Slot::Residual]],
+        Operator::RMSNormalization => &[&[], &[Slot::Scale], &[Slot::Scale, Slot::Residual, Slot::Sum]],
+        Operator::Softmax => &[&[], &[Slot::Mask]],
+        Operator::Average => &[&[], &[Slot::Weights]],
+        _ => &[&[]],
+    }
+}
+
 #[test]
 fn row_lengths_to_8192_need_at_most_32_pipelines() {
     let mut excess = Vec::new();
@@ -50,12 +65,24 @@ fn row_lengths_to_8192_need_at_most_32_pipelines() {
             // The planner goes by a type's size and by whether it is a float.
             let types = [Type::Float32, Type::Float16, Type::Float64, Type::Int8, Type::Int32, Type::Bool];
             for dtype in Entry::of(operator).types().filter(|dtype| types.contains(dtype)) {
-                for rows in [1, 64, 100_000] {
-                    let dispatches = (1..=8192)
-                        .flat_map(|length| plan(operator, dtype, &[rows, length], &[1], &limits).dispatches);
+                for (rows, slots) in [1, 64, 100_000]
+                    .into_iter()
+                    .flat_map(|rows| forms(operator).iter().map(move |slots| (rows, slots)))
+                {
+                    let dispatches = (1..=8192).flat_map(|length| {
+                        let mut descriptor =
+                            Descriptor::new(operator, View::dense(dtype, &[rows, length]), &[1]);
+                        for &slot in *slots {
+                            let each_row = matches!(slot, Slot::Residual | Slot::Sum);
+                            descriptor = descriptor
+                                .with(slot, View::dense(dtype, &[rows, length][usize::from(!each_row)..]));
+                        }
+                        Plan::new(Problem::new(&descriptor).unwrap(), &limits).unwrap().dispatches
+                    });
                     let count = dispatches.map(|dispatch| dispatch.pipeline).collect::<HashSet<_>>().len();
-                    excess
-                        .extend((count > 32).then(|| format!("{name} {operator} {dtype} x{rows}: {count}")));
+                    excess.extend(
+                        (count > 32).then(|| format!("{name} {operator} {dtype} x{rows} {slots:?}: {count}")),
+                    );
                 }
             }
         }
@@ -124,5 +151,115 @@ fn scratch_is_at_most_2_percent_of_the_input_plus_4_mib() {
                 );
             }
         }
+    }
+}
+
+/// Log-uniform extents, with up to 2^`most_bits` elements in all.
+fn random_descriptor(random: &mut Pcg64, most_bits: f64) -> Descriptor {
+    let operator = *operators().collect::<Vec<_>>().choose(random).unwrap();
+    let narrow = |dtype: &Type| dtype.is_float() && dtype.size() <= 4;
+    let (all, mut types): (bool, Vec<_>) = (random.random(), Entry::of(operator).types().collect());
+    if !all && types.iter().any(narrow) {
+        types.retain(narrow);
+    }
+    let (dtype, rank) = (*types.choose(random).unwrap(), random.random_range(1..=5));
+    let mut bits = random.random_range(4.0..most_bits);
+    let extent = |axis| {
+        let own = if axis + 1 == rank { bits } else { bits * random.random::<f64>() };
+        bits -= own;
+        own.exp2() as i64
+    };
+    let mut shape: Vec<i64> = (0..rank).map(extent).collect();
+    shape.rotate_left(random.random_range(0..rank) as usize);
+    let axes: Vec<i64> = (0..rank).filter(|_| random.random()).collect();
+    let mut input = View::dense(dtype, &shape);
+    input.offset = random.random_range(0..2);
+    if rank > 1 {
+        input.layout = *[input.layout, input.layout, Layout::NHWC, Layout::NC4HW4].choose(random).unwrap();
+    }
+    let descriptor = Descriptor::new(operator, input, &axes);
+    match operator {
+        Operator::LayerNormalization if random.random() => {
+            descriptor.with(Slot::Scale, View::dense(dtype, &shape[shape.len() - 1..]))
+        }
+        _ => descriptor,
+    }
+}
+
+/// What layers/workgroup.glsl, stage.glsl and partials.glsl declare, with each array's padding at its worst.
+fn shared_bytes(constants: &Specialization) -> u32 {
+    let &Specialization { threads, steps, slots, vector, stage_parts, options, .. } = constants;
+    let tile = steps * if options & VECTOR_IS_KEPT == 0 { vector } else { 1 };
+    let exchange = constants.shared_words * constants.shared_states * constants.shared_cells + 1;
+    let stage = if options & STAGED != 0 { threads / stage_parts * slots * tile + 4 } else { 1 };
+    let vectors = if options & REALIGNED != 0 { threads * steps.div_ceil(stage_parts) } else { 1 };
+    4 * (exchange + stage + 1).next_multiple_of(4) + 16 * vectors
+}
+
+/// The validation layer knows only the limits of the device that it runs on.
+#[test]
+fn every_dispatch_is_within_the_limits_of_its_device() {
+    let least = Limits { float64: true, ..Limits::LEAST };
+    let devices = [
+        NVIDIA,
+        LAVAPIPE,
+        least,
+        Limits { tuning: Tuning::NVIDIA, subgroup: 32, ..least },
+        Limits { threads: 384, subgroup: 16, ..least },
+        Limits { subgroup: 64, shared_bytes: 65536, ..LAVAPIPE },
+        Limits { subgroup: 128, ..LAVAPIPE },
+    ];
+    let random = &mut Pcg64::seed_from_u64(5);
+    for limits in devices.iter().cycle().take(70_000) {
+        let descriptor = random_descriptor(random, 31.0);
+        let plan = Problem::new(&descriptor).and_then(|problem| Plan::new(problem, limits));
+        let input = &descriptor.views[&Slot::Input];
+        // A box of reduced axes is consecutive, which takes too many boxes where the walk crosses a huge tensor's layout.
+        let crosses = descriptor.axes.len() > 1 && [Layout::NHWC, Layout::NC4HW4].contains(&input.layout);
+        let plan = match plan {
+            Err(error) if crosses && error.to_string().contains("too large or too sparse") => continue,
+            plan => plan.unwrap_or_else(|error| panic!("{error}: {descriptor:?} on {limits:?}")),
+        };
+        for dispatch in &plan.dispatches {
+            let constants = &dispatch.pipeline.specialization;
+            let mut windows = dispatch.windows.iter().map(|window| window.bytes.end - window.bytes.start);
+            assert!(
+                constants.threads <= limits.threads
+                    && shared_bytes(constants) <= limits.shared_bytes
+                    && dispatch.groups.iter().zip(limits.groups).all(|(&count, most)| count <= most)
+                    && windows.all(|bytes| bytes <= limits.window.into()),
+                "{descriptor:?} on {limits:?}: {dispatch:?}"
+            );
+        }
+    }
+}
+
+/// With the batch outermost, and with the batch innermost under strides that stay the same.
+#[test]
+fn the_order_of_operations_does_not_follow_the_batch() {
+    let random = &mut Pcg64::seed_from_u64(6);
+    for limits in [NVIDIA, LAVAPIPE].iter().cycle().take(20_000) {
+        let item = random_descriptor(random, 24.0);
+        let (input, pitch) = (&item.views[&Slot::Input], *[1, 1, 4, 6, 7, 64].choose(random).unwrap());
+        let (shape, axes) = (input.shape.as_ref().unwrap(), item.axes.iter().map(|axis| axis + 1));
+        let axes: Vec<i64> = [1].into_iter().chain(axes).collect();
+        let spans = (0..=shape.len()).map(|axis| pitch * shape[axis..].iter().product::<i64>());
+        let mut strides: Vec<i64> = spans.collect();
+        strides[0] = if pitch == 1 { strides[0] } else { 1 };
+        let orders = [1, 2, 3, 4, if pitch == 1 { 101 } else { pitch }].map(|batch| {
+            let mut view = View::dense(input.dtype, &[&[batch], &shape[..]].concat());
+            view.strides = Some(strides.clone());
+            let problem = Problem::new(&Descriptor::new(item.operator, view, &axes)).unwrap();
+            let exact = problem.is_exact();
+            let (space, order) = Plan::new(problem, limits).unwrap().layout.unwrap();
+            (!exact).then_some((space.per_step(), order.lanes(), order.steps, order.tiles))
+        });
+        assert!(
+            orders.iter().all(|order| *order == orders[0]),
+            "{} of {} {shape:?} over {axes:?}, strides {strides:?}, with subgroups of {}: {orders:?}",
+            item.operator,
+            input.dtype,
+            limits.subgroup
+        );
     }
 }

@@ -50,8 +50,11 @@ tuning! {
     run_threads = 128,
     /// The bytes of shared memory that a workgroup's states merge through, in several rounds if need be.
     exchange_bytes = 8192,
-    /// The bytes of it that each thread's results go through at once.
+    /// The bytes of it that a thread's short row goes through at once. On an H200, RMSNormalization of float16 rows of
+    /// 31 is at 49% of the limit with 128, 79% with 64 and 97% with 32; rows of 20 and 21 lose a little below 40.
     stage_bytes = 48,
+    /// The same for a thread's vectors that are realigned. Softmax of float16 rows of 12,489: 46% with 64, 68% with 32.
+    realign_bytes = 32,
     /// 1 has the loops of sums and extremes read aligned vectors in runs too.
     gathers = 0,
     /// A thread takes more slots until it loads this many bytes at once.

@@ -13,7 +13,8 @@ use super::{Buffer, Checked};
 use crate::memory::Memories;
 use crate::plan::{Dispatch, Window};
 
-/// An operation and its memory. It never changes, so any number of threads and frames may share it.
+/// An operation and its memory. Any number of threads may record it, but its runs must not overlap: they write the
+/// same outputs, scratch and counters.
 pub struct Binding {
     pub(crate) operation: Arc<Operation>,
     /// One for each dispatch.
