@@ -604,7 +604,8 @@ typedef struct VkrPlugin {
     void (*destroy_binding)(struct VkrBinding *binding);
     // Records the work into a VkCommandBuffer of a compute-capable queue, outside a render pass. It allocates
     // nothing, creates nothing, submits nothing and never waits. A binding may be recorded any number of times,
-    // from several threads; work that may run at the same time needs its own outputs and scratch.
+    // from several threads; work that may run at the same time needs its own outputs and scratch. An operation
+    // and its bindings keep to the queues of one family, since they own small buffers: prepare again for another.
     //
     // Barriers: the plugin records only those that its own dispatches need, between them and sometimes before the
     // first. The host orders earlier work before COMPUTE_SHADER with SHADER_READ (inputs) or SHADER_READ |
