@@ -54,7 +54,7 @@ def main() -> int:
             bench(arguments, "--device", "vulkan", "--restrict", "features=0")["rows"],
             strict=True,
         ):
-            row.update(no_features_us=plain["us"], unlabelled_record_us=plain["record_us"], peers_us={})
+            row.update(no_features_us=plain["us"], peers_us={})
 
         def add_cub(report: Report, workloads: list[Workload]) -> None:
             assert compiler and compiler.wait() == 0, "nvcc failed"
