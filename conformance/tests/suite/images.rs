@@ -69,7 +69,17 @@ fn normalised_output() -> Result<()> {
     Ok(())
 }
 
+/// The channels lie too far apart for one thread, so the sums go through scratch. They are past float16 until updated.
+fn update_through_scratch() -> Result<()> {
+    let mut case = Case::new(Operator::Sum, reals(Type::Float32, &[1, 3, 16, 16], |_| 280.0), &[2, 3])
+        .with(Slot::Output, reals(Type::Float16, &[1, 3, 1, 1], |_| -60_000.0));
+    (case.descriptor.keep_dims, case.descriptor.update) = (true, true);
+    into_image(case.view(Slot::Output), Storage::ImageRGBA, Layout::NC4HW4);
+    case.forced("window=4096").check()
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.add("images/update_through_scratch", update_through_scratch);
     suite.add("images/unorm/r", || normalised_input(Storage::ImageR, &[45, 80]));
     suite.add("images/unorm/rgba", || normalised_input(Storage::ImageRGBA, &[45, 80, 4]));
     suite.add("images/unorm/output", normalised_output);

@@ -89,6 +89,12 @@ impl Plan {
                 "{operator} needs {needed} storage buffers in a shader, and this device has {present}"
             )));
         }
+        if problem.has_packs() && problem.input().shape[1] > 1 << 31 {
+            return Err(Error::unsupported(format!(
+                "NC4HW4 with {} channels is too large for Vulkan: the most is 2^31",
+                problem.input().shape[1]
+            )));
+        }
         if problem.tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.elements() == 0) {
             return Ok(Self { problem, scratch_bytes: 0, dispatches: Vec::new(), layout: None });
         }

@@ -11,7 +11,9 @@ pub fn plan(problem: Problem, limits: &Limits) -> Result<Plan> {
     let output = problem.output();
     let shape: Vec<i64> = output.shape.iter().map(|&extent| extent as i64).collect();
     let packed = |dtype| View::dense(dtype, &shape).with_layout(Layout::NC4HW4);
-    let staging_type = if output.dtype == Type::Float16 { Type::Float16 } else { Type::Float32 };
+    // An update is added before the one rounding.
+    let narrow = output.dtype == Type::Float16 && !problem.descriptor.update;
+    let staging_type = if narrow { Type::Float16 } else { Type::Float32 };
 
     let mut descriptor = problem.descriptor.clone().with(Slot::Output, packed(staging_type));
     let update = std::mem::take(&mut descriptor.update);

@@ -263,3 +263,10 @@ fn the_order_of_operations_does_not_follow_the_batch() {
         );
     }
 }
+
+#[test]
+fn channels_that_a_shader_cannot_count_are_refused() {
+    let input = View::dense(Type::Int8, &[1, (1 << 32) + 5]).with_layout(Layout::NC4HW4);
+    let problem = Problem::new(&Descriptor::new(Operator::Max, input, &[0])).unwrap();
+    assert!(Plan::new(problem, &NVIDIA).unwrap_err().to_string().contains("4294967301 channels"));
+}

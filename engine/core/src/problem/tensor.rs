@@ -244,7 +244,14 @@ impl Tensor {
     /// The bytes that it covers, if it leaves no gap in them.
     pub(crate) fn solid_bytes(&self) -> Option<Range<u64>> {
         let (size, length) = (self.dtype.size() as u64, self.span.end - self.span.start);
-        let solid = self.pack_stride.is_some() || self.lone || length == self.elements();
+        // Axes that overlap can leave as many gaps as they repeat elements.
+        let mut axes: Vec<_> =
+            self.strides.iter().map(|stride| stride.unsigned_abs()).zip(&self.shape).collect();
+        axes.retain(|&(_, &extent)| extent > 1);
+        axes.sort_unstable();
+        let dense =
+            axes.iter().try_fold(1, |span, &(stride, extent)| (stride == span).then(|| span * extent));
+        let solid = self.pack_stride.is_some() || self.lone || length == 0 || dense == Some(length);
         (solid && !self.is_image()).then(|| self.span.start * size..self.span.end * size)
     }
 }
