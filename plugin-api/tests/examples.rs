@@ -87,5 +87,6 @@ fn the_plugin_has_one_export_and_links_no_loader_or_compiler() {
 #[test]
 #[cfg_attr(debug_assertions, ignore = "the limit is for the release build")]
 fn the_plugin_is_at_most_8_mib() {
-    assert!(plugin().metadata().unwrap().len() <= 8 << 20);
+    let bytes = plugin().metadata().unwrap().len();
+    assert!(bytes <= 8 << 20, "it is {bytes} bytes");
 }

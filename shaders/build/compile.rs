@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rspirv::binary::Assemble;
 use shaderc::{CompileOptions, Compiler, EnvVersion, ResolvedInclude, ShaderKind, TargetEnv};
 use vkreduce_api::{Operator, Type};
 
@@ -37,7 +38,11 @@ pub fn variant(variant: Variant) -> Result<Vec<u32>> {
             )
         }
     };
-    Ok(compile(file, &operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?)
+    let words = compile(file, &operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?;
+    let mut module = rspirv::dr::load_words(words).map_err(|error| format!("{variant:?}: {error}"))?;
+    // `specialize` gives out new ids, which these would not follow.
+    module.debug_names.clear();
+    Ok(module.assemble())
 }
 
 /// Compiles the interface alone, for naga, which cannot read expressions on specialization constants.

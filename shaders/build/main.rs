@@ -21,7 +21,7 @@ fn store(out: &Path, index: usize, group: &[Variant]) -> Result<String> {
     let modules = group.iter().map(|&variant| compile::variant(variant)).collect::<Result<Vec<_>>>()?;
     let lengths: Vec<usize> = modules.iter().map(Vec::len).collect();
     let path = out.join(format!("group{index}.zst"));
-    std::fs::write(&path, zstd::bulk::compress(bytemuck::cast_slice(&modules.concat()), 17)?)?;
+    std::fs::write(&path, zstd::bulk::compress(bytemuck::cast_slice(&modules.concat()), 19)?)?;
     Ok(format!("(include_bytes!({path:?}), &{lengths:?}),\n"))
 }
 

@@ -41,7 +41,6 @@ pub fn specialize(
         (copies, constants.globals, constants.bound);
 
     // These refer to ids that are gone.
-    module.debug_names.clear();
     let stale = [Decoration::SpecId, Decoration::RelaxedPrecision].map(Operand::Decoration);
     module
         .annotations
