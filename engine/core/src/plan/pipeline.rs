@@ -67,8 +67,6 @@ impl Encoder<'_> {
         if !problem.operator.normalizes() || !plain || !self.touches(output) || !space.vector.reduced {
             return None;
         }
-        let (elements, most) =
-            (order.steps * space.vector.extent, u64::from(self.limits.tuning.stage_bytes.max(1)));
         let room = u64::from(self.limits.shared_bytes - SHARED_SPARE).saturating_sub(taken) / order.threads;
         let in_a_row = |operand: usize| match space.reduced[..] {
             // A vector may be all that is left of an axis inside `row`.
@@ -88,7 +86,8 @@ impl Encoder<'_> {
                 .try_fold(problem.count as i64, |span, axis| {
                     (axis.strides[OUTPUT as usize] == span).then(|| span * axis.extent as i64)
                 });
-            let bytes = 4 * elements * self.pass.slots;
+            let bytes = 4 * order.steps * space.vector.extent * self.pass.slots;
+            let most = u64::from(self.limits.tuning.stage_bytes.max(1));
             let parts = if self.pass.slots > 1 { 1 } else { bytes.div_ceil(most).next_power_of_two().min(4) };
             return (in_a_row(OUTPUT as usize) && dense.is_some() && bytes / parts <= room)
                 .then_some((STAGED, parts));

@@ -26,6 +26,8 @@ pub struct Tensor {
     pub texels: [u32; 2],
     /// The elements from its lowest to past its highest, padding included; empty for an empty tensor.
     pub(crate) span: Range<u64>,
+    /// Whether the span has no gap.
+    solid: bool,
     pub(crate) offset: u64,
     /// In elements. A packed tensor's channel axis has 0 here, and `pack_stride` instead.
     pub(crate) strides: Vec<i64>,
@@ -76,6 +78,7 @@ impl Tensor {
             storage: view.storage,
             texels: [0; 2],
             span: 0..0,
+            solid: true,
             offset: view.offset,
             pack_stride: None,
             lone: false,
@@ -197,8 +200,8 @@ impl Tensor {
         if highest >= i128::from(MAX_ELEMENTS) {
             return Err(Error::unsupported(format!("{} spans more than 2^48 elements", view())));
         }
+        axes.sort_by_key(|(stride, _)| stride.abs());
         if slot.is_written() && self.pack_stride.is_none() {
-            axes.sort_by_key(|(stride, _)| stride.abs());
             let apart = |inner, &(stride, last): &(i128, i128)| {
                 (stride.abs() > inner).then(|| inner + stride.abs() * last)
             };
@@ -210,6 +213,10 @@ impl Tensor {
             }
         }
         self.span = lowest as u64..highest as u64 + 1;
+        // The span's length does not tell: axes that overlap can leave as many gaps as they repeat elements.
+        let adjoins =
+            |span, &(stride, last): &(i128, i128)| (stride.abs() == span).then(|| span * (last + 1));
+        self.solid = self.pack_stride.is_some() || self.lone || axes.iter().try_fold(1, adjoins).is_some();
         for (stride, _) in self.strides.iter_mut().zip(shape).filter(|&(_, &extent)| extent == 1) {
             *stride = 0;
         }
@@ -243,15 +250,7 @@ impl Tensor {
 
     /// The bytes that it covers, if it leaves no gap in them.
     pub(crate) fn solid_bytes(&self) -> Option<Range<u64>> {
-        let (size, length) = (self.dtype.size() as u64, self.span.end - self.span.start);
-        // Axes that overlap can leave as many gaps as they repeat elements.
-        let mut axes: Vec<_> =
-            self.strides.iter().map(|stride| stride.unsigned_abs()).zip(&self.shape).collect();
-        axes.retain(|&(_, &extent)| extent > 1);
-        axes.sort_unstable();
-        let dense =
-            axes.iter().try_fold(1, |span, &(stride, extent)| (stride == span).then(|| span * extent));
-        let solid = self.pack_stride.is_some() || self.lone || length == 0 || dense == Some(length);
-        (solid && !self.is_image()).then(|| self.span.start * size..self.span.end * size)
+        let size = self.dtype.size() as u64;
+        (self.solid && !self.is_image()).then(|| self.span.start * size..self.span.end * size)
     }
 }
