@@ -55,6 +55,11 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // Feature: the instance extension VK_EXT_debug_utils. Names objects and passes for tools such as RenderDoc.
 #define VKR_FEATURE_DEBUG_UTILS 8
 
+// Feature: bufferDeviceAddress (Vulkan 1.2 or VK_KHR_buffer_device_address) and shaderInt16. It also promises that
+// every buffer which is bound has SHADER_DEVICE_ADDRESS usage, so `wanted_features` never asks for it. Speeds up small
+// tensors on NVIDIA. Ignored on a device with fewer than 224 bytes of push constants.
+#define VKR_FEATURE_BUFFER_ADDRESSES 16
+
 // The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 #define VKR_ABI_VERSION 1
 

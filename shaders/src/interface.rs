@@ -123,6 +123,8 @@ defines! {
     NARROW_RESULTS = 1 << 18;
     /// Option: a lane's steps differ only along the outermost reduced axis, and so lie evenly apart.
     EVEN_STEPS = 1 << 19;
+    /// Option: storage buffers are reached by [`Addresses`], not by descriptors.
+    ADDRESSED = 1 << 20;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;
@@ -166,6 +168,21 @@ words! {
         table: [u32; PUSH_WORDS as usize],
     }
 }
+
+/// What stands for the descriptors of storage buffers, with ADDRESSED.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct Addresses {
+    /// Where each binding's range starts.
+    pub starts: [u64; ARRIVALS as usize + 1],
+    /// The whole words in the range of INPUT.
+    pub input_words: u64,
+}
+
+/// The push constants with ADDRESSED. Other pipelines have only the first part.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+pub struct Constants(pub Push, pub Addresses);
 
 words! {
     /// The specialization constants of a pipeline: word N has the id N.

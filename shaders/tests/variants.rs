@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
 use vkreduce_shaders::interface::{
-    ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, OVERHANGS, RAGGED, REALIGNED, STAGED, STRIDED,
-    Specialization, UPDATE,
+    ADDRESSED, ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, OVERHANGS, RAGGED, REALIGNED, STAGED,
+    STRIDED, Specialization, UPDATE,
 };
 use vkreduce_shaders::{TexelFormat, Variant};
 
@@ -22,7 +22,9 @@ fn spirv_val_accepts_every_variant() {
             kept_rank: 2,
             reduced_rank: 1,
             source: index as u32 / 2 % 4,
-            options: UPDATE | [0, LAST_MERGES, STAGED, REALIGNED, RAGGED | OVERHANGS][index % 5],
+            options: UPDATE
+                | [ADDRESSED, 0, 0][index % 3]
+                | [0, LAST_MERGES, STAGED, REALIGNED, RAGGED | OVERHANGS][index % 5],
             subgroup: 8,
             shared_states: 1,
             shared_cells: 64,

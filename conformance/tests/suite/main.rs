@@ -2,6 +2,7 @@
 //! layer. docs/contributing.md lists the environment variables.
 
 mod abi;
+mod addresses;
 mod alignment;
 mod cpu;
 mod embedding;
@@ -31,8 +32,11 @@ fn main() -> ExitCode {
     huge::add(&mut suite);
     large::add(&mut suite);
     // Most of Vulkan's own tests make a device of their own, whichever is under test.
-    let own: &[fn(&mut harness::Suite)] =
-        if harness::on_cpu() { &[cpu::add] } else { &[faults::add, embedding::add, images::add, abi::add] };
+    let own: &[fn(&mut harness::Suite)] = if harness::on_cpu() {
+        &[cpu::add]
+    } else {
+        &[faults::add, embedding::add, addresses::add, images::add, abi::add]
+    };
     let shared = [
         invariance::add,
         fuzz::add,

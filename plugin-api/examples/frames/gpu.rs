@@ -82,17 +82,21 @@ impl Gpu {
         }
     }
 
-    fn allocate(
-        &self,
-        needs: vk::MemoryRequirements,
-        flags: vk::MemoryPropertyFlags,
-    ) -> Result<vk::DeviceMemory> {
+    pub fn memory_type(&self, needs: vk::MemoryRequirements, flags: vk::MemoryPropertyFlags) -> Option<u32> {
         let memory = unsafe { self.instance.get_physical_device_memory_properties(self.physical) };
         let fits = |&index: &u32| {
             needs.memory_type_bits >> index & 1 != 0
                 && memory.memory_types[index as usize].property_flags.contains(flags)
         };
-        let index = (0..memory.memory_type_count).find(fits).ok_or("no memory type")?;
+        (0..memory.memory_type_count).find(fits)
+    }
+
+    fn allocate(
+        &self,
+        needs: vk::MemoryRequirements,
+        flags: vk::MemoryPropertyFlags,
+    ) -> Result<vk::DeviceMemory> {
+        let index = self.memory_type(needs, flags).ok_or("no memory type")?;
         let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
         Ok(unsafe { self.device.allocate_memory(&info, None) }?)
     }

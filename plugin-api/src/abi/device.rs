@@ -11,6 +11,10 @@ pub const VKR_FEATURE_STORAGE_16BIT: u32 = 2;
 pub const VKR_FEATURE_SUBGROUP_SIZE_CONTROL: u32 = 4;
 /// Feature: the instance extension VK_EXT_debug_utils. Names objects and passes for tools such as RenderDoc.
 pub const VKR_FEATURE_DEBUG_UTILS: u32 = 8;
+/// Feature: bufferDeviceAddress (Vulkan 1.2 or VK_KHR_buffer_device_address) and shaderInt16. It also promises that
+/// every buffer which is bound has SHADER_DEVICE_ADDRESS usage, so `wanted_features` never asks for it. Speeds up small
+/// tensors on NVIDIA. Ignored on a device with fewer than 224 bytes of push constants.
+pub const VKR_FEATURE_BUFFER_ADDRESSES: u32 = 16;
 
 /// What a device is.
 #[repr(u32)]

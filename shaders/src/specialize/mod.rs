@@ -4,6 +4,7 @@
 //! Drivers can do all that, but not dependably. NVIDIA's left some of the loops rolled, which put tiles in local
 //! memory, and both it and Mesa's inline before they fold, which took seconds for one unrolled kernel.
 
+mod addresses;
 mod constants;
 mod functions;
 mod walk;
@@ -14,7 +15,7 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{Decoration, GlslStd450Op, ImageFormat, Op};
 
-use crate::interface::Specialization;
+use crate::interface::{ADDRESSED, Specialization};
 
 /// The texel format of an output image. Vulkan's baseline has the module name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,9 @@ pub fn specialize(
         .retain(|annotation| !annotation.operands.iter().any(|operand| stale.contains(operand)));
     forbid_contraction(&mut module);
     texels.inspect(|&format| set_texel_format(&mut module, format));
+    if specialization.options & ADDRESSED != 0 {
+        addresses::use_addresses(&mut module)?;
+    }
     Some(module.assemble())
 }
 

@@ -24,6 +24,8 @@ pub struct Limits {
     pub float64: bool,
     /// Whether storageBuffer16BitAccess is enabled.
     pub storage_16bit: bool,
+    /// Whether shaders reach buffers by their addresses.
+    pub addresses: bool,
     /// Whether the device is known to do what the shaders' option NATIVE_HALF takes for granted.
     pub native_half: bool,
     /// What is fast on it.
@@ -47,6 +49,7 @@ impl Limits {
         subgroup: 0,
         float64: false,
         storage_16bit: false,
+        addresses: false,
         native_half: false,
         tuning: Tuning::DEFAULT,
     };

@@ -167,6 +167,8 @@ impl Encoder<'_> {
             )
             | bit(pass.order.digits[2..] != [1, 1], INTERLEAVED)
             | bit(pass.is_merged(), MERGED)
+            // An empty input has no address, and lavapipe loads from one even in a loop that no lane enters.
+            | bit(limits.addresses && problem.count > 0, ADDRESSED)
             | bit(limits.native_half, NATIVE_HALF);
         let texels = output_image.then(|| match problem.output().dtype {
             Type::Float32 => TexelFormat::Rgba32f,

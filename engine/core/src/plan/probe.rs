@@ -2,8 +2,9 @@
 
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Type, View};
 use vkreduce_shaders::Variant;
-use vkreduce_shaders::interface::{INPUT, OUTPUT, Push, Specialization, UPDATE};
+use vkreduce_shaders::interface::{ADDRESSED, INPUT, OUTPUT, Push, Specialization, UPDATE};
 
+use super::encode::bit;
 use super::{Dispatch, Limits, PipelineKey, Plan, Window};
 use crate::problem::Problem;
 
@@ -32,7 +33,7 @@ impl Plan {
             threads,
             steps: QUADS_PER_THREAD,
             vector: 4,
-            options: if kind == "copy" { UPDATE } else { 0 },
+            options: bit(kind == "copy", UPDATE) | bit(limits.addresses, ADDRESSED),
             ..Default::default()
         };
         let row = GRAIN as u32 / (16 * QUADS_PER_THREAD * threads);
@@ -41,7 +42,6 @@ impl Plan {
             push: Push { steps: if kind == "empty" { 0 } else { (bytes / 16) as u32 }, ..Default::default() },
             spill: Vec::new(),
             arrivals: 0,
-
             groups: if kind == "empty" { [1, 1] } else { [row, (bytes / GRAIN) as u32] },
             windows: vec![
                 Window { binding: INPUT, slot: Slot::Input, bytes: 0..bytes },

@@ -51,6 +51,7 @@ impl Buffer {
         let size =
             bytes.max(4).checked_next_multiple_of(4).ok_or_else(|| failed(AllocationError::OutOfMemory))?;
         let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let usage = if device.address_of.is_some() { usage | Usage::SHADER_DEVICE_ADDRESS } else { usage };
         // SAFETY: the size is above 0.
         let object = device.own(
             unsafe {
@@ -113,7 +114,7 @@ fn new_allocator(device: &Device) -> gpu_allocator::Result<Allocator> {
         device: device.raw.clone(),
         physical_device: device.physical,
         debug_settings: Default::default(),
-        buffer_device_address: false,
+        buffer_device_address: device.address_of.is_some(),
         allocation_sizes: AllocationSizes::new(FIRST_BLOCK, FIRST_BLOCK)
             .with_max_device_memblock_size(LARGEST_BLOCK),
     })

@@ -74,13 +74,16 @@ impl Context {
         let mut instance =
             unsafe { Instance::create(options.loader, options.validate.then_some(&log), checks) }?;
         let physical = Physical::select(&instance, options.selector)?;
+        if !physical.prefers_addresses() && nvidia_tuning == 0 {
+            allowed &= !abi::VKR_FEATURE_BUFFER_ADDRESSES;
+        }
         let (features, (family, timestamp_bits)) =
             (physical.features()? & allowed, physical.queue_family().unwrap_or_default());
         let (mut description, properties, (mut limits, pinned)) =
             (physical.describe(features)?, physical.properties, physical.limits(features)?);
         let (raw_physical, raw) = (physical.raw, Device::create(&instance, &physical, family, features)?);
         instance.debug_utils = features & abi::VKR_FEATURE_DEBUG_UTILS != 0;
-        let device = Device::new(instance, raw_physical, raw, true, log);
+        let device = Device::new(instance, raw_physical, raw, true, limits.addresses, log)?;
 
         if least_limits != 0 {
             let Limits { threads, shared_bytes, window, groups, .. } = Limits::LEAST;
@@ -122,7 +125,7 @@ impl Context {
         // SAFETY: by the caller's promise.
         let raw =
             unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };
-        let device = Device::new(instance, raw_physical, raw, false, log);
+        let device = Device::new(instance, raw_physical, raw, false, limits.addresses, log)?;
         let pipelines =
             Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), pinned);
         Self::new(device, description, limits, properties, pipelines).map(Arc::new)

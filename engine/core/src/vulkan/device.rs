@@ -1,12 +1,16 @@
 //! A logical device, owned or borrowed, and the owner of each object that is made on it.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use gpu_allocator::vulkan::Allocator;
-use vkreduce_api::Result;
-use vkreduce_api::abi::{VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL};
+use vkreduce_api::abi::{
+    VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
+    VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+};
+use vkreduce_api::{Error, Result};
+use vkreduce_shaders::interface::{Constants, Push};
 
 use super::instance::Instance;
 use super::physical::Physical;
@@ -16,6 +20,8 @@ pub struct Device {
     pub raw: ash::Device,
     pub physical: vk::PhysicalDevice,
     pub debug: Option<ash::ext::debug_utils::Device>,
+    /// Where shaders reach buffers by their addresses.
+    pub address_of: Option<vk::PFN_vkGetBufferDeviceAddress>,
     /// Made on first use.
     pub allocator: Mutex<Option<Allocator>>,
     pub log: Log,
@@ -30,10 +36,40 @@ impl Device {
         physical: vk::PhysicalDevice,
         raw: ash::Device,
         owned: bool,
+        addresses: bool,
         log: Log,
-    ) -> Arc<Self> {
+    ) -> Result<Arc<Self>> {
         let debug = instance.debug_utils.then(|| ash::ext::debug_utils::Device::new(&instance.raw, &raw));
-        Arc::new(Self { raw, physical, debug, allocator: Mutex::new(None), log, owned, instance })
+        let mut device = Self {
+            raw,
+            physical,
+            debug,
+            address_of: None,
+            allocator: Mutex::new(None),
+            log,
+            owned,
+            instance,
+        };
+        device.address_of = addresses.then(|| device.load_address_of()).transpose()?;
+        Ok(Arc::new(device))
+    }
+
+    fn load_address_of(&self) -> Result<vk::PFN_vkGetBufferDeviceAddress> {
+        // SAFETY: both names stand for a function of this type.
+        let load = |name: &CStr| unsafe {
+            let function = self.instance.raw.get_device_proc_addr(self.raw.handle(), name.as_ptr());
+            std::mem::transmute::<vk::PFN_vkVoidFunction, Option<vk::PFN_vkGetBufferDeviceAddress>>(function)
+        };
+        load(c"vkGetBufferDeviceAddressKHR").or_else(|| load(c"vkGetBufferDeviceAddress")).ok_or_else(|| {
+            Error::invalid(
+                "`features` has VKR_FEATURE_BUFFER_ADDRESSES, but the device has no vkGetBufferDeviceAddress",
+            )
+        })
+    }
+
+    /// The bytes of each pipeline's push constants.
+    pub fn push_bytes(&self) -> usize {
+        if self.address_of.is_some() { size_of::<Constants>() } else { size_of::<Push>() }
     }
 
     /// Creates a device with one queue and `features`.
@@ -45,7 +81,12 @@ impl Device {
     ) -> Result<ash::Device> {
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-        let core = vk::PhysicalDeviceFeatures::default().shader_float64(features & VKR_FEATURE_FLOAT64 != 0);
+        let addressed = features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
+        let core = vk::PhysicalDeviceFeatures::default()
+            .shader_float64(features & VKR_FEATURE_FLOAT64 != 0)
+            .shader_int16(addressed);
+        let mut addresses =
+            vk::PhysicalDeviceBufferDeviceAddressFeatures::default().buffer_device_address(true);
         let mut storage = vk::PhysicalDevice16BitStorageFeatures::default()
             .storage_buffer16_bit_access(features & VKR_FEATURE_STORAGE_16BIT != 0);
         let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
@@ -59,6 +100,10 @@ impl Device {
         if features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0 {
             extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
             info = info.push_next(&mut control);
+        }
+        if addressed {
+            extensions.push(ash::khr::buffer_device_address::NAME.as_ptr());
+            info = info.push_next(&mut addresses);
         }
         // Vulkan requires it wherever it is offered, as it is by MoltenVK.
         if physical.has_extension(ash::khr::portability_subset::NAME)? {

@@ -4,6 +4,7 @@ mod binding;
 mod buffer;
 mod cache;
 mod context;
+mod descriptors;
 mod device;
 mod instance;
 

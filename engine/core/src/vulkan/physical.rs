@@ -4,10 +4,11 @@ use std::ffi::CStr;
 
 use ash::vk;
 use vkreduce_api::abi::{
-    self, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
-    VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+    self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT64,
+    VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{DeviceKind, Error, Result, Status};
+use vkreduce_shaders::interface::Constants;
 
 use super::Checked;
 use super::instance::Instance;
@@ -123,17 +124,31 @@ impl<'a> Physical<'a> {
     pub fn features(&self) -> Result<u32> {
         let mut storage = vk::PhysicalDevice16BitStorageFeatures::default();
         let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
+        let mut addresses = vk::PhysicalDeviceBufferDeviceAddressFeatures::default();
         let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut storage);
+        if self.has_extension(ash::khr::buffer_device_address::NAME)? && self.has_room_for_addresses() {
+            all = all.push_next(&mut addresses);
+        }
         if self.has_extension(ash::ext::subgroup_size_control::NAME)? {
             all = all.push_next(&mut control);
         }
         unsafe { self.instance.raw.get_physical_device_features2(self.raw, &mut all) };
         Ok((all.features.shader_float64 * VKR_FEATURE_FLOAT64)
+            | (all.features.shader_int16 * addresses.buffer_device_address * VKR_FEATURE_BUFFER_ADDRESSES)
             | (storage.storage_buffer16_bit_access * VKR_FEATURE_STORAGE_16BIT)
             | (control.subgroup_size_control
                 * control.compute_full_subgroups
                 * VKR_FEATURE_SUBGROUP_SIZE_CONTROL)
             | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS))
+    }
+
+    fn has_room_for_addresses(&self) -> bool {
+        self.properties.limits.max_push_constants_size as usize >= size_of::<Constants>()
+    }
+
+    /// Whether buffer addresses are known to be faster than descriptors.
+    pub fn prefers_addresses(&self) -> bool {
+        self.properties.vendor_id == NVIDIA
     }
 
     fn tuning(&self) -> Result<Tuning> {
@@ -184,6 +199,7 @@ impl<'a> Physical<'a> {
             subgroup: if shuffles { subgroups.subgroup_size } else { 0 },
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
+            addresses: features & VKR_FEATURE_BUFFER_ADDRESSES != 0 && self.has_room_for_addresses(),
             native_half: quirks.native_half,
             tuning: self.tuning()?,
         };
@@ -197,10 +213,11 @@ impl<'a> Physical<'a> {
             .iter()
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let software = self.properties.device_type == vk::PhysicalDeviceType::CPU;
+        let (limits, _) = self.limits(features)?;
         Ok(Description {
             kind: if software { DeviceKind::Software } else { DeviceKind::Gpu },
-            features,
-            subgroup_size: self.limits(features)?.0.subgroup,
+            features: if limits.addresses { features } else { features & !VKR_FEATURE_BUFFER_ADDRESSES },
+            subgroup_size: limits.subgroup,
             memory: heaps.map(|heap| heap.size).max().unwrap_or(0),
             name: self.name(),
             selector: self.selector.clone(),
@@ -222,5 +239,5 @@ pub fn devices() -> Result<Vec<Description>> {
 pub unsafe fn wanted_features(host: &abi::VulkanDevice) -> Result<u32> {
     // SAFETY: by the caller's promise.
     let (instance, raw) = unsafe { Instance::borrow(host) }?;
-    Ok(Physical::new(&instance, raw)?.features()? & !VKR_FEATURE_DEBUG_UTILS)
+    Ok(Physical::new(&instance, raw)?.features()? & !(VKR_FEATURE_DEBUG_UTILS | VKR_FEATURE_BUFFER_ADDRESSES))
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
 use vkreduce_shaders::Variant;
-use vkreduce_shaders::interface::{ARRIVALS, INPUT, LAST_MERGES, OUTPUT, Push, SPILL};
+use vkreduce_shaders::interface::{ADDRESSED, ARRIVALS, INPUT, LAST_MERGES, OUTPUT, SPILL};
 
 use super::device::{Device, Object};
 use super::lock;
@@ -59,6 +59,9 @@ fn bindings_of(&PipelineKey { variant, specialization, .. }: &PipelineKey) -> Ve
     (0..=ARRIVALS)
         .filter(|binding| declared >> binding & 1 != 0)
         .map(|binding| (binding, kind(binding)))
+        .filter(|&(_, kind)| {
+            specialization.options & ADDRESSED == 0 || kind != vk::DescriptorType::STORAGE_BUFFER
+        })
         .collect()
 }
 
@@ -92,10 +95,12 @@ impl Pipelines {
         // SAFETY: the planner has checked the count of storage buffers against the device's limit.
         let set =
             device.own(unsafe { device.raw.create_descriptor_set_layout(&info, None) }, "set layout")?;
-        let (sets, ranges) =
-            ([set.raw], [vk::PushConstantRange::default().stage_flags(stage).size(size_of::<Push>() as u32)]);
+        let (sets, ranges) = (
+            [set.raw],
+            [vk::PushConstantRange::default().stage_flags(stage).size(device.push_bytes() as u32)],
+        );
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&ranges);
-        // SAFETY: every device has the 128 bytes of push constants.
+        // SAFETY: every device has 128 bytes of push constants, and addresses are used only where they fit too.
         let pipeline =
             device.own(unsafe { device.raw.create_pipeline_layout(&info, None) }, "pipeline layout")?;
         Ok(Layout { pipeline, set, bindings })
