@@ -13,20 +13,21 @@ State accumulate() {
         x[i] = PADDED(i, NEGATIVE_INFINITY);
         peak = i == 0 ? x[i] : max(peak, x[i]);
     }
+    // A normalisation is NaN in any case where the peak is +infinity.
+    Real shift = NORMALIZES == 0 || isFinite(peak) ? peak : 0.0;
     if (IS(Softmax)) {
-        // Softmax has no use for a tiny rest, and is NaN in any case where the peak is +infinity.
-        Real shift = isFinite(peak) ? peak : 0.0;
+        // It has no use for a tiny rest.
         EACH(i, TILE) x[i] = decay(x[i] - shift);
         return State(peak, treeSum() - 1.0);
     }
-    if (!isFinite(peak)) {
+    if (NORMALIZES == 0 && !isFinite(peak)) {
         EACH(i, TILE) x[i] = abs(x[i]);
         return State(peak, isNan(treeSum()) ? NAN : 0.0);
     }
     Real below = 0.0;
     EACH(i, TILE) {
         // 0 for the peak and its equals, and 1 for the others. Arithmetic runs at twice the rate of comparisons.
-        Real gap = x[i] - peak, isBelow = clamp(gap * -18446744073709551616.0, 0.0, 1.0);
+        Real gap = x[i] - shift, isBelow = clamp(gap * -18446744073709551616.0, 0.0, 1.0);
         below = i == 0 ? isBelow : below + isBelow;
         addProduct(i, decay(gap), isBelow);
     }
@@ -60,7 +61,10 @@ Value rewrite(Factors factors, Value element, uint i) {
     return (SOURCE == FROM_TILE ? element : decay(element - factors.peak)) * factors.total;
 }
 #else
-Factors factorsOf(State state) { return Factors(state.peak, isFinite(state.peak) ? logOnePlus(state.rest) : NAN); }
+Factors factorsOf(State state) {
+    Real total = logOnePlus(state.rest);
+    return Factors(state.peak, isFinite(state.peak) ? total : NAN);
+}
 
 Value rewrite(Factors factors, Value element, uint i) { return (element - factors.peak) - factors.total; }
 #endif

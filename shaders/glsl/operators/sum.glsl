@@ -31,7 +31,8 @@ Value finish(State state) {
     Real sum = rounded(state.sum);
     if (IS(LogSum)) return logarithm(sum);
     if (!IS(Average)) return sum;
-    if (!PRESENT(EXTRA)) return push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
+    // One tile is never empty, and the test would be a branch for each result.
+    if (!PRESENT(EXTRA)) return SOURCE != FROM_TILE && push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
     Real weight = rounded(state.weight), least = fromBits(push.constant);
     return divide(sum, least > 0.0 && weight < least ? least : weight);
 }
