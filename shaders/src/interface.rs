@@ -125,6 +125,8 @@ defines! {
     EVEN_STEPS = 1 << 19;
     /// Option: storage buffers are reached by [`Addresses`], not by descriptors.
     ADDRESSED = 1 << 20;
+    /// Option: in scratch, the partial states of neighbouring slots lie together, not those of one slot.
+    SLOTS_ADJOIN = 1 << 21;
 
     /// The words of the table that fit in push constants.
     PUSH_WORDS = 13;

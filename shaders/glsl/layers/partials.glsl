@@ -3,13 +3,15 @@
 // Within one dispatch, workgroups see each other's writes only through the coherent view.
 #define IN_SCRATCH(action) if (OPTION(LAST_MERGES)) { action(sharedScratchWords) } else { action(scratchWords) }
 
-uint partialAt(uint result, uint partial) {
-    return ((slotAt(result / PER_SLOT) * PER_SLOT + result % PER_SLOT) * push.partials + partial) * STATE_WORDS;
+// Each word of the states has a table to itself, in which neighbouring threads have neighbouring places.
+uint partialAt(uint result, uint partial, uint word) {
+    uint results = push.slots * PER_SLOT, index = result % PER_SLOT * push.slots + slotAt(result / PER_SLOT);
+    return word * results * push.partials + (OPTION(SLOTS_ADJOIN) ? partial * results + index : index * push.partials + partial);
 }
 
 State readPartial(uint result, uint partial) {
     toWords(identity());
-#define READ_STATE(view) EACH_WORD(word) words[word] = view.at[partialAt(result, partial) + word];
+#define READ_STATE(view) EACH_WORD(word) words[word] = view.at[partialAt(result, partial, word)];
     IN_SCRATCH(READ_STATE)
     return fromWords();
 }
@@ -17,7 +19,7 @@ State readPartial(uint result, uint partial) {
 void writePartials(uint partial) {
     EACH(result, RESULTS) if (me.lane == 0 && slotExists(result / PER_SLOT)) {
         toWords(states[result]);
-#define WRITE_STATE(view) EACH_WORD(word) view.at[partialAt(result, partial) + word ] = words[word];
+#define WRITE_STATE(view) EACH_WORD(word) view.at[partialAt(result, partial, word)] = words[word];
         IN_SCRATCH(WRITE_STATE)
     }
 }

@@ -15,6 +15,8 @@ pub struct Pass {
     pub to_partials: bool,
     /// Whether the last workgroup to finish a chunk merges them all.
     pub last_merges: bool,
+    /// The shaders' option SLOTS_ADJOIN, which all the passes of a plan agree on.
+    pub slots_adjoin: bool,
     /// As in [`Push`].
     pub partials: u64,
     pub partial: u64,

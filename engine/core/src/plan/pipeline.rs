@@ -158,6 +158,7 @@ impl Encoder<'_> {
             | bit(!space.vector.reduced, VECTOR_IS_KEPT)
             | bit(space.ragged.is_some(), RAGGED)
             | bit(pass.last_merges, LAST_MERGES)
+            | bit(pass.slots_adjoin && (pass.partials > 1 || pass.source == FROM_PARTIALS), SLOTS_ADJOIN)
             | stage
             | bit(pass.source == FROM_TILE && problem.is_affine() && kept.positions() <= FEW, FEW_SLOTS)
             | bit(self.overhangs(), OVERHANGS)

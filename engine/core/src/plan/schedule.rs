@@ -21,6 +21,9 @@ const MOST_POSITIONS: u64 = 1 << 30;
 /// The most partials that a lane of a merge pass folds.
 const MOST_PARTIALS_PER_LANE: u64 = 4096;
 
+/// The words that memory moves at once.
+const SECTOR_WORDS: u64 = 8;
+
 /// Scratch is at most 2% of the input, or this.
 const LEAST_SCRATCH_BUDGET: u64 = 4 << 20;
 
@@ -72,9 +75,15 @@ impl Scheduler<'_> {
             slots: 1,
             to_partials: false,
             last_merges: false,
+            slots_adjoin: self.slots_adjoin(),
             partials: 1,
             partial: 0,
         }
+    }
+
+    /// Whether neighbouring threads have different slots, rather than different chunks of one, when they merge.
+    fn slots_adjoin(&self) -> bool {
+        self.order.lanes() == 1 || self.order.digits[0] * self.order.digits[2] >= SECTOR_WORDS / 2
     }
 
     /// The workgroups that have different slots, with one slot a thread.
@@ -220,18 +229,20 @@ impl Scheduler<'_> {
 
     fn merge_pass(&self, partials: u64) -> Pass {
         // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
+        let most = self.limits.threads_for(self.problem.state_bytes(), self.limits.tuning.merge_threads);
         let lanes = if self.are_few(partials) {
             self.order.lanes().min(partials.next_power_of_two())
         } else {
-            let most = self.limits.threads_for(self.problem.state_bytes(), self.limits.tuning.merge_threads);
             partials.div_ceil(4).next_power_of_two().min(most)
         };
-        let threads = self.order.threads.max(lanes);
+        let across =
+            if self.slots_adjoin() { (most / lanes.next_power_of_two()).clamp(1, SECTOR_WORDS) } else { 1 };
+        let threads = self.order.threads.max(across * lanes.next_power_of_two());
         Pass {
             order: Order {
-                strategy: Strategy::Rows,
+                strategy: if across == 1 { Strategy::Rows } else { Strategy::Columns },
                 threads,
-                digits: [1, lanes, 1, 1],
+                digits: [across, lanes, 1, 1],
                 steps: 1,
                 ..self.order
             },
@@ -248,7 +259,7 @@ impl Scheduler<'_> {
         if space.vector.reduced || space.ragged.is_some() || self.problem.output().is_image() {
             return self.encode(pass, kept, reduced);
         }
-        let kept = &Region { axes: [&[space.vector], &kept.axes[..]].concat(), ..*kept };
+        let kept = &Region { axes: [&kept.axes[..], &[space.vector]].concat(), ..*kept };
         let piece = Piece { space: &space.without_vectors(), kept, reduced };
         Encoder { problem: self.problem, limits: self.limits, pass, piece }.dispatch()
     }

@@ -151,10 +151,10 @@ impl Space {
         }
     }
 
-    /// With its vectors, which run along a kept axis, as the innermost kept axis.
+    /// With its vectors, which run along a kept axis, as the outermost kept axis.
     pub fn without_vectors(&self) -> Self {
         let (kept, vector) = (
-            [&[self.vector], &self.kept[..]].concat(),
+            [&self.kept[..], &[self.vector]].concat(),
             Axis { extent: 1, reduced: true, strides: [0; OPERANDS] },
         );
         Self { kept, vector, ..self.clone() }
