@@ -10,7 +10,7 @@ use crate::harness::{Case, Suite, on_cpu, random_array};
 /// A shape, its reduced axes, what is forced, and what the plans of a reduction and of a normalisation must say.
 type Form = (&'static str, &'static [i64], &'static [i64], &'static str, [&'static str; 2]);
 
-const FORMS: [Form; 10] = [
+const FORMS: [Form; 16] = [
     ("rows_of_3", &[301, 3], &[1], "", ["runs of 3", "staged"]),
     ("rows_of_12", &[301, 12], &[1], "slots=2", ["runs of 14", "staged"]),
     ("rows_of_13", &[301, 13], &[1], "", ["runs of 14", "staged"]),
@@ -27,6 +27,18 @@ const FORMS: [Form; 10] = [
     ("ragged_windows", &[3, 5003], &[1], "lanes=8,steps=2,tiles=2,window=4096", ["...", "..."]),
     ("scattered_runs", &[21, 3, 37], &[0, 2], "", ["runs of 8", "scattered"]),
     ("columns_of_11", &[3, 700, 11], &[1], "", ["runs of 4", "columns"]),
+    ("rows_of_38", &[301, 38], &[1], "tile_elements=32,run_elements=40", ["runs of 40", "stores"]),
+    ("rows_of_9001", &[2, 9001], &[1], "tile_elements=32,chip_threads=1024", ["runs of 8", "realigned"]),
+    (
+        "reread_rows",
+        &[2, 33001],
+        &[1],
+        "tile_elements=32,whole_tiles=12,reread_threads=512",
+        ["runs of 8", "realigned"],
+    ),
+    ("gathered_columns", &[37, 2, 46], &[1], "slots=4,gathers=1", ["runs of 2", "runs of 2"]),
+    ("columns_of_5", &[7, 5, 44], &[1], "", ["one tile", "one tile"]),
+    ("wide_strips", &[1, 301, 516], &[1], "", ["across=64", "columns"]),
 ];
 
 fn check(operator: Operator, dtype: Type, (_, shape, axes, force, planned): Form) -> Result<()> {

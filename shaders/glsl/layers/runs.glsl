@@ -15,7 +15,9 @@ uint covers[RUNS * RUN_WORDS + 1];
 void coverRuns() {
     uint perPiece = 4 * RUN_PIECE / RUN_BYTES, words = inputWords.at.length(), furthest = 0;
     EACH(run, RUNS) furthest = max(furthest, runStarts[run]);
-    if (furthest / perPiece * RUN_PIECE + RUN_WORDS <= words) {
+    // Whole vectors that fill their covers are inside the buffer. They keep a branch, which holds the loads together.
+    bool inside = !OPTION(RAGGED) && RUN == VECTOR && 4 * RUN_WORDS == RUN * RUN_BYTES;
+    if (inside ? push.slots != 0 : furthest / perPiece * RUN_PIECE + RUN_WORDS <= words) {
         EACH(run, RUNS) EACH(piece, RUN_WORDS / RUN_PIECE) {
             uvec4 bits = readPiece(INPUT, 4 * RUN_PIECE, runStarts[run] / perPiece + piece);
             EACH(word, RUN_PIECE) COVER(run, piece * RUN_PIECE + word) = bits[word];
@@ -23,7 +25,7 @@ void coverRuns() {
     } else {
         // A piece would pass the end of the buffer.
         EACH(run, RUNS) EACH(word, RUN_WORDS) {
-            COVER(run, word) = inputWords.at[min(runStarts[run] / perPiece * RUN_PIECE + word, words - 1)];
+            COVER(run, word) = inside ? 0 : inputWords.at[min(runStarts[run] / perPiece * RUN_PIECE + word, words - 1)];
         }
     }
 }

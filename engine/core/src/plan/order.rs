@@ -75,6 +75,7 @@ impl Order {
         let (sizes, wanted) = match space.one_run {
             true if space.vector.extent > 1 => (&RUN_VECTORS[..], per_lane),
             true => (&RUN_STEPS[..], per_lane),
+            false if shape.stretches(&order, per_lane) => (&TILE_STEPS[..], per_lane),
             false => (&TILE_STEPS[..], per_lane.div_ceil(per_lane.div_ceil(shape.most_steps))),
         };
         order.steps =

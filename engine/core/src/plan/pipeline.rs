@@ -29,15 +29,21 @@ impl Encoder<'_> {
         self.pass.source == FROM_TILE && self.pass.order.lanes() == 1 && self.piece.space.one_run
     }
 
-    /// Whether a loop that needs no runs reads in them all the same. NVIDIA's compiler saves registers by waiting for
-    /// a few loads at a time, but it has those of runs all in flight. Columns of four words would take too many.
+    /// Whether a pass that needs no runs reads in them all the same. NVIDIA's compiler saves registers by waiting for
+    /// a few loads at a time, but it has those of runs all in flight. Loops over float32 rows would take too many.
     fn gathers(&self) -> bool {
         let (space, size) = (self.piece.space, self.problem.input().dtype.size() as u64);
-        let pays = match self.pass.order.strategy {
-            Strategy::Columns => (4..=8).contains(&(space.vector.extent * size)),
-            _ => space.per_step() == 8 && space.reduced.len() == 1,
+        let (order, light, bytes) = (&self.pass.order, self.problem.is_light(), space.vector.extent * size);
+        let pays = match (self.pass.source, order.strategy) {
+            // On the H100, Average of float16 [1080, 2, 25770] over axis 1: 77%, 94%.
+            (FROM_TILE, _) if self.pass.slots >= 4 => bytes >= 4,
+            // sum_rows_odd: 94%, 98%.
+            (FROM_TILE, Strategy::Rows) => light && size == 4 && bytes == 4 && order.steps >= 32,
+            (FROM_TILE, _) => false,
+            (_, Strategy::Columns) => light && space.vector.extent > 1 && (4..=8).contains(&bytes),
+            _ => light && space.per_step() == 8 && space.reduced.len() == 1,
         };
-        pays && self.limits.tuning.gathers != 0 && self.pass.source != FROM_TILE && self.problem.is_light()
+        pays && self.limits.tuning.gathers != 0
     }
 
     /// The elements of a run, the words that cover it and the words in a piece, if the input is read in runs.

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use super::region::{Piece, Region};
 use super::space::{Space, positions};
 use super::tuning::forced_or;
-use super::{Dispatch, Limits};
+use super::{Dispatch, Limits, SECTOR_BYTES};
 use crate::problem::Problem;
 
 /// The most dispatches in a plan.
@@ -21,8 +21,10 @@ const MOST_POSITIONS: u64 = 1 << 30;
 /// The most partials that a lane of a merge pass folds.
 const MOST_PARTIALS_PER_LANE: u64 = 4096;
 
-/// The words that memory moves at once.
-const SECTOR_WORDS: u64 = 8;
+/// The most results that a thread works on. Sixteen took 114 registers.
+const MOST_RESULTS: u64 = 8;
+
+const SECTOR_WORDS: u64 = SECTOR_BYTES / 4;
 
 /// Scratch is at most 2% of the input, or this.
 const LEAST_SCRATCH_BUDGET: u64 = 4 << 20;
@@ -137,7 +139,7 @@ impl Scheduler<'_> {
                     tuning.tile_elements
                 }) / elements,
             )
-            .min((16 / self.space.per_slot()).min(8));
+            .min(MOST_RESULTS / self.space.per_slot());
         if groups >= wanted * u64::from(tuning.busy_groups) { 1 << wanted.max(1).ilog2() } else { 1 }
     }
 
@@ -223,7 +225,7 @@ impl Scheduler<'_> {
         let tiles = slab.positions().div_ceil(order.tile_steps()).div_ceil(self.limits.groups[1].into());
         // Each result of a vector has factors of its own to work out first, and a scale has its own addresses.
         let halves = self.problem.input().dtype.size() == 2;
-        let least = self.space.per_slot().max(if self.problem.is_affine() && halves { 2 } else { 1 });
+        let least = (self.space.per_slot() / 2).max(if self.problem.is_affine() && halves { 2 } else { 1 });
         Order { tiles: tiles.max(least), ..order }
     }
 

@@ -80,11 +80,17 @@ impl<'a> Shape<'a> {
         let elements = match self.problem.kernel.accumulator {
             Accumulator::Float32 if self.normalizes => match tuning.single_elements.into() {
                 fewer if is_row && width == 1 && on_chip(fewer) == on_chip(usual) => fewer,
+                _ if is_row && width == 8 && self.ragged && self.halves_lanes(usual) => usual * 3 / 2,
                 _ => usual,
             },
             Accumulator::Float32 if self.ragged => usual,
             Accumulator::Float32 if is_row && self.vector_bytes < 8 => tuning.narrow_elements.into(),
-            Accumulator::Float32 if is_row => u64::from(tuning.tile_bytes) / size,
+            Accumulator::Float32 if is_row && self.has_spare_registers() => {
+                u64::from(tuning.tile_bytes) / size
+            }
+            Accumulator::Float32 if is_row => {
+                (u64::from(tuning.tile_bytes) / size).min(MOST_TILE_ELEMENTS / 2)
+            }
             Accumulator::Float32 if self.problem.is_light() && self.vector_bytes >= 8 => {
                 u64::from(tuning.column_tile_bytes) / size
             }
@@ -92,6 +98,33 @@ impl<'a> Shape<'a> {
             _ => usual / 2,
         };
         elements.min(MOST_TILE_ELEMENTS)
+    }
+
+    /// Whether rows are no slower with a tile of more than 32 elements. On the H100, such a tile takes LogSumExp of
+    /// float16 from 84% of the limit to 66%, and Min over scattered axes from 87% to 72%.
+    fn has_spare_registers(&self) -> bool {
+        self.problem.indexes()
+            || self.has_moments()
+            || self.problem.is_light() && self.space.reduced.len() == 1
+    }
+
+    /// Whether half as many elements again keep a normalisation's row in a workgroup of the usual size. On the H100,
+    /// Softmax of float16 rows of 9,094 goes from 82% to 98%. A scale and a bias leave no registers for it.
+    fn halves_lanes(&self, elements: u64) -> bool {
+        let (tuning, held) = (self.tuning, elements * u64::from(self.tuning.threads));
+        tuning.chip_threads > tuning.threads
+            && !self.problem.is_affine()
+            && (held + 1..=held * 3 / 2).contains(&self.problem.count)
+    }
+
+    /// Whether a short column goes into one oversized tile, which spares it a merge of states. On the H100,
+    /// AverageInvStdDev of bfloat16 columns of 9 goes from 64% to 93%.
+    pub fn stretches(&self, order: &Order, steps: u64) -> bool {
+        !self.normalizes
+            && order.strategy == Strategy::Columns
+            && order.lanes() == 1
+            && 2 * steps <= 3 * self.most_steps
+            && steps * self.per_slot * self.space.per_step() <= MOST_TILE_ELEMENTS
     }
 
     /// Short enough that one batch item alone occupies the device, long enough that its state is a small cost.
@@ -125,6 +158,7 @@ impl<'a> Shape<'a> {
         let each = match self.space.per_step() {
             _ if self.vector_bytes < 8 || self.normalizes => tuning.narrow_groups,
             1 => tuning.column_groups,
+            _ if self.problem.indexes() => tuning.index_groups,
             _ => tuning.row_groups,
         };
         if tuning.multiprocessors == 0 {

@@ -2,6 +2,7 @@
 
 use vkreduce_shaders::State;
 
+use super::SECTOR_BYTES;
 use super::order::{Order, Strategy};
 use super::shape::Shape;
 
@@ -83,7 +84,9 @@ impl Shape<'_> {
                 if self.normalizes || self.has_moments() { tuning.row_threads } else { tuning.threads };
             self.order(Strategy::Rows, self.threads(threads), [1, lanes, 1, 1])
         } else {
-            self.order(Strategy::Rows, self.looping_threads(), [1, self.looping_threads(), 1, 1])
+            let rereads = self.normalizes && self.lanes_for(tuning.whole_tiles) <= tuning.threads.into();
+            let threads = if rereads { self.threads(tuning.reread_threads) } else { self.looping_threads() };
+            self.order(Strategy::Rows, threads, [1, threads, 1, 1])
         }
     }
 
@@ -104,12 +107,27 @@ impl Shape<'_> {
             (2 * tuning.chip_segment, tuning.chip_threads),
             (tuning.chip_segment, tuning.chip_threads),
         ];
-        match candidates.into_iter().find(|&(bytes, threads)| fits(strip(bytes), threads)) {
+        // The narrowest strip cannot afford both four states to merge and sectors that it shares with its neighbours.
+        // On the H100, Softmax down bfloat16 [635, 157092] is at 45% in it, and at 53% when read twice.
+        let straddles = self.per_slot >= 4 && !(self.inner * self.vector_bytes).is_multiple_of(SECTOR_BYTES);
+        let candidates = &candidates[..candidates.len() - usize::from(straddles)];
+        match candidates.iter().copied().find(|&(bytes, threads)| fits(strip(bytes), threads)) {
             Some((bytes, _)) => {
                 self.order(Strategy::Columns, self.threads(tuning.threads), [strip(bytes), on_chip, 1, 1])
             }
             None => {
-                let (across, threads) = (strip(tuning.column_segment), self.looping_threads());
+                // On the H100, whole vectors of four two-byte elements gain up to 7% from a strip twice as wide.
+                let wider = !self.normalizes
+                    && !self.ragged
+                    && (self.per_slot, self.vector_bytes) == (4, 8)
+                    && self.inner >= 4 * self.vectors_in(tuning.column_segment);
+                let across = strip(tuning.column_segment.saturating_mul(if wider { 2 } else { 1 }));
+                // An uneven strip leaves fewer threads idle in a larger workgroup.
+                let threads = if across.is_power_of_two() {
+                    self.looping_threads()
+                } else {
+                    self.threads(tuning.threads)
+                };
                 let lanes = self.column_lanes().min(threads / across).max(1);
                 // A multiple of 32 lanes keeps the loads of a narrow axis on whole cache lines.
                 let lanes = if lanes > 64 { lanes / 32 * 32 } else { lanes };

@@ -28,6 +28,8 @@ tuning! {
     row_threads = 256,
     /// Threads in a workgroup that loops over tiles for a mean and a variance, whose state takes many registers.
     moment_threads = 256,
+    /// The same for a row that one workgroup reads twice. Fewer, larger workgroups find more of it in the cache.
+    reread_threads = 256,
     /// The most threads that are spent on keeping a normalisation on chip.
     chip_threads = 256,
     /// Bytes in a vector.
@@ -55,7 +57,7 @@ tuning! {
     stage_bytes = 48,
     /// The same for a thread's vectors that are realigned. Softmax of float16 rows of 12,489: 46% with 64, 68% with 32.
     realign_bytes = 32,
-    /// 1 has the loops of sums and extremes read aligned vectors in runs too.
+    /// 1 has some passes read aligned vectors in runs too.
     gathers = 0,
     /// A thread takes more slots until it loads this many bytes at once.
     slot_bytes = 32,
@@ -93,6 +95,8 @@ tuning! {
     multiprocessors = 0,
     /// For each of them, the most workgroups of one batch item: of rows in wide vectors,
     row_groups = 4,
+    /// of those with an index, which take more registers (on the H100, ArgMax of float16 is at 80% with 4, 91% with 3),
+    index_groups = 3,
     /// of columns in wide vectors,
     column_groups = 3,
     /// and of normalisations and narrow loads.
@@ -137,6 +141,8 @@ impl Tuning {
         row_threads: 128,
         // AverageInvStdDev of float16 [910, 41777] over axis 1: 66%, 75%.
         moment_threads: 128,
+        // On the H100, LayerNormalization of float16 rows of 37,680: 71%, 81%.
+        reread_threads: 512,
         // logsumexp_vocab: 77%, 84%.
         tile_bytes: 128,
         // mean_token_pooling: 65%, 91%.
@@ -183,6 +189,7 @@ impl Tuning {
             self.threads,
             self.row_threads,
             self.moment_threads,
+            self.reread_threads,
             self.chip_threads,
             self.merge_threads,
             self.run_threads,

@@ -9,6 +9,10 @@ use crate::problem::Problem;
 /// Columns shorter than this have so many results that storing them one by one from ragged vectors costs too much.
 const LEAST_RAGGED_COLUMN: u64 = 8;
 
+/// Columns up to this long spend their time on storing indices, of which two make the widest store. On the H100,
+/// ArgMax down float32 columns of 2 is at 93% of the limit in vectors of two and 83% in vectors of four.
+const MOSTLY_INDICES: u64 = 4;
+
 /// Four-byte elements gain from ragged vectors only where those are aligned, as they are in a batch of one long row.
 const LEAST_RAGGED_WORDS: u64 = 1 << 20;
 
@@ -45,15 +49,18 @@ impl Widths {
             };
         let reduces_halves = plain && !normalizes && size == 2;
         let run = match plain {
+            // On the H100, LogSoftmax of float16 rows of 38 is at 96% as one run and 71% ragged.
             true if normalizes && problem.tensor(Slot::Sum).is_none() => {
-                tuning.run_elements.min(tuning.tile_elements)
+                let spare = if size == 2 && !problem.is_affine() { tuning.tile_elements / 4 } else { 0 };
+                tuning.run_elements.min(tuning.tile_elements + spare)
             }
             true if reduces_halves => tuning.run_elements,
             _ => 0,
         };
+        let mostly_indices = problem.operator.is_arg() && problem.count <= MOSTLY_INDICES;
         Self {
             row,
-            column: row.min(tuning.column_vector.into()),
+            column: row.min(tuning.column_vector.into()).min(if mostly_indices { 2 } else { row }),
             word: 4 / size,
             ragged_rows: ragged,
             // An index counts whole vectors.
