@@ -37,9 +37,10 @@ void mergeLanes() {
         if (leads) EACH(index, SHARED_STATES) publish(index, rank, STATE(index));
         barrier();
         for (uint apart = 1; apart < ranks && !shuffleAgain; apart *= 2) {
-            if (leads && (rank & 2 * apart - 1) == 0 && rank + apart < ranks) EACH(index, SHARED_STATES) {
-                STATE(index) = merge(STATE(index), fetch(index, rank + apart));
-                publish(index, rank, STATE(index));
+            // The first lanes take all of a level's pairs, which leaves whole subgroups with nothing to do.
+            uint first = 2 * apart * me.lane;
+            if (first + apart < ranks && me.keptLane < push.keptLanes) EACH(index, SHARED_STATES) {
+                publish(index, first, merge(fetch(index, first), fetch(index, first + apart)));
             }
             barrier();
         }
