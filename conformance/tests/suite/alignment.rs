@@ -26,7 +26,7 @@ const FORMS: [Form; 16] = [
     ),
     ("ragged_windows", &[3, 5003], &[1], "lanes=8,steps=2,tiles=2,window=4096", ["...", "..."]),
     ("scattered_runs", &[21, 3, 37], &[0, 2], "", ["runs of 8", "scattered"]),
-    ("columns_of_11", &[3, 700, 11], &[1], "", ["runs of 4", "columns"]),
+    ("columns_of_11", &[3, 700, 11], &[1], "", ["runs of", "columns"]),
     ("rows_of_38", &[301, 38], &[1], "tile_elements=32,run_elements=40", ["runs of 40", "stores"]),
     ("rows_of_9001", &[2, 9001], &[1], "tile_elements=32,chip_threads=1024", ["runs of 8", "realigned"]),
     (

@@ -32,9 +32,6 @@ use space::Space;
 pub use tuning::Tuning;
 use vectors::Widths;
 
-/// The bytes that memory moves at once.
-const SECTOR_BYTES: u64 = 32;
-
 /// All that a pipeline is made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PipelineKey {

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use super::region::{Piece, Region};
 use super::space::{Space, positions};
 use super::tuning::forced_or;
-use super::{Dispatch, Limits, SECTOR_BYTES};
+use super::{Dispatch, Limits};
 use crate::problem::Problem;
 
 /// The most dispatches in a plan.
@@ -24,7 +24,8 @@ const MOST_PARTIALS_PER_LANE: u64 = 4096;
 /// The most results that a thread works on. Sixteen took 114 registers.
 const MOST_RESULTS: u64 = 8;
 
-const SECTOR_WORDS: u64 = SECTOR_BYTES / 4;
+/// The words that memory moves at once.
+const SECTOR_WORDS: u64 = 8;
 
 /// Scratch is at most 2% of the input, or this.
 const LEAST_SCRATCH_BUDGET: u64 = 4 << 20;

@@ -2,7 +2,6 @@
 
 use vkreduce_shaders::State;
 
-use super::SECTOR_BYTES;
 use super::order::{Order, Strategy};
 use super::shape::Shape;
 
@@ -107,11 +106,7 @@ impl Shape<'_> {
             (2 * tuning.chip_segment, tuning.chip_threads),
             (tuning.chip_segment, tuning.chip_threads),
         ];
-        // The narrowest strip cannot afford both four states to merge and sectors that it shares with its neighbours.
-        // On the H100, Softmax down bfloat16 [635, 157092] is at 45% in it, and at 53% when read twice.
-        let straddles = self.per_slot >= 4 && !(self.inner * self.vector_bytes).is_multiple_of(SECTOR_BYTES);
-        let candidates = &candidates[..candidates.len() - usize::from(straddles)];
-        match candidates.iter().copied().find(|&(bytes, threads)| fits(strip(bytes), threads)) {
+        match candidates.into_iter().find(|&(bytes, threads)| fits(strip(bytes), threads)) {
             Some((bytes, _)) => {
                 self.order(Strategy::Columns, self.threads(tuning.threads), [strip(bytes), on_chip, 1, 1])
             }

@@ -1,7 +1,7 @@
 //! How wide the vectors of an axis are. Like the order, this never looks at the batch, nor at an address.
 
 use vkreduce_api::Slot;
-use vkreduce_shaders::Accumulator;
+use vkreduce_shaders::{Accumulator, State};
 
 use super::Tuning;
 use crate::problem::Problem;
@@ -13,6 +13,9 @@ const LEAST_RAGGED_COLUMN: u64 = 8;
 /// ArgMax down float32 columns of 2 is at 93% of the limit in vectors of two and 83% in vectors of four.
 const MOSTLY_INDICES: u64 = 4;
 
+/// From this length on, the lanes of a column have states to merge.
+const MANY_LANES: u64 = 64;
+
 /// Four-byte elements gain from ragged vectors only where those are aligned, as they are in a batch of one long row.
 const LEAST_RAGGED_WORDS: u64 = 1 << 20;
 
@@ -21,6 +24,9 @@ const LEAST_RAGGED_WORDS: u64 = 1 << 20;
 pub struct Widths {
     row: u64,
     column: u64,
+    /// The longest kept axis whose vectors are pairs, because a normalisation stays on chip and spends its time on
+    /// merges. On the H100, Softmax of [6990, 300, 24] over axis 1 gains 16% of the limit in float32 and in bfloat16.
+    paired_columns: u64,
     /// The elements in a word, or 0.
     word: u64,
     /// Whether an extent that the widest vector does not divide may have that vector all the same.
@@ -58,9 +64,19 @@ impl Widths {
             _ => 0,
         };
         let mostly_indices = problem.operator.is_arg() && problem.count <= MOSTLY_INDICES;
+        // On the H100, AverageInvStdDev of two-byte columns gains up to 13% of the limit from half as many states.
+        let dear_states =
+            reduces_halves && problem.state() == Some(State::Moments) && problem.count >= MANY_LANES;
+        let column = if mostly_indices || dear_states { 2 } else { row };
+        let on_chip = u64::from(tuning.chip_threads) * u64::from(tuning.tile_elements) / problem.count.max(1);
         Self {
             row,
-            column: row.min(tuning.column_vector.into()).min(if mostly_indices { 2 } else { row }),
+            column: column.min(row).min(tuning.column_vector.into()),
+            paired_columns: match plain && normalizes && problem.count >= MANY_LANES {
+                true if on_chip * size >= tuning.chip_segment.into() => u64::MAX,
+                true => on_chip,
+                false => 0,
+            },
             word: 4 / size,
             ragged_rows: ragged,
             // An index counts whole vectors.
@@ -102,7 +118,8 @@ impl Widths {
 
     /// For a kept axis. At most a quarter of the lanes go to waste.
     pub fn of_columns(self, extent: u64) -> u64 {
-        let whole = dividing(extent, self.column);
+        let whole =
+            dividing(extent, if extent <= self.paired_columns { self.column.min(2) } else { self.column });
         if self.ragged_columns && whole == 1 && 3 * extent.next_multiple_of(self.column) <= 4 * extent {
             self.column
         } else {
