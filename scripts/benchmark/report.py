@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from statistics import geometric_mean, median
 from typing import Any
 
@@ -96,15 +98,14 @@ def workloads() -> str:
 
 
 def fused() -> str:
-    forms: dict[str, list[Row]] = {}
-    for row in load("h100-fused")["rows"]:
-        forms.setdefault(row["class"], []).append(row)
-
-    def others(rows: list[Row]) -> str:
-        return ", ".join(f"{row['name'].split('_')[1]} {share(row):.0%}" for row in rows)
-
-    lines = ([name, f"{share(rows[0]):.0%}", others(rows[1:])] for name, rows in forms.items())
-    return table(["workload", "plain", "other forms"], lines)
+    heads = ["workload"]
+    lines: dict[str, list[str]] = {}
+    for card in CARDS:
+        heads += [f"{card.upper()} plain", "other forms"]
+        for name, (plain, *others) in groupby(load(f"{card}-fused")["rows"], itemgetter("class")):
+            forms = ", ".join(f"{row['name'].split('_')[1]} {share(row):.0%}" for row in others)
+            lines.setdefault(name, [name]).extend([f"{share(plain):.0%}", forms])
+    return table(heads, lines.values())
 
 
 def processor() -> str:
