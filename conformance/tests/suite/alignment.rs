@@ -26,7 +26,7 @@ const FORMS: [Form; 16] = [
     ),
     ("ragged_windows", &[3, 5003], &[1], "lanes=8,steps=2,tiles=2,window=4096", ["...", "..."]),
     ("scattered_runs", &[21, 3, 37], &[0, 2], "", ["runs of 8", "scattered"]),
-    ("columns_of_11", &[3, 700, 11], &[1], "", ["runs of", "columns"]),
+    ("columns_of_11", &[3, 700, 11], &[1], "", ["runs of 4", "columns"]),
     ("rows_of_38", &[301, 38], &[1], "tile_elements=32,run_elements=40", ["runs of 40", "stores"]),
     ("rows_of_9001", &[2, 9001], &[1], "tile_elements=32,chip_threads=1024", ["runs of 8", "realigned"]),
     (
@@ -54,6 +54,9 @@ fn check(operator: Operator, dtype: Type, (_, shape, axes, force, planned): Form
         case.descriptor.views.insert(Slot::Sum, View::inferred(dtype));
     }
     let (plan, planned) = (case.prepare()?.explain()?, planned[usize::from(operator.normalizes())]);
+    // A variance down long two-byte columns has pairs, where the other reductions have vectors of four.
+    let paired = operator == Operator::AverageInvStdDev && planned == "runs of 4";
+    let planned = if paired { "runs of 2" } else { planned };
     let exempt = on_cpu() || operator.is_arg() && axes.len() > 1;
     ensure!(exempt || plan.contains(planned), "the plan is not the one to be tested:\n{plan}");
     for offset in [0, 1, 2, 7] {

@@ -231,8 +231,8 @@ impl Scheduler<'_> {
     }
 
     fn merge_pass(&self, partials: u64) -> Pass {
-        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
         let most = self.limits.threads_for(self.problem.state_bytes(), self.limits.tuning.merge_threads);
+        // Few chunks must merge on the lanes that FROM_ALL_CHUNKS would use, less those that would have none.
         let lanes = if self.are_few(partials) {
             self.order.lanes().min(partials.next_power_of_two())
         } else {
