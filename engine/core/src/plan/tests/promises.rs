@@ -2,46 +2,21 @@
 
 use std::collections::HashSet;
 
+use rand::SeedableRng;
 use rand::seq::IndexedRandom;
-use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use vkreduce_api::{Descriptor, Layout, Operator, Slot, Type, View};
 use vkreduce_shaders::interface::{REALIGNED, STAGED, Specialization, VECTOR_IS_KEPT};
 
-use super::{Limits, Plan, Tuning};
+use super::devices::{LAVAPIPE, NVIDIA};
+use super::samples::{operators, random_descriptor};
 use crate::Problem;
+use crate::plan::{Limits, Plan, Tuning};
 use crate::registry::Entry;
-
-const NVIDIA: Limits = Limits {
-    threads: 1024,
-    shared_bytes: 49152,
-    window: u32::MAX,
-    groups: [i32::MAX as u32, 65535],
-    subgroup: 32,
-    float64: true,
-    storage_16bit: true,
-    native_half: true,
-    tuning: Tuning::NVIDIA,
-    ..Limits::LEAST
-};
-
-const LAVAPIPE: Limits = Limits {
-    threads: 1024,
-    shared_bytes: 32768,
-    subgroup: 8,
-    float64: true,
-    storage_16bit: true,
-    ..Limits::LEAST
-};
 
 fn plan(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64], limits: &Limits) -> Plan {
     Plan::new(Problem::new(&Descriptor::new(operator, View::dense(dtype, shape), axes)).unwrap(), limits)
         .unwrap()
-}
-
-fn operators() -> impl Iterator<Item = Operator> {
-    let takes_axes = |operator: &Operator| !operator.is_by_channel();
-    Operator::ALL.iter().copied().filter(takes_axes)
 }
 
 /// The further tensors that an operator has in models.
@@ -151,38 +126,6 @@ fn scratch_is_at_most_2_percent_of_the_input_plus_4_mib() {
                 );
             }
         }
-    }
-}
-
-/// Log-uniform extents, with up to 2^`most_bits` elements in all.
-fn random_descriptor(random: &mut Pcg64, most_bits: f64) -> Descriptor {
-    let operator = *operators().collect::<Vec<_>>().choose(random).unwrap();
-    let narrow = |dtype: &Type| dtype.is_float() && dtype.size() <= 4;
-    let (all, mut types): (bool, Vec<_>) = (random.random(), Entry::of(operator).types().collect());
-    if !all && types.iter().any(narrow) {
-        types.retain(narrow);
-    }
-    let (dtype, rank) = (*types.choose(random).unwrap(), random.random_range(1..=5));
-    let mut bits = random.random_range(4.0..most_bits);
-    let extent = |axis| {
-        let own = if axis + 1 == rank { bits } else { bits * random.random::<f64>() };
-        bits -= own;
-        own.exp2() as i64
-    };
-    let mut shape: Vec<i64> = (0..rank).map(extent).collect();
-    shape.rotate_left(random.random_range(0..rank) as usize);
-    let axes: Vec<i64> = (0..rank).filter(|_| random.random()).collect();
-    let mut input = View::dense(dtype, &shape);
-    input.offset = random.random_range(0..2);
-    if rank > 1 {
-        input.layout = *[input.layout, input.layout, Layout::NHWC, Layout::NC4HW4].choose(random).unwrap();
-    }
-    let descriptor = Descriptor::new(operator, input, &axes);
-    match operator {
-        Operator::LayerNormalization if random.random() => {
-            descriptor.with(Slot::Scale, View::dense(dtype, &shape[shape.len() - 1..]))
-        }
-        _ => descriptor,
     }
 }
 
