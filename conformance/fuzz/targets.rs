@@ -6,7 +6,8 @@ use std::path::Path;
 use arbitrary::Unstructured;
 use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Status, Storage, Type, View};
 use vkreduce_onnx::proto::{Message, Model};
-use vkreduce_onnx::{Array, Graph, execute, files};
+use vkreduce_onnx::{Graph, execute};
+use vkreduce_tensor::{Array, files};
 
 /// Work is done only on this many bytes, and this many elements.
 const SMALL: u64 = 1 << 18;
@@ -127,6 +128,6 @@ pub fn model(cpu: &Context, bytes: &[u8]) -> bool {
     });
     let outcome = inputs.collect::<Option<_>>().map(|inputs| execute(cpu, &graph, &inputs));
     outcome.is_some_and(|outcome| {
-        outcome.inspect_err(|error| assert!(!error.0.contains("a fault in"), "{error}")).is_ok()
+        outcome.inspect_err(|error| assert!(!error.message.contains("a fault in"), "{error}")).is_ok()
     })
 }

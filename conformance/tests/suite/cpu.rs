@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Context, HostMemory, Operator, Slot, Storage, Type};
-use vkreduce_onnx::Array;
+use vkreduce_tensor::Array;
 
 use crate::harness::process::Usage;
 use crate::harness::{Case, Suite, allocations, options, plugin, random_array, refused};

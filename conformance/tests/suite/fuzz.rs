@@ -10,7 +10,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use vkreduce_api::{Context, Type};
-use vkreduce_onnx::files::Staged;
+use vkreduce_tensor::files::Pending;
 
 use crate::harness::{Skip, Suite, context, cpu, folder, reals};
 use crate::properties::rounds;
@@ -41,7 +41,7 @@ fn tensor_files() -> Result<()> {
     let (temporary, mut samples) = (tempfile::tempdir()?, Vec::new());
     for (kind, extension) in [(0, "npy"), (1, "pb")] {
         let path = temporary.path().join(format!("x.{extension}"));
-        Staged::tensor(&path, "x", &reals(Type::Float32, &[2, 3], |index| index as f64))?.commit()?;
+        Pending::tensor(&path, "x", &reals(Type::Float32, &[2, 3], |index| index as f64))?.commit()?;
         samples.push([vec![kind], std::fs::read(path)?].concat());
     }
     let header = br#"{"x":{"dtype":"F16","shape":[2,3],"data_offsets":[0,12]}}"#;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use vkreduce_api::{Buffer, Descriptor, DeviceKind, Operator, Slot, Type, View};
-use vkreduce_onnx::Number;
+use vkreduce_tensor::Number;
 
 use crate::harness::{Skip, Suite, context};
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Operator, Slot, Type};
-use vkreduce_onnx::Array;
+use vkreduce_tensor::Array;
 
 use crate::harness::{Case, Suite, random_array};
 use crate::properties::{Maker, rounds};

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 use vkreduce_api::Type;
-use vkreduce_onnx::{Array, Graph, Number, execute, proto};
+use vkreduce_onnx::{Graph, execute, proto};
+use vkreduce_tensor::{Array, Number};
 
 use crate::harness::{self, Suite, context, need_type, refused};
 use crate::models::Tolerance;

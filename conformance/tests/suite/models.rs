@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use vkreduce_onnx::{Array, Graph, Number, execute, files};
+use vkreduce_onnx::{Graph, execute};
+use vkreduce_tensor::{Array, Number, files};
 
 use crate::harness::{self, Skip, Suite, context, need_type};
 

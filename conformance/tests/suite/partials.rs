@@ -4,7 +4,7 @@ use anyhow::Result;
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Type, View};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::{Array, Number};
 
 use crate::harness::{Arrays, Case, Suite, context, cpu, need_type, plugin, random_array, refused};
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::{Array, Number};
 
 use crate::harness::{Case, Suite, context, plugin, reals, refused};
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use vkreduce_api::{Binding, Buffer, Context, Descriptor, Operation, Slot};
-use vkreduce_onnx::Array;
+use vkreduce_tensor::Array;
 
 /// An operation with its tensors on the device.
 pub struct Job {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use vkreduce_api::Type;
-use vkreduce_onnx::files::Staged;
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::files::Pending;
+use vkreduce_tensor::{Array, Number};
 
 /// An array with more elements than this shows only the ends of each long axis.
 const WHOLE: usize = 1000;
@@ -54,7 +54,7 @@ pub fn array(out: &mut impl Write, name: &str, array: &Array) -> Result<()> {
 pub fn save(files: &[(PathBuf, &str, &Array)]) -> Result<()> {
     let staged = files
         .iter()
-        .map(|(path, name, array)| Staged::tensor(path, name, array))
+        .map(|(path, name, array)| Pending::tensor(path, name, array))
         .collect::<Result<Vec<_>, _>>()?;
-    Ok(staged.into_iter().try_for_each(Staged::commit)?)
+    Ok(staged.into_iter().try_for_each(Pending::commit)?)
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
-use vkreduce_onnx::{Array, Number, files};
+use vkreduce_tensor::{Array, Number, files};
 
 use crate::arguments::{Explain, Options, Reduce};
 use crate::job::Job;

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use vkreduce_onnx::{Array, Graph, execute, files};
+use vkreduce_onnx::{Graph, execute};
+use vkreduce_tensor::{Array, files};
 
 use crate::arguments::{Format, Run};
 use crate::print;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 use vkreduce_api::{Context, ContextOptions, LogLevel, Plugin};
-use vkreduce_onnx::files::Staged;
+use vkreduce_tensor::files::Pending;
 
 use crate::arguments::Common;
 use crate::print::note;
@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
                 let new = context.save_cache()?;
                 if new != old && !new.is_empty() {
                     path.parent().map(std::fs::create_dir_all).transpose()?;
-                    Staged::bytes(&path, &[&new])?.commit()?;
+                    Pending::bytes(&path, &[&new])?.commit()?;
                 }
                 Ok(())
             };

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use vkreduce_api::{Context, ContextOptions, Descriptor, DeviceKind, Operator, Slot, Type, View};
-use vkreduce_onnx::Array;
-use vkreduce_onnx::files::Pages;
+use vkreduce_tensor::Array;
+use vkreduce_tensor::files::Pages;
 
 use crate::job::Job;
 

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use vkreduce_api::{Binding, Buffer, Context, Operation, Slot, Type, View};
+use vkreduce_api::{Binding, Buffer, Context, Operation, Result, Slot, Type, View};
+use vkreduce_tensor::error::Within;
+use vkreduce_tensor::{Array, invalid};
 
 use crate::graph::Work;
-use crate::{Array, Graph, Lowered, Result, Step, Within, fail};
+use crate::{Graph, Lowered, Step};
 
 /// Work is submitted early once it holds this much memory, so that a long graph's dead tensors are freed.
 const PENDING_BYTES: u64 = 256 << 20;
@@ -30,13 +32,13 @@ struct Run<'a> {
 pub fn execute(context: &Context, graph: &Graph, inputs: &HashMap<String, Array>) -> Result<Vec<Array>> {
     let names = || graph.inputs.iter().map(|input| input.name.as_str()).collect::<Vec<_>>().join(", ");
     if let Some(name) = inputs.keys().find(|&name| graph.inputs.iter().all(|input| input.name != *name)) {
-        fail!("the model has no input `{name}`: its inputs are {}", names());
+        invalid!("the model has no input `{name}`: its inputs are {}", names());
     }
     for input in &graph.inputs {
         match inputs.get(&input.name) {
             Some(array) => input.check(array)?,
             None if input.required => {
-                fail!("the input `{}` is missing: the model's inputs are {}", input.name, names())
+                invalid!("the input `{}` is missing: the model's inputs are {}", input.name, names())
             }
             None => {}
         }
@@ -100,7 +102,9 @@ impl<'a> Run<'a> {
     }
 
     fn value(&mut self, name: &str) -> Result<&mut Value> {
-        self.values.get_mut(name).ok_or_else(|| crate::Error(format!("there is no value `{name}`")))
+        self.values
+            .get_mut(name)
+            .ok_or_else(|| vkreduce_api::Error::invalid(format!("there is no value `{name}`")))
     }
 
     fn create(&mut self, name: &'a str, operation: &Operation, slot: Slot) -> Result<Buffer> {

@@ -3,11 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use vkreduce_api::Type;
+use vkreduce_api::{Result, Type};
+use vkreduce_tensor::error::{OrInvalid, Within};
+use vkreduce_tensor::{Array, Number, invalid, unsupported};
 
-use crate::files::{self, tensor_proto};
 use crate::proto::{self, Message, Node};
-use crate::{Array, Known, Number, Outline, Result, Step, Within, fail, fuse, lower};
+use crate::{Known, Outline, Step, fuse, lower};
+use vkreduce_tensor::files::{self, tensor_proto};
 
 /// The newest opset whose operators are known here.
 pub const NEWEST_OPSET: i64 = 29;
@@ -47,7 +49,7 @@ impl Input {
     pub(crate) fn check(&self, array: &Array) -> Result<()> {
         let (name, given) = (&self.name, array.shape());
         if let Some(dtype) = self.dtype.filter(|&dtype| dtype != array.dtype()) {
-            fail!("the input `{name}` has type {}, but the model wants {dtype}", array.dtype());
+            invalid!("the input `{name}` has type {}, but the model wants {dtype}", array.dtype());
         }
         if let Some(shape) = &self.shape
             && (shape.len() != given.len()
@@ -58,7 +60,7 @@ impl Input {
         {
             let extents: Vec<_> =
                 shape.iter().map(|extent| extent.map_or("?".into(), |extent| extent.to_string())).collect();
-            fail!("the input `{name}` has shape {given:?}, but the model wants [{}]", extents.join(", "));
+            invalid!("the input `{name}` has shape {given:?}, but the model wants [{}]", extents.join(", "));
         }
         Ok(())
     }
@@ -97,7 +99,7 @@ pub(crate) fn label(node: &Node) -> String {
 }
 
 fn constant(node: &Node, folder: &Path) -> Result<Array> {
-    let [attribute] = &node.attribute[..] else { fail!("it must have one attribute") };
+    let [attribute] = &node.attribute[..] else { invalid!("it must have one attribute") };
     let integers = |shape, values: &[i64]| {
         Array::from_numbers(Type::Int64, shape, values.iter().map(|&value| Number::Integer(value.into())))
     };
@@ -110,7 +112,7 @@ fn constant(node: &Node, folder: &Path) -> Result<Array> {
         ("value_ints", _) => integers(vec![attribute.ints.len() as i64], &attribute.ints),
         ("value_float", _) => reals(Vec::new(), &[attribute.f.unwrap_or(0.0)]),
         ("value_floats", _) => reals(vec![attribute.floats.len() as i64], &attribute.floats),
-        (name, _) => fail!("the attribute `{name}` is not supported"),
+        (name, _) => invalid!("the attribute `{name}` is not supported"),
     }
 }
 
@@ -123,7 +125,7 @@ fn refuse<'a>(refused: impl Iterator<Item = &'a Node>) -> Result<()> {
     others.sort_unstable();
     others.dedup();
     let others = if others.is_empty() { String::new() } else { format!(", nor {}", others.join(", ")) };
-    fail!(
+    unsupported!(
         "cannot run {}{others}: vkreduce has only reductions, softmax and normalisations, whole or spelled out",
         label(first)
     )
@@ -133,15 +135,15 @@ impl Graph {
     /// Reads a `.onnx` file.
     pub fn load(path: &Path) -> Result<Self> {
         let read = || {
-            let model = proto::Model::decode(files::contents(path).within("cannot read it")?);
-            Self::new(model.within("the ONNX model is broken or cut off")?, files::folder_of(path))
+            let model = proto::Model::decode(files::contents(path).or_invalid("cannot read it")?);
+            Self::new(model.or_invalid("the ONNX model is broken or cut off")?, files::folder_of(path))
         };
         read().within(path.display())
     }
 
     /// Checks a model. External data is looked for in `folder`.
     pub fn new(model: proto::Model, folder: &Path) -> Result<Self> {
-        let Some(graph) = model.graph else { fail!("this is not an ONNX model: it has no graph") };
+        let Some(graph) = model.graph else { invalid!("this is not an ONNX model: it has no graph") };
         let may_run = |op: &str| {
             ["Constant", "Identity"].contains(&op)
                 || fuse::PARTS.contains(&op)
@@ -149,13 +151,13 @@ impl Graph {
         };
         refuse(graph.node.iter().filter(|node| !is_standard(&node.domain) || !may_run(&node.op_type)))?;
         if graph.node.len() > MOST_NODES {
-            fail!("the model has {} nodes: the most is {MOST_NODES}", graph.node.len());
+            unsupported!("the model has {} nodes: the most is {MOST_NODES}", graph.node.len());
         }
         let opset =
             match model.opset_import.iter().find(|set| is_standard(&set.domain)).map(|set| set.version) {
                 Some(opset @ 1..=NEWEST_OPSET) => opset,
-                Some(opset) => fail!("the model has opset {opset}: use 1 to {NEWEST_OPSET}"),
-                None => fail!("the model does not state its opset; is it cut off?"),
+                Some(opset) => unsupported!("the model has opset {opset}: use 1 to {NEWEST_OPSET}"),
+                None => invalid!("the model does not state its opset; is it cut off?"),
             };
         let mut constants = HashMap::new();
         for tensor in &graph.initializer {
@@ -174,15 +176,15 @@ impl Graph {
         let mut nodes = Vec::new();
         for node in graph.node {
             if let Some(name) = node.input.iter().find(|name| !name.is_empty() && !known.contains(*name)) {
-                fail!("{} needs `{name}`, which nothing before it gives", label(&node));
+                invalid!("{} needs `{name}`, which nothing before it gives", label(&node));
             }
             if let Some(name) =
                 node.output.iter().find(|name| !name.is_empty() && !known.insert((*name).clone()))
             {
-                fail!("{} gives `{name}`, which is there already", label(&node));
+                invalid!("{} gives `{name}`, which is there already", label(&node));
             }
             match (node.op_type.as_str(), node.output.first()) {
-                (_, None) => fail!("{} has no output", label(&node)),
+                (_, None) => invalid!("{} has no output", label(&node)),
                 ("Constant", Some(name)) => {
                     drop(constants.insert(name.clone(), constant(&node, folder).within(label(&node))?))
                 }
@@ -191,7 +193,7 @@ impl Graph {
         }
         let outputs: Vec<String> = graph.output.into_iter().map(|info| info.name).collect();
         if let Some(name) = outputs.iter().find(|name| !known.contains(*name)) {
-            fail!("nothing gives the output `{name}`");
+            invalid!("nothing gives the output `{name}`");
         }
         Ok(Self { inputs, outputs, opset, constants, nodes })
     }

@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use vkreduce_api::{Descriptor, Operator, Slot, View};
+use vkreduce_api::{Descriptor, Operator, Result, Slot, View};
+use vkreduce_tensor::invalid;
 
-use crate::files::tensor_proto;
 use crate::proto::{Attribute, Node};
-use crate::{Result, fail};
+use vkreduce_tensor::files::tensor_proto;
 
 /// Operators that take their attributes and inputs in the same way.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,7 +84,7 @@ impl Attributes<'_> {
     fn int(&self, name: &str, default: i64) -> Result<i64> {
         match self.take(name) {
             Some(attribute) if attribute.f.is_some() || !attribute.ints.is_empty() => {
-                fail!("the attribute `{name}` must be one integer")
+                invalid!("the attribute `{name}` must be one integer")
             }
             attribute => Ok(attribute.map_or(default, |attribute| attribute.i.unwrap_or(0))),
         }
@@ -114,7 +114,7 @@ pub fn lower<'a>(
     view_of: impl Fn(&str) -> Option<View>,
     axes: Option<Vec<i64>>,
 ) -> Result<Lowered<'a>> {
-    let Some((family, operator)) = classify(&node.op_type) else { fail!("the operator is not supported") };
+    let Some((family, operator)) = classify(&node.op_type) else { invalid!("the operator is not supported") };
     let (inputs, outputs): (&[Slot], &[Slot]) = match operator {
         Operator::LayerNormalization => {
             (&[Slot::Input, Slot::Scale, Slot::Bias], &[Slot::Output, Slot::Mean, Slot::InvStdDev])
@@ -126,7 +126,7 @@ pub fn lower<'a>(
     if node.input.len() > inputs.len() + usize::from(family == Family::Reduce)
         || node.output.len() > outputs.len()
     {
-        fail!("it has more inputs or outputs than the operator takes");
+        invalid!("it has more inputs or outputs than the operator takes");
     }
     let named = |slots: &[Slot], names: &'a [String]| {
         slots.iter().copied().zip(names.iter().map(String::as_str)).collect::<Vec<_>>()
@@ -157,7 +157,7 @@ pub fn lower<'a>(
             descriptor.keep_dims = attributes.int("keepdims", 1)? != 0;
             descriptor.select_last_index = attributes.int("select_last_index", 0)? != 0;
         }
-        Family::Pool if rank < 2 => fail!("it needs a shape [N, C, ...], not {shape:?}"),
+        Family::Pool if rank < 2 => invalid!("it needs a shape [N, C, ...], not {shape:?}"),
         Family::Pool => {
             (descriptor.axes, descriptor.keep_dims, descriptor.p) =
                 ((2..rank).collect(), true, attributes.real("p", 2.0))
@@ -197,7 +197,7 @@ pub fn lower<'a>(
         }
     }
     if let Some(attribute) = attributes.0.borrow().first() {
-        fail!("the attribute `{}` is not one that it takes", attribute.name);
+        invalid!("the attribute `{}` is not one that it takes", attribute.name);
     }
     Ok(Lowered { descriptor, names })
 }
@@ -205,7 +205,7 @@ pub fn lower<'a>(
 /// The scale and the bias are for each group before opset 21, and for each channel since.
 fn set_groups(descriptor: &mut Descriptor, groups: i64, channels: Option<i64>, opset: i64) -> Result<()> {
     let Ok(count @ 1..) = u32::try_from(groups) else {
-        fail!("num_groups is {groups}: it must be at least 1")
+        invalid!("num_groups is {groups}: it must be at least 1")
     };
     descriptor.groups = count;
     let Some(length) = (if opset < 21 { Some(groups) } else { channels }) else { return Ok(()) };
@@ -216,7 +216,7 @@ fn set_groups(descriptor: &mut Descriptor, groups: i64, channels: Option<i64>, o
             .and_then(|view| view.shape.as_ref())
             .filter(|shape| **shape != [length])
         {
-            fail!("{slot} has shape {shape:?}, but at opset {opset} it must be [{length}]");
+            invalid!("{slot} has shape {shape:?}, but at opset {opset} it must be [{length}]");
         }
     }
     Ok(())

@@ -1,11 +1,11 @@
 //! One operator of a graph: a node, or several that were fused. It becomes a descriptor once shapes are known.
 
-use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
+use vkreduce_api::{Descriptor, Operator, Result, Slot, Type, View};
+use vkreduce_tensor::invalid;
 
 use crate::graph::label;
 use crate::lower::{self, Lowered};
 use crate::proto::Node;
-use crate::{Result, fail};
 
 /// What a step computes.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ fn broadcast(a: &[i64], b: &[i64]) -> Result<Vec<i64>> {
         .map(|pair| match pair {
             (1, extent) | (extent, 1) => Ok(extent),
             (one, other) if one == other => Ok(one),
-            _ => fail!("the shapes {a:?} and {b:?} do not broadcast"),
+            _ => invalid!("the shapes {a:?} and {b:?} do not broadcast"),
         })
         .collect()
 }
@@ -72,7 +72,7 @@ fn unsqueeze(view: &mut View, axes: &[i64]) -> Result<()> {
     for place in places {
         match usize::try_from(place) {
             Ok(place) if place <= shape.len() => shape.insert(place, 1),
-            _ => fail!("cannot unsqueeze {shape:?} at {axes:?}"),
+            _ => invalid!("cannot unsqueeze {shape:?} at {axes:?}"),
         }
     }
     Ok(())
@@ -135,7 +135,7 @@ impl Step {
             self.names.iter().map(|(slot, name)| (*slot, name.as_str())).collect();
         let mut views = Vec::new();
         for &(slot, name) in names.iter().filter(|(slot, _)| !slot.is_written()) {
-            let Some(mut view) = view_of(name) else { fail!("it has no {slot}") };
+            let Some(mut view) = view_of(name) else { invalid!("it has no {slot}") };
             if slot == Slot::Weights {
                 self.unsqueezed.iter().try_for_each(|axes| unsqueeze(&mut view, axes))?;
             }
@@ -160,7 +160,7 @@ impl Step {
             &Core::Spelled { operator, ref axes, keep_dims, epsilon } => {
                 let rank = reduced.len() as i64;
                 if let Some(axis) = axes.iter().find(|axis| !(-rank..rank).contains(axis)) {
-                    fail!("axis {axis} is out of range for shape {reduced:?}");
+                    invalid!("axis {axis} is out of range for shape {reduced:?}");
                 }
                 let axes: Vec<_> = axes.iter().map(|axis| axis.rem_euclid(rank) - rank).collect();
                 let mut descriptor = Descriptor::new(operator, input, &axes).with_epsilon(epsilon);

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use vkreduce_api::{Operator, Slot, Type};
-use vkreduce_onnx::Number;
+use vkreduce_tensor::Number;
 
 use crate::{Expected, Oracle};
 

@@ -14,7 +14,7 @@ pub use indexing::Placement;
 use indexing::Walk;
 use precision::Precision;
 use vkreduce_api::{Descriptor, Operator, Slot, Type};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::{Array, Number};
 
 /// One element of an output.
 #[derive(Clone, Copy, Debug)]

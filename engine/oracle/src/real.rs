@@ -1,7 +1,7 @@
 //! The floating-point operators.
 
 use vkreduce_api::{Operator, Slot, Type};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::{Array, Number};
 
 use crate::precision::{Precision, sum};
 use crate::{Expected, Oracle};

@@ -4,8 +4,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
-use vkreduce_api::Type;
-use vkreduce_onnx::{Error, Result};
+use vkreduce_api::{Error, Result, Type};
 
 use crate::ffi::*;
 
@@ -33,7 +32,7 @@ pub unsafe fn check(status: Status) -> Result<()> {
     }
     let message = unsafe { text((api().GetErrorMessage)(status.0)) };
     unsafe { (api().ReleaseStatus)(status.0) };
-    Err(Error(message))
+    Err(Error::new(vkreduce_api::Status::Internal, message))
 }
 
 /// What a function stores through its last argument.
@@ -62,8 +61,8 @@ pub unsafe fn slice<'a, T>(start: *const T, count: usize) -> &'a [T] {
 
 /// Runs the body of a call from ONNX Runtime.
 pub fn guard(body: impl FnOnce() -> Result<()>) -> Status {
-    let outcome =
-        catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_| Err(Error("a fault in the provider".into())));
+    let outcome = catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Error::new(vkreduce_api::Status::Internal, "a fault in the provider")));
     outcome.err().map_or_else(Status::default, |error| {
         let message = CString::new(format!("vkreduce: {error}").replace('\0', " ")).unwrap_or_default();
         unsafe { (api().CreateStatus)(OrtErrorCode::ORT_EP_FAIL, message.as_ptr()) }

@@ -4,8 +4,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned};
-use vkreduce_api::{Context, Descriptor, HostMemory, Operation, Slot, Type, View};
-use vkreduce_onnx::{Array, Error, Lowered, Result, Step};
+use vkreduce_api::{Context, Descriptor, Error, HostMemory, Operation, Result, Slot, Type, View};
+use vkreduce_onnx::{Lowered, Step};
+use vkreduce_tensor::Array;
+use vkreduce_tensor::error::Within;
 
 use crate::api::{Tensor, api, check, get, guard};
 use crate::device::{Device, lock};
@@ -49,10 +51,7 @@ impl Compiled {
             kernel: *mut OrtKernelContext,
         ) -> Status {
             let this = unsafe { &*this.cast::<Compiled>() };
-            guard(|| {
-                unsafe { this.run(kernel) }
-                    .map_err(|error| Error(format!("{}: {error}", this.claim.step.label)))
-            })
+            guard(|| unsafe { this.run(kernel) }.within(&this.claim.step.label))
         }
         let table = OrtNodeComputeInfo {
             version: VERSION,
@@ -68,7 +67,7 @@ impl Compiled {
             .inputs
             .iter()
             .position(|input| input == name)
-            .ok_or_else(|| Error(format!("`{name}` is not among its inputs")))?;
+            .ok_or_else(|| Error::invalid(format!("`{name}` is not among its inputs")))?;
         unsafe { Tensor::new(get!(api(), KernelContext_GetInput(kernel, index))?) }
     }
 
@@ -104,7 +103,7 @@ impl Compiled {
                 false => Some(unsafe { self.input(kernel, name) }?),
             };
             if tensor.as_ref().is_some_and(|tensor| tensor.dtype != operation.dtype(slot).ok()) {
-                return Err(Error(format!("`{name}` has another type than the operator gives")));
+                return Err(Error::invalid(format!("`{name}` has another type than the operator gives")));
             }
             tensors.push((slot, tensor));
         }

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use vkreduce_api::{Buffer, Context, ContextOptions, DeviceKind, LogLevel, Plugin};
-use vkreduce_onnx::{Error, Result};
+use vkreduce_api::{Buffer, Context, ContextOptions, DeviceKind, Error, LogLevel, Plugin, Result};
 
 /// ONNX Runtime adds offsets to what it allocates, so each buffer gets a range of made-up addresses. They start
 /// where no host memory is, and are never used again.
@@ -101,7 +100,12 @@ impl Device {
             .next_back()
             .map(|(start, buffer)| (buffer.clone(), address - start));
         found.filter(|(buffer, offset)| offset.saturating_add(bytes as u64) <= buffer.bytes()).ok_or_else(
-            || Error(format!("a tensor of {bytes} bytes is not in the memory of {}", self.info.selector)),
+            || {
+                Error::invalid(format!(
+                    "a tensor of {bytes} bytes is not in the memory of {}",
+                    self.info.selector
+                ))
+            },
         )
     }
 }

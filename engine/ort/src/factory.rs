@@ -4,8 +4,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use vkreduce_api::{DeviceKind, Plugin};
-use vkreduce_onnx::{Error, Result};
+use vkreduce_api::{DeviceKind, Error, Plugin, Result};
 
 use crate::api::{api, check, ep_api, get, guard, slice, text};
 use crate::device::Device;
@@ -182,7 +181,9 @@ unsafe extern "system" fn create_provider(
             .collect();
         let device = factory.devices.0.iter().find(|device| chosen == [device.info.selector.as_str()]);
         let device = device.ok_or_else(|| {
-            Error(format!("a session takes one device, not {chosen:?}: choose by ep_metadata[\"device\"]"))
+            Error::invalid(format!(
+                "a session takes one device, not {chosen:?}: choose by ep_metadata[\"device\"]"
+            ))
         })?;
         device.context()?;
         *out = Box::into_raw(Box::new(Provider::new(device.clone(), factory.kernels))).cast();

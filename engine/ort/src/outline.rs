@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::ptr::null;
 
-use vkreduce_api::Type;
+use vkreduce_api::{Result, Type};
 use vkreduce_onnx::proto::{Attribute, Node};
-use vkreduce_onnx::{Array, Known, Outline, Result};
+use vkreduce_onnx::{Known, Outline};
+use vkreduce_tensor::Array;
 
 use crate::api::{Tensor, api, as_number, check, get, list, slice, text};
 use crate::ffi::*;

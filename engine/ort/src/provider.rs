@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use vkreduce_api::{Context, Type, abi};
-use vkreduce_onnx::{Error, Outline, Result, Step};
+use vkreduce_api::{Context, Error, Result, Type, abi};
+use vkreduce_onnx::{Outline, Step};
 
 use crate::api::{check, ep_api, guard, slice};
 use crate::compute::{Claim, Compiled};
@@ -103,7 +103,8 @@ unsafe extern "system" fn compile(
         let compile = |&node| {
             let [inputs, outputs] = names(node)?;
             let claim = outputs.iter().find_map(|name| lock(&provider.claims).get(name).cloned());
-            let claim = claim.ok_or_else(|| Error(format!("nothing that was claimed gives {outputs:?}")))?;
+            let claim =
+                claim.ok_or_else(|| Error::invalid(format!("nothing that was claimed gives {outputs:?}")))?;
             Ok(Compiled::new(provider.device.clone(), claim, inputs, outputs))
         };
         for (index, compiled) in

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use vkreduce_onnx::Result;
+use vkreduce_api::Result;
 
 use crate::api::{Tensor, api, check, ep_api, get, guard, slice};
 use crate::device::Device;
@@ -38,7 +38,7 @@ impl Devices {
             });
             let (from, to) = (Tensor::new(from)?, Tensor::new(to)?);
             if from.bytes != to.bytes {
-                return Err(vkreduce_onnx::Error(format!(
+                return Err(vkreduce_api::Error::invalid(format!(
                     "cannot copy {} bytes to a tensor of {}",
                     from.bytes, to.bytes
                 )));

@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result, ensure};
 use rand::RngExt;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Descriptor, Operation, Operator, Slot, Storage, Type, View};
-use vkreduce_onnx::{Array, Number};
 use vkreduce_oracle::Oracle;
+use vkreduce_tensor::{Array, Number};
 
 use super::memory::Memory;
 use super::{context, host, need_type, on_cpu};

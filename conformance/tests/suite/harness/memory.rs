@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use vkreduce_api::{Descriptor, Layout, Operation, Slot, Storage, Type, View};
-use vkreduce_onnx::Array;
 use vkreduce_oracle::Placement;
+use vkreduce_tensor::Array;
 
 const GUARD_BYTES: usize = 64;
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use vkreduce_api::{Binding, Buffer, Context, Descriptor, Layout, Operation, Slot, View};
-use vkreduce_onnx::{Array, Number};
 use vkreduce_oracle::{Expected, Oracle, Placement};
+use vkreduce_tensor::{Array, Number};
 
 /// The reductions that are checked, spread from the first to the last, as far as they have this many elements.
 const REDUCTIONS: usize = 64;

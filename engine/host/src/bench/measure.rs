@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, Slot, Type, View};
-use vkreduce_onnx::Array;
+use vkreduce_tensor::Array;
 
 use super::check::Sample;
 

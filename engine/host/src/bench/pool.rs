@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use rayon::prelude::*;
 use vkreduce_api::{Buffer, Context, Type};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::{Array, Number};
 
 const BLOCK_BYTES: usize = 1 << 20;
 

@@ -4,9 +4,9 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 use vkreduce_api::Type;
-use vkreduce_onnx::files::{self, Staged};
 use vkreduce_onnx::proto::{self, Message};
-use vkreduce_onnx::{Array, Number};
+use vkreduce_tensor::files::{self, Pending};
+use vkreduce_tensor::{Array, Number};
 
 /// A folder to run in, holding x.npy and x.pb: [[1, 2, 3], [4, 6, 5]].
 pub struct Folder(pub TempDir);
@@ -30,7 +30,7 @@ impl Folder {
     }
 
     pub fn save(&self, name: &str, array: &Array) {
-        Staged::tensor(&self.0.path().join(name), "x", array).unwrap().commit().unwrap();
+        Pending::tensor(&self.0.path().join(name), "x", array).unwrap().commit().unwrap();
     }
 
     pub fn load(&self, name: &str) -> Array {

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use vkreduce_api::Type;
+use vkreduce_tensor::{Array, Number};
 
 use super::Outline;
 use crate::graph::is_standard;
 use crate::proto::{Attribute, Node};
 use crate::step::Step;
-use crate::{Array, Number};
 
 /// How far back a value's type and rank are looked for, and how many casts in a row are seen through.
 const DEEPEST: usize = 8;

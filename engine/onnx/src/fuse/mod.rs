@@ -8,10 +8,11 @@ mod surroundings;
 use std::collections::{HashMap, HashSet};
 
 use vkreduce_api::Type;
+use vkreduce_tensor::Array;
 
+use crate::lower;
 use crate::proto::Node;
 use crate::step::{Core, Step};
-use crate::{Array, lower};
 use matcher::Matcher;
 
 /// The operators that can be part of a pattern, beside our own.

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 
-use prost::bytes::Bytes;
+use bytes::Bytes;
 use prost::encoding::{WireType, encode_key, encode_varint};
-use vkreduce_api::Type;
+use vkreduce_api::{Result, Type};
 
-use super::{contents, unsupported_type};
+use super::mapping::contents;
+use crate::error::{OrInvalid, unsupported_type};
 use crate::proto::{Message, Tensor};
-use crate::{Array, Result, Within, fail};
+use crate::{Array, invalid};
 
 const EXTERNAL: i32 = 1;
 const RAW_DATA_TAG: u32 = 9;
 
-pub fn parse(file: Bytes, folder: &Path) -> Result<Array> {
-    to_array(&Tensor::decode(file).within("the TensorProto is broken or cut off")?, folder)
+pub(super) fn parse(file: Bytes, folder: &Path) -> Result<Array> {
+    to_array(&Tensor::decode(file).or_invalid("the TensorProto is broken or cut off")?, folder)
 }
 
 /// The type that an ONNX DataType number stands for.
@@ -54,19 +55,19 @@ fn external(tensor: &Tensor, folder: &Path, needed: usize) -> Result<Bytes> {
         tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
     };
     let number = |key: &str, default: usize| {
-        entry(key).map_or(Ok(default), str::parse).within(format!("the external data's {key}"))
+        entry(key).map_or(Ok(default), str::parse).or_invalid(format!("the external data's {key}"))
     };
-    let Some(location) = entry("location") else { fail!("the external data has no location") };
+    let Some(location) = entry("location") else { invalid!("the external data has no location") };
     let place = format!("the external data `{location}`");
-    let path = folder.join(location).canonicalize().within(&place)?;
-    if !path.starts_with(folder.canonicalize().within(&place)?) || !path.is_file() {
-        fail!("{place} is not a file inside the model's folder");
+    let path = folder.join(location).canonicalize().or_invalid(&place)?;
+    if !path.starts_with(folder.canonicalize().or_invalid(&place)?) || !path.is_file() {
+        invalid!("{place} is not a file inside the model's folder");
     }
     let (file, offset, length) =
-        (contents(&path).within(&place)?, number("offset", 0)?, number("length", needed)?);
+        (contents(&path).or_invalid(&place)?, number("offset", 0)?, number("length", needed)?);
     match offset.checked_add(length) {
         Some(end) if end <= file.len() => Ok(file.slice(offset..end)),
-        _ => fail!(
+        _ => invalid!(
             "{place} is cut off: it has {} bytes, and {length} are needed from offset {offset}",
             file.len()
         ),
@@ -74,7 +75,7 @@ fn external(tensor: &Tensor, folder: &Path, needed: usize) -> Result<Bytes> {
 }
 
 /// What goes before the array's bytes, which are the message's last field.
-pub fn header(name: &str, array: &Array) -> Vec<u8> {
+pub(super) fn header(name: &str, array: &Array) -> Vec<u8> {
     let tensor = Tensor {
         dims: array.shape().to_vec(),
         data_type: array.dtype() as i32,

@@ -1,17 +1,17 @@
 //! One tensor of a safetensors file.
 
-use prost::bytes::Bytes;
+use bytes::Bytes;
 use safetensors::{Dtype, SafeTensors};
-use vkreduce_api::Type;
+use vkreduce_api::{Result, Type};
 
-use super::unsupported_type;
-use crate::{Array, Result, Within, fail};
+use crate::error::{OrInvalid, unsupported_type};
+use crate::{Array, invalid};
 
 /// How many names an error lists.
 const LISTED: usize = 20;
 
 pub fn parse(file: &Bytes, name: Option<&str>) -> Result<Array> {
-    let tensors = SafeTensors::deserialize(file).within("the safetensors file is broken or cut off")?;
+    let tensors = SafeTensors::deserialize(file).or_invalid("the safetensors file is broken or cut off")?;
     let mut names = tensors.names();
     let Some(tensor) =
         name.or((names.len() == 1).then(|| names[0])).and_then(|name| tensors.tensor(name).ok())
@@ -25,7 +25,7 @@ pub fn parse(file: &Bytes, name: Option<&str>) -> Result<Array> {
         let fault = name.map_or("name a tensor, as FILE.safetensors:TENSOR".into(), |name| {
             format!("there is no tensor `{name}`")
         });
-        fail!("{fault}; the file holds {}{more}", names[..names.len().min(LISTED)].join(", "));
+        invalid!("{fault}; the file holds {}{more}", names[..names.len().min(LISTED)].join(", "));
     };
     let dtype = match tensor.dtype() {
         Dtype::BOOL => Type::Bool,

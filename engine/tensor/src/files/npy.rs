@@ -1,11 +1,11 @@
 //! NumPy's `.npy`. It has no bfloat16: that is the two-byte void type, as `ml_dtypes` saves it.
 
+use bytes::Bytes;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use prost::bytes::Bytes;
-use vkreduce_api::Type;
+use vkreduce_api::{Result, Type};
 
-use super::unsupported_type;
-use crate::{Array, Result, Within, fail};
+use crate::error::{OrInvalid, unsupported_type};
+use crate::{Array, invalid};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -33,10 +33,10 @@ fn check_header(file: &[u8]) -> Result<()> {
         _ => return Ok(()),
     };
     if length > LONGEST_HEADER {
-        fail!("the .npy header claims more than {LONGEST_HEADER} bytes");
+        invalid!("the .npy header claims more than {LONGEST_HEADER} bytes");
     }
     if text.iter().take(length as usize).filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
-        fail!("the .npy header is broken, or has a structured type, which is not supported");
+        invalid!("the .npy header is broken, or has a structured type, which is not supported");
     }
     Ok(())
 }
@@ -44,7 +44,7 @@ fn check_header(file: &[u8]) -> Result<()> {
 pub fn parse(file: &Bytes) -> Result<Array> {
     check_header(file)?;
     let mut data = &file[..];
-    let header = NpyHeader::from_reader(&mut data).within("the .npy header is broken or cut off")?;
+    let header = NpyHeader::from_reader(&mut data).or_invalid("the .npy header is broken or cut off")?;
     let DType::Plain(stated) = header.dtype() else { return Err(unsupported_type(header.dtype().descr())) };
     let matches =
         |dtype: &&Type| kind(**dtype) == stated.type_char() && dtype.size() as u64 == stated.size_field();
