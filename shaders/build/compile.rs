@@ -40,8 +40,9 @@ pub fn variant(variant: Variant) -> Result<Vec<u32>> {
     };
     let words = compile(file, &operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?;
     let mut module = rspirv::dr::load_words(words).map_err(|error| format!("{variant:?}: {error}"))?;
-    // `specialize` gives out new ids, which these would not follow.
-    module.debug_names.clear();
+    // The specializer's errors name functions, and nothing needs the other names.
+    let functions: Vec<_> = module.functions.iter().map(|function| function.def_id()).collect();
+    module.debug_names.retain(|name| functions.contains(&name.operands[0].id_ref_any()));
     Ok(module.assemble())
 }
 

@@ -111,7 +111,7 @@ BLOCK(SCRATCH, coherent, uint, sharedScratchWords)
 #endif
 
 // A loop whose count is known once the pipeline is specialized. Arrays that it indexes stay in registers.
-// No loop may break or continue: see src/specialize/walk.rs.
+// No loop may break or continue: see src/specialize/mod.rs.
 #define EACH(index, count) [[unroll]] for (uint index = 0; index < (count); ++index)
 #define OPTION(bit) ((OPTIONS & (bit)) != 0)
 #define IS(name) (REDUCE_OPERATOR_TYPE == OP_##name)

@@ -172,14 +172,7 @@ words! {
 }
 
 /// What stands for the descriptors of storage buffers, with ADDRESSED.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct Addresses {
-    /// Where each binding's range starts.
-    pub starts: [u64; ARRIVALS as usize + 1],
-    /// The whole words in the range of INPUT.
-    pub input_words: u64,
-}
+pub type Addresses = [u64; 12];
 
 /// The push constants with ADDRESSED. Other pipelines have only the first part.
 #[repr(C)]

@@ -9,19 +9,26 @@ mod specialize;
 use std::io::Read;
 
 pub use manifest::{Accumulator, Kernel, Needs, State, Variant};
-pub use specialize::TexelFormat;
+pub use specialize::{CONSTANTS_SET, Contraction, Error, Pushed, Source, Specialized, Target, TexelFormat};
 
 /// For each of [`Variant::groups`]: its modules in one zstd frame, and their lengths in words.
 static GROUPS: &[(&[u8], &[usize])] = include!(concat!(env!("OUT_DIR"), "/groups.rs"));
 
 impl Variant {
-    /// The module of a pipeline with these constants, and with `texels` as the format of its output image.
-    /// `None` if the manifest lacks the variant.
+    /// The module of a pipeline with these constants, and with `texel_format` as that of its output image.
     pub fn spirv(
         self,
         constants: &interface::Specialization,
-        texels: Option<TexelFormat>,
-    ) -> Option<Vec<u32>> {
+        texel_format: Option<TexelFormat>,
+    ) -> Result<Specialized, Error> {
+        let words = self.stored().ok_or_else(|| Error("it was not built".into()))?;
+        let addresses_at =
+            (constants.options & interface::ADDRESSED != 0).then_some(size_of::<interface::Push>() as u32);
+        let target = Target { contraction: Contraction::Forbidden, texel_format, addresses_at };
+        Source::new(&words)?.specialize(bytemuck::cast_slice(std::slice::from_ref(constants)), &target)
+    }
+
+    fn stored(self) -> Option<Vec<u32>> {
         let groups = Self::groups();
         let (index, &(frame, lengths)) = groups
             .iter()
@@ -33,6 +40,6 @@ impl Variant {
             .ok()?
             .read_exact(bytemuck::cast_slice_mut(&mut words))
             .ok()?;
-        specialize::specialize(&words[skipped..], constants, texels)
+        Some(words.split_off(skipped))
     }
 }

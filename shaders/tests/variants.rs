@@ -36,8 +36,10 @@ fn spirv_val_accepts_every_variant() {
             formats: [Type::Float32 as u32 | ALONG_KEPT | ALONG_REDUCED | STRIDED; OPERANDS],
         };
         let formats = [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8];
-        let words =
-            variant.spirv(&constants, variant.needs().output_image.then_some(formats[index % 3])).unwrap();
+        let words = variant
+            .spirv(&constants, variant.needs().output_image.then_some(formats[index % 3]))
+            .unwrap_or_else(|error| panic!("{variant:?}: {error}"))
+            .words;
         let mut validator = Command::new("spirv-val")
             .args(["--target-env", "vulkan1.1", "-"])
             .stdin(Stdio::piped())

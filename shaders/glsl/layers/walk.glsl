@@ -23,9 +23,12 @@ void foldChunks() {
     State totals[RESULTS];
     EACH(result, RESULTS) totals[result] = identity();
     uint start = me.chunk * push.chunkSteps, owner = 0;
+    if (SOURCE == FROM_CHUNK) {
+        foldTiles(start, min(start + push.chunkSteps, push.steps));
+        return;
+    }
     [[dont_unroll]] do {
         foldTiles(start, min(start + push.chunkSteps, push.steps));
-        if (SOURCE == FROM_CHUNK) return;
         mergeLanes();
         if (me.lane == owner) EACH(result, RESULTS) totals[result] = merge(totals[result], states[result]);
         owner = owner + 1 == me.lanes ? 0 : owner + 1;

@@ -1,80 +1,79 @@
-//! Makes a stored module into that of one pipeline: its specialization constants are fixed, what they decide is
-//! folded away, and the loops marked `[[unroll]]` are unrolled.
+//! The specializer: makes a stored module into the small, flat one of a single pipeline.
 //!
-//! Drivers can do all that, but not dependably. NVIDIA's left some of the loops rolled, which put tiles in local
-//! memory, and both it and Mesa's inline before they fold, which took seconds for one unrolled kernel.
+//! It runs the shader with its constants fixed, and writes down only what cannot be known until the device runs it.
+//! What comes out is one function with no call, no local variable and no dead code. It declares only the bindings and
+//! the capabilities that are still in use, so an `if` on a constant can guard a feature that the device lacks.
+//!
+//! Drivers can do all that, but not dependably. NVIDIA's leaves some loops rolled, which puts tiles in local memory,
+//! and both it and Mesa's inline before they fold, which takes seconds for one unrolled kernel.
+//!
+//! # The GLSL that it accepts
+//!
+//! The input is glslang's unoptimised output for one compute shader. Anything outside this list is an [`Error`] that
+//! names it and the function that it is in.
+//!
+//! - **Constants** of type `bool`, `int`, `uint` and `float`. The one with the id N gets word N. All the words can also
+//!   be read as an array, from the buffer in descriptor set [`CONSTANTS_SET`], at indices that are constant.
+//! - **`if`**, `?:`, `&&` and `||` on anything. glslang miscompiles a `&&` or `||` of constants whose operand is
+//!   another such expression that needs a branch; naming the inner one in a local `bool` avoids that.
+//! - **`switch`** on a constant.
+//! - **Loops** with a condition, and without `break`, `continue` or `return`. One marked `[[unroll]]` must have a
+//!   constant condition, and is gone round here. Any other stays a loop.
+//! - **Functions**, which are all inlined. They may return early.
+//! - **Local and global variables** of any type. An index into an array of them must be constant by the time it is
+//!   reached, which keeps them in registers. Vectors, buffers and shared memory take any index.
+//! - **Instructions and capabilities** that `opcodes.rs` lists.
+//!
+//! "Constant" means known to this run: an unrolled loop's counter is, and so is any arithmetic on constants.
+//!
+//! From the top down: `source` indexes a stored module and `structure` finds its statements; `control` runs those, and
+//! `instructions` the rest, on a `machine` that records `code`; `emit` makes a module of that.
 
 mod addresses;
-mod constants;
-mod functions;
-mod walk;
+mod cells;
+mod code;
+mod control;
+mod emit;
+mod error;
+mod fold;
+mod instructions;
+mod machine;
+mod opcodes;
+mod source;
+mod structure;
+mod target;
+#[cfg(test)]
+mod tests;
+mod types;
 
-use constants::Constants;
-use functions::Functions;
+pub use addresses::Pushed;
+pub use error::Error;
+use machine::Machine;
 use rspirv::binary::Assemble;
-use rspirv::dr::{Instruction, Module, Operand};
-use rspirv::spirv::{Decoration, GlslStd450Op, ImageFormat, Op};
+pub use source::{CONSTANTS_SET, Source};
+pub use target::{Contraction, Target, TexelFormat};
 
-use crate::interface::{ADDRESSED, Specialization};
-
-/// The texel format of an output image. Vulkan's baseline has the module name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub enum TexelFormat {
-    Rgba32f,
-    Rgba16f,
-    Rgba8,
+/// The module of one pipeline.
+#[derive(Clone, Debug)]
+pub struct Specialized {
+    /// The SPIR-V.
+    pub words: Vec<u32>,
+    /// The bindings that it reaches through descriptors, in ascending order.
+    pub descriptors: Vec<u32>,
+    /// With [`Target::addresses_at`]: what it expects there, eight bytes each.
+    pub pushed: Vec<Pushed>,
 }
 
-pub fn specialize(
-    words: &[u32],
-    specialization: &Specialization,
-    texels: Option<TexelFormat>,
-) -> Option<Vec<u32>> {
-    let mut module = rspirv::dr::load_words(words).ok()?;
-    let constants = Constants::new(&mut module, bytemuck::cast_slice(std::slice::from_ref(specialization)))?;
-    let entry = module.entry_points.first()?.operands[1].id_ref_any()?;
-    let mut functions = Functions::new(&module.functions, constants);
-    let main = functions.copy(entry, &[], entry)?;
-    let Functions { constants, mut copies, .. } = functions;
-    copies.push(main);
-    (module.functions, module.types_global_values, module.header.as_mut()?.bound) =
-        (copies, constants.globals, constants.bound);
-
-    // These refer to ids that are gone.
-    let stale = [Decoration::SpecId, Decoration::RelaxedPrecision].map(Operand::Decoration);
-    module
-        .annotations
-        .retain(|annotation| !annotation.operands.iter().any(|operand| stale.contains(operand)));
-    forbid_contraction(&mut module);
-    texels.inspect(|&format| set_texel_format(&mut module, format));
-    if specialization.options & ADDRESSED != 0 {
-        addresses::use_addresses(&mut module)?;
-    }
-    Some(module.assemble())
-}
-
-/// Marks all floating-point arithmetic NoContraction, as if every variable were `precise`. Compensated sums need
-/// that, and so does batch invariance: a driver could otherwise fuse or reorder differently in each pipeline.
-fn forbid_contraction(module: &mut Module) {
-    let is_arithmetic = |instruction: &&Instruction| match instruction.class.opcode {
-        Op::ExtInst => instruction.operands[1] == Operand::LiteralExtInstInteger(GlslStd450Op::Fma as u32),
-        opcode => [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv].contains(&opcode),
-    };
-    let instructions = module.functions.iter().flat_map(|function| function.all_inst_iter());
-    for id in instructions.filter(is_arithmetic).filter_map(|instruction| instruction.result_id) {
-        let operands = vec![Operand::IdRef(id), Operand::Decoration(Decoration::NoContraction)];
-        module.annotations.push(Instruction::new(Op::Decorate, None, None, operands));
-    }
-}
-
-fn set_texel_format(module: &mut Module, format: TexelFormat) {
-    let operands = module.types_global_values.iter_mut().flat_map(|instruction| &mut instruction.operands);
-    for declared in operands.filter(|operand| **operand == Operand::ImageFormat(ImageFormat::Rgba32f)) {
-        *declared = Operand::ImageFormat(match format {
-            TexelFormat::Rgba32f => ImageFormat::Rgba32f,
-            TexelFormat::Rgba16f => ImageFormat::Rgba16f,
-            TexelFormat::Rgba8 => ImageFormat::Rgba8,
-        });
+impl Source {
+    /// Fixes the specialization constant with the id N at `constants[N]`, and removes all that those decide.
+    pub fn specialize(&self, constants: &[u32], target: &Target) -> Result<Specialized, Error> {
+        let mut machine = Machine::new(self, constants);
+        machine.run_module()?;
+        let mut module = emit::module(&machine, target)?;
+        let pushed = match target.addresses_at {
+            Some(offset) => addresses::use_addresses(&mut module, offset)?,
+            None => Vec::new(),
+        };
+        Ok(Specialized { descriptors: emit::bindings(&module), words: module.assemble(), pushed })
     }
 }

@@ -46,8 +46,10 @@ impl Binding {
         let resources = Resources { operation, memories, arrivals: arrivals.as_ref() };
         // SAFETY: by the caller's promise.
         let (sets, constants) = unsafe {
-            let constants = |dispatch: &Dispatch| Constants(dispatch.push, resources.addresses(dispatch));
-            (resources.sets()?, dispatches.iter().map(constants).collect())
+            let constants = |(dispatch, pipeline): (&Dispatch, &Arc<super::pipelines::Pipeline>)| {
+                Constants(dispatch.push, resources.addresses(dispatch, &pipeline.pushed))
+            };
+            (resources.sets()?, dispatches.iter().zip(&operation.pipelines).map(constants).collect())
         };
         Ok(Self { operation: operation.clone(), sets, constants, arrivals })
     }

@@ -2,6 +2,7 @@
 
 use ash::vk::{self, Handle};
 use vkreduce_api::{Result, Slot};
+use vkreduce_shaders::Pushed;
 use vkreduce_shaders::interface::{ARRIVALS, Addresses, BIAS, EXTRA, INPUT, SCALE, SPILL};
 
 use super::context::{Operation, SPILL_BYTES};
@@ -63,7 +64,7 @@ impl Resources<'_> {
     ///
     /// # Safety
     /// As for [`Self::sets`].
-    pub unsafe fn addresses(&self, dispatch: &Dispatch) -> Addresses {
+    pub unsafe fn addresses(&self, dispatch: &Dispatch, pushed: &[Pushed]) -> Addresses {
         let (device, mut addresses) = (&self.operation.context.device, Addresses::default());
         let Some(address_of) = device.address_of else { return addresses };
         let windows = dispatch.windows.iter().filter(|window| !window.bytes.is_empty());
@@ -71,10 +72,13 @@ impl Resources<'_> {
         for (binding, range) in ranges.chain(self.counters().map(|counters| (ARRIVALS, counters))) {
             let info = vk::BufferDeviceAddressInfo::default().buffer(range.buffer);
             // SAFETY: with this feature, every buffer has the usage for it.
-            addresses.starts[binding as usize] =
-                unsafe { address_of(device.raw.handle(), &info) } + range.offset;
-            if binding == INPUT {
-                addresses.input_words = range.range / 4;
+            let address = unsafe { address_of(device.raw.handle(), &info) } + range.offset;
+            for (place, &member) in addresses.iter_mut().zip(pushed) {
+                if member == Pushed::Address(binding) {
+                    *place = address;
+                } else if member == Pushed::Words(binding) {
+                    *place = range.range / 4;
+                }
             }
         }
         addresses

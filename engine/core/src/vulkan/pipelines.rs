@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
-use vkreduce_shaders::Variant;
 use vkreduce_shaders::interface::{ADDRESSED, ARRIVALS, INPUT, LAST_MERGES, OUTPUT, SPILL};
+use vkreduce_shaders::{Pushed, Specialized, Variant};
 
 use super::device::{Device, Object};
 use super::lock;
@@ -37,6 +37,7 @@ pub struct Layout {
 pub struct Pipeline {
     pub object: Object<vk::Pipeline>,
     pub layout: Arc<Layout>,
+    pub pushed: Vec<Pushed>,
 }
 
 pub struct Pipelines {
@@ -115,9 +116,8 @@ impl Pipelines {
         (device.log)(LogLevel::Info, &format!("creating a pipeline for {name}: {constants:x?}"));
         let bindings = bindings_of(key);
         let layout = self.layouts.get(bindings.clone(), || self.create_layout(bindings))?;
-        let words = (key.variant.spirv(constants, key.texels)).ok_or_else(|| {
-            Error::new(Status::Internal, format!("the shader {:?} was not built", key.variant))
-        })?;
+        let Specialized { words, pushed, .. } = (key.variant.spirv(constants, key.texels))
+            .map_err(|error| Error::new(Status::Internal, format!("cannot specialize {name}: {error}")))?;
         // SAFETY: the module needs only what the planner found enabled.
         let module = device.own(
             unsafe {
@@ -140,6 +140,6 @@ impl Pipelines {
         // SAFETY: the layout matches the module, and the planner kept the constants within the device's limits.
         let created = unsafe { device.raw.create_compute_pipelines(self.cache, &[info], None) };
         let object = device.own(created.map(|pipelines| pipelines[0]).map_err(|(_, code)| code), &name)?;
-        Ok(Pipeline { object, layout })
+        Ok(Pipeline { object, layout, pushed })
     }
 }
