@@ -708,6 +708,8 @@ typedef struct VkrDraft {
                                struct VkrOperation **operation);
     // Gives `sink` the plan, as UTF-8 text for people.
     VkrStatus (*explain)(const struct VkrOperation *operation, VkrSinkFn sink, void *user);
+    // Gives `sink` the plan's main choices, as JSON for tests.
+    VkrStatus (*choices)(const struct VkrOperation *operation, VkrSinkFn sink, void *user);
 } VkrDraft;
 
 #endif  /* VKREDUCE_H */

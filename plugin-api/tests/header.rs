@@ -58,7 +58,7 @@ fn compiles_strictly_with_rusts_layouts() {
         OperatorInfo { size types slots flags name }
         Timing { size dispatches device_seconds record_seconds }
         Runtime { size allocate destroy_buffer memory upload download run save_cache }
-        Draft { size create_context prepare prepare_probe explain }
+        Draft { size create_context prepare prepare_probe explain choices }
         Plugin {
             size abi_version version last_error extension operator_info supports list_devices wanted_features
             create_context destroy_context device_info prepare prepare_nne warm slot_info destroy_operation bind

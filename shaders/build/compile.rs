@@ -4,73 +4,70 @@ use std::path::Path;
 
 use rspirv::binary::Assemble;
 use shaderc::{CompileOptions, Compiler, EnvVersion, ResolvedInclude, ShaderKind, TargetEnv};
-use vkreduce_api::{Operator, Type};
+use vkreduce_api::Type;
 
-use crate::Result;
-use crate::interface::DEFINES;
-use crate::manifest::{Accumulator, Variant};
+use crate::catalog::Shader;
+use crate::declare::{CONSTANTS_SET, Interface, Recipe, TABLE_WORDS};
+use crate::divide::{SMALL_DIVISOR_BITS, SMALL_RECIPROCAL_SHIFT};
+
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The size that a module declares. The planner specializes it for the device and the shape.
 pub const THREADGROUP_SIZE: u32 = 128;
 
-/// Compiles one variant. The optimiser is left off: `specialize` counts on that, and modules whose functions are
-/// not inlined yet are a fraction of the size.
-pub fn variant(variant: Variant) -> Result<Vec<u32>> {
-    let mut defines = vec![("BINDINGS", variant.bindings())];
-    let (file, operator_file) = match variant {
-        Variant::Probe => ("probe.comp", String::new()),
-        Variant::Kernel(kernel, needs) => {
-            let (state, words) = kernel.state().ok_or("the manifest lists a kernel without a state")?;
-            defines.extend([
-                ("REDUCE_OPERATOR_TYPE", kernel.operator as u32),
-                ("NORMALIZES", kernel.operator.normalizes().into()),
-                ("STATE_WORDS", words),
-                ("FLOAT64", (kernel.accumulator == Accumulator::Float64).into()),
-                ("INTEGER", (kernel.accumulator == Accumulator::Integer).into()),
-                ("SUBGROUPS", needs.subgroups.into()),
-                ("STORAGE_16BIT", needs.storage_16bit.into()),
-                ("INPUT_IMAGE", needs.input_image.into()),
-                ("OUTPUT_IMAGE", needs.output_image.into()),
-            ]);
-            (
-                if kernel.operator.normalizes() { "normalize.comp" } else { "reduce.comp" },
-                format!("{state:?}").to_lowercase(),
-            )
-        }
-    };
-    let words = compile(file, &operator_file, &defines).map_err(|error| format!("{variant:?}: {error}"))?;
-    let mut module = rspirv::dr::load_words(words).map_err(|error| format!("{variant:?}: {error}"))?;
+/// What `glsl/common` counts on.
+const COMMON_NUMBERS: [(&str, u32); 5] = [
+    ("THREADGROUP_SIZE", THREADGROUP_SIZE),
+    ("CONSTANTS_SET", CONSTANTS_SET),
+    ("TABLE_WORDS", TABLE_WORDS as u32),
+    ("SMALL_DIVISOR_BITS", SMALL_DIVISOR_BITS),
+    ("SMALL_RECIPROCAL_SHIFT", SMALL_RECIPROCAL_SHIFT),
+];
+
+fn read(name: &str) -> std::result::Result<String, String> {
+    std::fs::read_to_string(Path::new("glsl").join(name)).map_err(|error| format!("glsl/{name}: {error}"))
+}
+
+/// Compiles one shader. The optimiser is left off: the specializer counts on that, and a module whose functions are not
+/// inlined yet is a fraction of the size.
+pub fn shader(shader: Shader) -> Result<Vec<u32>> {
+    let (interface, recipe) = (shader.interface(), shader.recipe());
+    let words = compile(&read(&format!("{}/{}", interface.folder, recipe.file))?, &interface, &recipe)?;
+    let mut module = rspirv::dr::load_words(words).map_err(|error| error.to_string())?;
     // The specializer's errors name functions, and nothing needs the other names.
     let functions: Vec<_> = module.functions.iter().map(|function| function.def_id()).collect();
     module.debug_names.retain(|name| functions.contains(&name.operands[0].id_ref_any()));
     Ok(module.assemble())
 }
 
-/// Compiles the interface alone, for naga, which cannot read expressions on specialization constants.
-pub fn interface() -> Result<Vec<u32>> {
-    compile("reflect.comp", "", &[("BINDINGS", 0xffff)])
+/// Compiles a family's interface alone, for naga, which cannot read expressions on specialization constants.
+pub fn interface(interface: &Interface) -> Result<Vec<u32>> {
+    let text = format!("#version 450\n#include \"{}/interface.glsl\"\nvoid main() {{}}", interface.folder);
+    compile(
+        &text,
+        interface,
+        &Recipe { file: "the interface", defines: vec![("REFLECTING", 1)], renamed_include: None },
+    )
 }
 
-fn compile(file: &str, operator_file: &str, defines: &[(&str, u32)]) -> Result<Vec<u32>> {
-    let read = |name: &str| {
-        std::fs::read_to_string(Path::new("glsl").join(name)).map_err(|error| format!("glsl/{name}: {error}"))
-    };
+fn compile(text: &str, interface: &Interface, recipe: &Recipe) -> Result<Vec<u32>> {
     let mut options = CompileOptions::new()?;
     options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_1 as u32);
     options.set_warnings_as_errors();
     options.set_include_callback(|name, _, _, _| {
-        let resolved_name = name.replace("THE_OPERATOR", operator_file);
+        let resolved_name =
+            recipe.renamed_include.as_ref().map_or(name.to_owned(), |(word, file)| name.replace(word, file));
         Ok(ResolvedInclude { content: read(&resolved_name)?, resolved_name })
     });
     let mut define = |name: &str, value: u32| options.add_macro_definition(name, Some(&value.to_string()));
-    define("THREADGROUP_SIZE", THREADGROUP_SIZE);
-    DEFINES.iter().chain(defines).for_each(|&(name, value)| define(name, value));
-    Operator::ALL.iter().for_each(|&operator| define(&format!("OP_{operator}"), operator as u32));
+    COMMON_NUMBERS.iter().chain(&recipe.defines).for_each(|&(name, value)| define(name, value));
+    interface.bindings.iter().chain(&interface.numbers).for_each(|(name, value)| define(name, *value));
+    interface.constant_ids().for_each(|(name, _, id)| define(&format!("ID_{}", name.to_uppercase()), id));
     Type::ALL.iter().for_each(|&dtype| define(&format!("TYPE_{dtype:?}"), dtype as u32));
     let module = Compiler::new()?.compile_into_spirv(
-        &read(file)?,
+        text,
         ShaderKind::Compute,
-        file,
+        recipe.file,
         "main",
         Some(&options),
     )?;

@@ -1,36 +1,45 @@
-//! Compiles every variant of the manifest, checks the shaders' interface, and stores the SPIR-V compressed.
+//! Checks each family's interface, compiles every shader of the catalog, and stores the SPIR-V compressed.
 
-#![allow(dead_code, reason = "the library uses the rest of the shared modules")]
+#![allow(dead_code, unused_imports, reason = "the library uses the rest of the shared modules")]
 
+#[path = "../src/catalog.rs"]
+mod catalog;
 mod compile;
-#[path = "../src/interface.rs"]
-mod interface;
-#[path = "../src/manifest.rs"]
-mod manifest;
+#[path = "../src/declare.rs"]
+mod declare;
+#[path = "../src/divide.rs"]
+mod divide;
+#[path = "../src/probe.rs"]
+mod probe;
+#[path = "../src/reduce/mod.rs"]
+mod reduce;
 mod reflect;
 
 use std::path::{Path, PathBuf};
 
-use manifest::Variant;
+use catalog::Shader;
+use compile::Result;
 use rayon::prelude::*;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-/// Stores a group in a file, and returns its entry in the table.
-fn store(out: &Path, index: usize, group: &[Variant]) -> Result<String> {
-    let modules = group.iter().map(|&variant| compile::variant(variant)).collect::<Result<Vec<_>>>()?;
-    let lengths: Vec<usize> = modules.iter().map(Vec::len).collect();
-    let path = out.join(format!("group{index}.zst"));
-    std::fs::write(&path, zstd::bulk::compress(bytemuck::cast_slice(&modules.concat()), 19)?)?;
-    Ok(format!("(include_bytes!({path:?}), &{lengths:?}),\n"))
+/// Stores a shader in a file, and returns its entry in the table.
+fn store(out: &Path, index: usize, shader: Shader) -> Result<String> {
+    let words = compile::shader(shader).map_err(|error| format!("{shader:?}: {error}"))?;
+    let path = out.join(format!("shader{index}.zst"));
+    std::fs::write(&path, zstd::bulk::compress(bytemuck::cast_slice(&words), 19)?)?;
+    Ok(format!("include_bytes!({path:?}),\n"))
 }
 
 fn build() -> Result<()> {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    reflect::check(&compile::interface()?)?;
-    let groups = Variant::groups();
-    let entries = groups.par_iter().enumerate().map(|(index, group)| store(&out, index, group));
-    Ok(std::fs::write(out.join("groups.rs"), format!("&[\n{}]", entries.collect::<Result<String>>()?))?)
+    let shaders: Vec<_> = Shader::all().collect();
+    let mut interfaces: Vec<_> = shaders.iter().map(|shader| shader.interface()).collect();
+    interfaces.dedup_by_key(|interface| interface.folder);
+    for interface in &interfaces {
+        reflect::check(interface)
+            .map_err(|error| format!("glsl/{}/interface.glsl: {error}", interface.folder))?;
+    }
+    let entries = shaders.par_iter().enumerate().map(|(index, &shader)| store(&out, index, shader));
+    Ok(std::fs::write(out.join("frames.rs"), format!("&[\n{}]", entries.collect::<Result<String>>()?))?)
 }
 
 fn main() {

@@ -1,12 +1,11 @@
-//! Holds the shaders' interface, as naga reflects it, to the host's structs and constants.
+//! Holds a family's interface, as naga reflects it, to the host's structs and constants.
 
 use std::fmt::Debug;
 
-use naga::{AddressSpace, Module, TypeInner};
+use naga::{AddressSpace, Module, Scalar, TypeInner};
 
-use crate::Result;
-use crate::compile::THREADGROUP_SIZE;
-use crate::interface::{ARRIVALS, DEFINES, Push, SPILL_WORDS, Specialization};
+use crate::compile::{self, Result, THREADGROUP_SIZE};
+use crate::declare::{CONSTANTS_SET, ConstantType, Interface};
 
 fn same<T: PartialEq + Debug>(what: &str, shader: T, host: T) -> Result<()> {
     if shader == host {
@@ -34,32 +33,44 @@ fn members(module: &Module, space: AddressSpace) -> Result<Vec<(String, usize, u
 }
 
 /// Fails with the first difference.
-pub fn check(spirv: &[u32]) -> Result<()> {
-    let module = naga::front::spv::parse_u8_slice(bytemuck::cast_slice(spirv), &Default::default())?;
+pub fn check(interface: &Interface) -> Result<()> {
+    let spirv = compile::interface(interface)?;
+    let module = naga::front::spv::parse_u8_slice(bytemuck::cast_slice(&spirv), &Default::default())?;
 
     let sizes: Vec<_> = module.entry_points.iter().map(|entry| entry.workgroup_size).collect();
     same("the workgroup size", sizes, vec![[THREADGROUP_SIZE, 1, 1]])?;
 
-    let fields = Push::FIELDS.iter().map(|&(name, offset, size)| (plain(name), offset, size)).collect();
+    let fields = interface.push.iter().map(|field| (plain(field.name), field.offset, field.bytes)).collect();
     same("the push constants", members(&module, AddressSpace::Immediate)?, fields)?;
-    let spill = vec![("quads".to_owned(), 0, SPILL_WORDS as usize * 4)];
-    same("the uniform buffer", members(&module, AddressSpace::Uniform)?, spill)?;
 
-    let mut bindings: Vec<_> = (module.global_variables.iter())
-        .filter_map(|(_, variable)| Some((variable.binding?, variable.name.clone()?)))
-        .map(|(place, name)| (place.group, place.binding, plain(name.trim_end_matches("Words"))))
+    // A buffer's variable is named after its binding and its view.
+    let view_free = |name: &str| plain(name.trim_end_matches("Words").trim_end_matches("Quads"));
+    let mut declared: Vec<_> = (module.global_variables.iter())
+        .filter_map(|(_, variable)| Some((variable.binding?, variable.name.as_deref()?)))
+        .filter(|(place, _)| place.group != CONSTANTS_SET)
+        .map(|(place, name)| (place.group, place.binding, view_free(name)))
         .collect();
-    bindings.sort();
-    let named = DEFINES.iter().take(ARRIVALS as usize + 2).filter(|(name, _)| *name != "CHANNEL");
-    same("the bindings", bindings, named.map(|&(name, binding)| (0, binding, plain(name))).collect())?;
+    declared.sort();
+    let bindings = interface.bindings.iter().map(|(name, binding)| (0, *binding, plain(name)));
+    same("the bindings", declared, bindings.collect())?;
 
-    let mut constants: Vec<_> = (module.overrides.iter())
-        .filter_map(|(_, constant)| Some((usize::from(constant.id?), plain(constant.name.as_deref()?))))
+    let type_of = |ty| {
+        if module.types[ty].inner == TypeInner::Scalar(Scalar::BOOL) {
+            ConstantType::Bool
+        } else {
+            ConstantType::Uint
+        }
+    };
+    let mut declared: Vec<_> = (module.overrides.iter())
+        .filter_map(|(_, constant)| {
+            Some((plain(constant.name.as_deref()?), type_of(constant.ty), u32::from(constant.id?)))
+        })
         .collect();
-    constants.sort();
-    let words = Specialization::FIELDS.iter().flat_map(|&(name, offset, size)| {
-        let word = move |index| if size == 4 { plain(name) } else { format!("{}{index}", plain(name)) };
-        (0..size / 4).map(move |index| (offset / 4 + index, word(index)))
-    });
-    same("the specialization constants", constants, words.collect())
+    declared.sort_by_key(|&(.., id)| id);
+    let scalars = interface.constant_ids().filter(|(_, kind, _)| !matches!(kind, ConstantType::Array(_)));
+    same(
+        "the specialization constants",
+        declared,
+        scalars.map(|(name, kind, id)| (plain(name), kind, id)).collect(),
+    )
 }

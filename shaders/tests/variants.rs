@@ -1,51 +1,94 @@
-//! Every variant is stored, and is valid for Vulkan 1.1.
+//! Every shader is stored, and is valid for Vulkan 1.1 once it is specialized.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
-use vkreduce_shaders::interface::{
-    ADDRESSED, ALONG_KEPT, ALONG_REDUCED, LAST_MERGES, OPERANDS, OVERHANGS, RAGGED, REALIGNED, STAGED,
-    STRIDED, Specialization, UPDATE,
+use vkreduce_shaders::reduce::{
+    Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
-use vkreduce_shaders::{TexelFormat, Variant};
+use vkreduce_shaders::{Shader, Target, TexelFormat, probe};
+
+/// Each number gives another mix of the choices.
+fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
+    let is_float32 = variant.accumulator() == Accumulator::Float32;
+    let has_images = is_float32 && number % 4 == 3;
+    let dtype = match variant.accumulator() {
+        Accumulator::Float32 => Type::Float16,
+        Accumulator::Float64 => Type::Float64,
+        Accumulator::Integer => Type::Int16,
+    };
+    let format = Format {
+        dtype: Some(dtype),
+        along_kept: true,
+        along_reduced: true,
+        vector: VectorForm::Strided,
+        ..Format::default()
+    };
+    let constants = Constants {
+        workgroup_size: 64,
+        vector: 8,
+        tile_steps: 2,
+        full_steps: 1,
+        segments: 1,
+        kept_rank: 2,
+        reduced_rank: 1,
+        source: Source::ALL[number % Source::ALL.len()],
+        last_merges: number % 7 == 1,
+        ragged: number % 2 == 1,
+        overhangs: number % 2 == 1,
+        update: true,
+        storage_16bit: number % 3 == 1,
+        input_image: has_images,
+        output_image: has_images,
+        subgroup_size: 8,
+        exchange_states: 1,
+        exchange_cells: 64,
+        exchange_words: 12,
+        store_path: if is_float32 {
+            StorePath::ALL[number % StorePath::ALL.len()]
+        } else {
+            StorePath::Direct
+        },
+        store_turns: 2,
+        run_elements: 8,
+        run_words: if is_float32 && number % 4 == 1 { 6 } else { 0 },
+        run_piece_words: 2,
+        formats: [format; OPERANDS],
+        ..Constants::default()
+    };
+    constants.words()
+}
 
 #[test]
-fn spirv_val_accepts_every_variant() {
-    for (index, variant) in Variant::groups().into_iter().flatten().enumerate() {
-        let constants = Specialization {
-            threads: 64,
-            vector: 4,
-            steps: 2,
-            full_steps: 1,
-            slots: 1,
-            kept_rank: 2,
-            reduced_rank: 1,
-            source: index as u32 / 2 % 4,
-            options: UPDATE
-                | [ADDRESSED, 0, 0][index % 3]
-                | [0, LAST_MERGES, STAGED, REALIGNED, RAGGED | OVERHANGS][index % 5],
-            subgroup: 8,
-            shared_states: 1,
-            shared_cells: 64,
-            shared_words: 12,
-            stage_parts: 2,
-            run: 4,
-            run_words: if variant.needs().input_image { 0 } else { index as u32 % 2 * 6 },
-            run_piece: 2,
-            formats: [Type::Float32 as u32 | ALONG_KEPT | ALONG_REDUCED | STRIDED; OPERANDS],
-        };
-        let formats = [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8];
-        let words = variant
-            .spirv(&constants, variant.needs().output_image.then_some(formats[index % 3]))
-            .unwrap_or_else(|error| panic!("{variant:?}: {error}"))
-            .words;
-        let mut validator = Command::new("spirv-val")
-            .args(["--target-env", "vulkan1.1", "-"])
-            .stdin(Stdio::piped())
-            .spawn()
-            .expect("spirv-val is missing: scripts/test installs it");
-        validator.stdin.take().unwrap().write_all(bytemuck::cast_slice(&words)).unwrap();
-        assert!(validator.wait().unwrap().success(), "{variant:?}");
+fn spirv_val_accepts_every_shader() {
+    for (index, shader) in Shader::all().enumerate() {
+        let template = shader.template().unwrap_or_else(|error| panic!("{shader:?}: {error}"));
+        for number in 4 * index..4 * index + 4 {
+            let constants = match shader {
+                Shader::Reduce(variant) => reduce_constants(variant, number),
+                Shader::Probe => {
+                    probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
+                }
+            };
+            let target = Target {
+                contraction: shader.contraction(),
+                texel_format: Some(
+                    [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8][index % 3],
+                ),
+                addresses_at: (number % 5 < 2).then_some(128),
+            };
+            let words = template
+                .specialize(&constants, &target)
+                .unwrap_or_else(|error| panic!("{shader:?}: {error}"))
+                .words;
+            let mut validator = Command::new("spirv-val")
+                .args(["--target-env", "vulkan1.1", "-"])
+                .stdin(Stdio::piped())
+                .spawn()
+                .expect("spirv-val is missing: scripts/test installs it");
+            validator.stdin.take().unwrap().write_all(bytemuck::cast_slice(&words)).unwrap();
+            assert!(validator.wait().unwrap().success(), "{shader:?} with {constants:?}");
+        }
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use ash::vk::{self, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
 use vkreduce_api::{Context, Descriptor, Features, HostDevice, Operator, Slot, Type, View, abi};
 
+use crate::harness::choices::{Choice, Choices};
 use crate::harness::gpu::{self, Gpu};
 use crate::harness::{Suite, allocations, host, logger, plugin};
 
@@ -155,7 +156,7 @@ fn recording_allocates_nothing(operator: Operator) -> Result<()> {
     // A label around them all, four commands a dispatch, and a barrier between two dispatches or before one that counts
     // its workgroups.
     let commands = stubbed::COMMANDS.load(Relaxed) - before;
-    let counts = operation.explain()?.contains("last workgroup");
+    let counts = Choices::of(&operation)?.has(Choice::LastMerges);
     ensure!(commands > 6 && commands % 5 == 1 + usize::from(counts), "{commands} commands");
     Ok(())
 }

@@ -141,7 +141,7 @@ fn on_its_own_device(fault: Fault, _: &Gpu) -> Result<()> {
             transmute::<vk::PFN_vkGetInstanceProcAddr, abi::VoidFn>(instance_function),
         )
     })?;
-    let operation = step(fault, || context.prepare_forced(&descriptor(), "schedule=1"))?;
+    let operation = step(fault, || context.prepare_forced(&descriptor(), "split_chunks=1"))?;
     let input = step(fault, || context.upload(bytemuck::cast_slice(&vec![0.5f32; 1 << 18])))?;
     let output = step(fault, || context.allocate(32))?;
     let binding = step(fault, || operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)]))?;

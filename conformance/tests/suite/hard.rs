@@ -1,9 +1,10 @@
 //! Hard values on every strategy. One batch holds a reduction for each kind of value at each place: first, last,
 //! and on both sides of the edges of a tile and of a chunk.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use vkreduce_api::{Operator, Type};
 
+use crate::harness::choices::{self, Choice, Choices, Source};
 use crate::harness::{Case, Suite, on_cpu, reals};
 
 /// The shape is [outer, rows, length, inner], reduced over `outer` and `length`.
@@ -13,47 +14,65 @@ struct Strategy {
     length: usize,
     inner: usize,
     force: &'static str,
-    /// What the plan must say, for the test to be what its name claims.
-    planned: &'static str,
+    /// What the plan must have, for the test to be what its name claims.
+    planned: Choice,
 }
 
 const fn strategy(
     name: &'static str,
     [outer, length, inner]: [usize; 3],
     force: &'static str,
-    planned: &'static str,
+    planned: Choice,
 ) -> Strategy {
     Strategy { name, outer, length, inner, force, planned }
 }
 
+const ROWS: Choice = Choice::Strategy(choices::Strategy::Rows);
+const COLUMNS: Choice = Choice::Strategy(choices::Strategy::Columns);
+
 const STRATEGIES: [Strategy; 10] = [
-    strategy("short_rows", [1, 3, 1], "lanes=1", "short rows"),
-    strategy("rows", [1, 197, 1], "heavy_row_tiles=1", "one tile"),
-    strategy("workgroup_rows", [1, 1000, 1], "lanes=128", "shared memory"),
-    strategy("all_chunks", [1, 200, 1], "lanes=4,steps=2,tiles=2,schedule=2", "dispatches: 1"),
+    strategy("short_rows", [1, 3, 1], "lanes=1", Choice::Lanes(1)),
+    strategy("rows", [1, 197, 1], "heavy_row_tiles=1", Choice::Reads(Source::Tile)),
+    strategy("workgroup_rows", [1, 1000, 1], "lanes=128", Choice::ExchangesStates),
+    strategy(
+        "all_chunks",
+        [1, 200, 1],
+        "lanes=4,tile_steps=2,chunk_tiles=2,join_chunks=1",
+        Choice::Reads(Source::AllChunks),
+    ),
     strategy(
         "long_axis",
         [1, 20_001, 1],
-        "chip_threads=256,whole_tiles=1,least_chunk_bytes=0,schedule=1",
-        "partial states",
+        "chip_workgroup=256,whole_tiles=1,least_chunk_bytes=0,split_chunks=1",
+        Choice::WritesPartials,
     ),
-    strategy("many_chunks", [1, 200, 1], "lanes=2,steps=1,tiles=1,schedule=1", "partial states"),
-    strategy("columns", [1, 13, 24], "", "columns"),
-    strategy("narrow_columns", [1, 3001, 5], "", "columns"),
-    strategy("scattered", [40, 9, 1], "", "scattered"),
-    strategy("windows", [1, 1200, 1], "lanes=8,steps=2,tiles=2,window=4096", "..."),
+    strategy(
+        "many_chunks",
+        [1, 200, 1],
+        "lanes=2,tile_steps=1,chunk_tiles=1,split_chunks=1",
+        Choice::WritesPartials,
+    ),
+    strategy("columns", [1, 13, 24], "", COLUMNS),
+    strategy("narrow_columns", [1, 3001, 5], "", COLUMNS),
+    strategy("scattered", [40, 9, 1], "", Choice::Scattered),
+    strategy(
+        "windows",
+        [1, 1200, 1],
+        "lanes=8,tile_steps=2,chunk_tiles=2,binding_bytes=4096",
+        Choice::ManyDispatches,
+    ),
 ];
 
-/// The processor has nothing to force, so its strategies are met by length.
+/// The CPU has nothing to force, so its strategies are met by length.
 const CPU_STRATEGIES: [Strategy; 8] = [
-    strategy("short_rows", [1, 3, 1], "", "columns"),
-    strategy("rows", [1, 197, 1], "", "rows"),
-    strategy("tiles", [1, 2053, 1], "", "rows"),
-    strategy("chunks", [1, 66_001, 1], "", "2 chunks"),
-    strategy("columns", [1, 13, 24], "", "columns"),
-    strategy("long_columns", [1, 2100, 64], "", "3 chunks"),
-    strategy("narrow_columns", [1, 3001, 3], "", "rows"),
-    strategy("scattered", [70, 9, 1], "", "scattered"),
+    strategy("short_rows", [1, 3, 1], "", COLUMNS),
+    strategy("rows", [1, 197, 1], "", ROWS),
+    strategy("tiles", [1, 2053, 1], "", ROWS),
+    strategy("chunks", [1, 66_001, 1], "", Choice::Chunks(2)),
+    strategy("columns", [1, 13, 24], "", COLUMNS),
+    strategy("long_columns", [1, 2100, 64], "", Choice::Chunks(3)),
+    strategy("narrow_columns", [1, 3001, 3], "", ROWS),
+    strategy("scattered", [70, 9, 1], "", Choice::Scattered),
 ];
 
 /// What an element is, from an ordinary value and its distance from the special place.
@@ -117,12 +136,6 @@ const WHOLE: [Kind; 8] = [
     |x, _, sizes| sizes.tiny * x,
 ];
 
-/// The number after `key` in a plan.
-fn planned(plan: &str, key: &str) -> Result<usize> {
-    let (_, rest) = plan.split_once(key).with_context(|| format!("no `{key}` in {plan}"))?;
-    Ok(rest.split(|character: char| !character.is_ascii_digit()).next().unwrap_or_default().parse()?)
-}
-
 impl Strategy {
     /// `value` takes the number of a reduction and an index in it.
     fn case(
@@ -144,11 +157,10 @@ impl Strategy {
     }
 
     fn places(&self, operator: Operator, dtype: Type) -> Result<Vec<usize>> {
-        let plan = self.case(operator, dtype, 50, |_, _| 0.0).prepare()?.explain()?;
-        ensure!(plan.contains(self.planned), "the plan is not the one to be tested:\n{plan}");
-        let width = if plan.contains("along a reduced") { planned(&plan, "vectors of ")? } else { 1 };
-        let tile = width * if on_cpu() { 1 } else { planned(&plan, "lanes=")? } * planned(&plan, "steps=")?;
-        let (chunk, count) = (tile * planned(&plan, "tiles=")?, self.outer * self.length);
+        let choices = Choices::of(&self.case(operator, dtype, 50, |_, _| 0.0).prepare()?)?;
+        choices.need(self.planned)?;
+        let tile = choices.tile_elements;
+        let (chunk, count) = (tile * choices.chunk_tiles, self.outer * self.length);
         let mut places = vec![0, count - 1, tile - 1, tile, chunk - 1, chunk];
         places.retain(|&place| place < count);
         places.sort_unstable();

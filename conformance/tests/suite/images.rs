@@ -75,7 +75,7 @@ fn update_through_scratch() -> Result<()> {
         .with(Slot::Output, reals(Type::Float16, &[1, 3, 1, 1], |_| -60_000.0));
     (case.descriptor.keep_dims, case.descriptor.update) = (true, true);
     into_image(case.view(Slot::Output), Storage::ImageRGBA, Layout::NC4HW4);
-    case.forced("window=4096").check()
+    case.forced("binding_bytes=4096").check()
 }
 
 pub fn add(suite: &mut Suite) {

@@ -36,13 +36,13 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
     // A window may cut a row, which it does at the end of a chunk. Scattered axes cannot be cut there: a device has
     // but one size of window, and here it holds an item.
     let window = if axes.len() > 1 { (3 * item.bytes().len()).max(1 << 20) } else { 1 << 20 };
-    let windowed = format!("schedule=1,window={window}");
+    let windowed = format!("split_chunks=1,binding_bytes={window}");
     // The batch, the view's offset, and how the work is scheduled.
     let settings = [
         (1, 0, ""),
         (1, 0, ""),
-        (3, 1, "schedule=2"),
-        (2, 0, "schedule=1,merging_groups=1000"),
+        (3, 1, "join_chunks=1"),
+        (2, 0, "split_chunks=1,merging_workgroups=1000"),
         (4, 0, &windowed),
         (many, 0, ""),
     ];

@@ -24,7 +24,7 @@ pub fn add(suite: &mut Suite) {
                 (index * 7919 % 1009) as f64 / 500.0 + index as f64 * 1e-7
             });
             Case::new(operator, input, axes)
-                .forced(if name == "70001_workgroups" { "lanes=32,row_threads=32" } else { "" })
+                .forced(if name == "70001_workgroups" { "lanes=32,row_workgroup=32" } else { "" })
                 .check()
         });
     }

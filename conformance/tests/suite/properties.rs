@@ -165,16 +165,16 @@ impl Maker {
         if self.chance(0.4) {
             return String::new();
         }
-        let choices: [(&str, &[u32]); 7] = [
+        let sizes: [(&str, &[u32]); 5] = [
             ("lanes", &[0, 1, 2, 3, 4, 8, 32, 64]),
             ("across", &[0, 0, 1, 2, 3, 16]),
-            ("steps", &[1, 2, 3, 4]),
-            ("tiles", &[0, 1, 2, 5]),
-            ("slots", &[0, 0, 2]),
-            ("schedule", &[0, 1, 2]),
-            ("window", &[0, 0, 0, 16384]),
+            ("tile_steps", &[1, 2, 3, 4]),
+            ("chunk_tiles", &[0, 1, 2, 5]),
+            ("segments", &[0, 0, 2]),
         ];
-        choices.map(|(name, values)| format!("{name}={}", self.pick(values))).join(",")
+        let sizes = sizes.map(|(name, values)| format!("{name}={}", self.pick(values))).join(",");
+        let chunks = self.pick(&["", "split_chunks=1", "join_chunks=1"]);
+        format!("{sizes},{chunks},binding_bytes={}", self.pick(&[0, 0, 0, 16384]))
     }
 }
 

@@ -188,7 +188,7 @@ pub struct Explain {
     /// The layout of the input and the output
     #[arg(long, default_value = "nchw")]
     pub layout: crate::operators::LayoutName,
-    /// Force the planner's choices, as in lanes=32,steps=4 (may change)
+    /// Force the planner's choices, as in lanes=32,tile_steps=4 (may change)
     #[arg(long, value_name = "SETTINGS", default_value = "", hide_short_help = true)]
     pub force: String,
 }

@@ -44,7 +44,7 @@ impl Devices {
                 )));
             }
             let write = |target: &Device, data: &[u8]| {
-                target.find(to.address, to.bytes).and_then(|(buffer, offset)| Ok(buffer.write(offset, data)?))
+                target.find(to.address, to.bytes).and_then(|(buffer, offset)| buffer.write(offset, data))
             };
             match (source, target) {
                 _ if from.bytes == 0 => Ok(()),
@@ -63,7 +63,7 @@ impl Devices {
 }
 
 fn read(device: &Device, tensor: &Tensor, data: &mut [u8]) -> Result<()> {
-    device.find(tensor.address, tensor.bytes).and_then(|(buffer, offset)| Ok(buffer.read(offset, data)?))
+    device.find(tensor.address, tensor.bytes).and_then(|(buffer, offset)| buffer.read(offset, data))
 }
 
 /// A copy of a tensor that is in a device's memory.

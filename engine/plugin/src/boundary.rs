@@ -59,10 +59,10 @@ macro_rules! opaque {
 }
 
 opaque! {
-    Context = vkreduce_core::Context, "context";
-    Operation = vkreduce_core::Operation, "operation";
-    Binding = vkreduce_core::Binding, "binding";
-    Buffer = vkreduce_core::Buffer, "buffer";
+    Context = crate::backend::Context, "context";
+    Operation = crate::backend::Operation, "operation";
+    Binding = crate::backend::Binding, "binding";
+    Buffer = crate::backend::Buffer, "buffer";
 }
 
 /// Runs the body of a call that creates an object. The host gets null if it fails.

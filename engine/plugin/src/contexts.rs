@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned, read_slice};
 use vkreduce_api::{Error, Status};
-use vkreduce_core::{Context, Description, Log, OwnDevice};
+use vkreduce_program::Description;
+use vkreduce_vulkan::Log;
 
+use crate::backend::{Context, Request};
 use crate::boundary::{c_array, create, guard, null, object, text};
 
 fn to_abi(device: &Description) -> abi::DeviceInfo {
@@ -27,7 +29,7 @@ pub unsafe extern "C" fn list_devices(
 ) -> Status {
     guard(|| {
         let visit = visit.ok_or_else(|| null("visit"))?;
-        vkreduce_core::devices()?.iter().for_each(|device| unsafe { visit(user, &to_abi(device)) });
+        crate::backend::devices()?.iter().for_each(|device| unsafe { visit(user, &to_abi(device)) });
         Ok(())
     })
 }
@@ -35,7 +37,7 @@ pub unsafe extern "C" fn list_devices(
 pub unsafe extern "C" fn wanted_features(host: *const abi::VulkanDevice, features: *mut u32) -> Status {
     guard(|| unsafe {
         *features.as_mut().ok_or_else(|| null("features"))? =
-            vkreduce_core::wanted_features(&abi::VulkanDevice::read(host)?)?;
+            vkreduce_vulkan::wanted_features(&abi::VulkanDevice::read(host)?)?;
         Ok(())
     })
 }
@@ -75,7 +77,7 @@ pub unsafe extern "C" fn create_restricted(
             if !info.vulkan.is_null() {
                 return Context::borrow(&abi::VulkanDevice::read(info.vulkan)?, logger(&info));
             }
-            let options = OwnDevice {
+            let options = Request {
                 selector: text(info.device, "auto")?,
                 validate: info.validate != 0,
                 threads: info.threads,

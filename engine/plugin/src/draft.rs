@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use vkreduce_api::{Status, abi};
-use vkreduce_core::Problem;
+use vkreduce_kernels::reduce::Problem;
 
 use crate::boundary::{create, guard, object, pour, text};
 use crate::contexts::create_restricted;
@@ -15,6 +15,7 @@ pub static TABLE: abi::Draft = abi::Draft {
     prepare,
     prepare_probe,
     explain,
+    choices,
 };
 
 unsafe extern "C" fn prepare(
@@ -43,4 +44,12 @@ unsafe extern "C" fn explain(
     user: *mut c_void,
 ) -> Status {
     guard(|| unsafe { pour(sink, user, object(operation)?.explain().as_bytes()) })
+}
+
+unsafe extern "C" fn choices(
+    operation: *const abi::Operation,
+    sink: abi::SinkFn,
+    user: *mut c_void,
+) -> Status {
+    guard(|| unsafe { pour(sink, user, object(operation)?.choices().as_bytes()) })
 }

@@ -1,9 +1,11 @@
-//! libvkreduce_plugin: the core behind the C ABI, and nothing else.
+//! libvkreduce_plugin: the kernels and the Vulkan layer behind the C ABI.
 //!
 //! Every function here relies on the host keeping to `vkreduce.h`: each pointer is null or valid.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the sentence above is the reason for all of them")]
 
+#[warn(clippy::undocumented_unsafe_blocks)]
+mod backend;
 mod boundary;
 mod contexts;
 mod draft;

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
-use vkreduce_core::Problem;
+use vkreduce_kernels::reduce::Problem;
 
-use vkreduce_core::registry::Entry;
+use vkreduce_kernels::reduce::registry::Entry;
 
 use crate::boundary::{c_array, create, guard, null, object};
 
@@ -97,10 +97,11 @@ pub unsafe extern "C" fn slot_info(
         let operation = unsafe { object(operation) }?;
         let slot = Slot::from_repr(slot)
             .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
-        let scratch = [operation.scratch_bytes()];
-        let (dtype, shape, bytes) = match operation.tensor(slot) {
-            Some((tensor, bytes)) => (tensor.dtype, &tensor.shape[..], bytes),
-            None if slot == Slot::Scratch => (Type::Uint8, &scratch[..], scratch[0]),
+        let signature = operation.signature();
+        let bytes = signature.bytes(slot, operation.memory_kind());
+        let (dtype, shape) = match signature.tensor(slot) {
+            Some(tensor) => (tensor.dtype, &tensor.shape[..]),
+            None if slot == Slot::Scratch => (Type::Uint8, &[bytes][..]),
             None => return Err(Error::invalid(format!("this operation has no {slot}"))),
         };
         let filled = abi::SlotInfo {

@@ -22,7 +22,12 @@ unsafe extern "C" fn merge(
             return Err(vkreduce_api::Error::invalid("`states` overlaps `other`"));
         }
         let other = read_slice(other.cast(), bytes as usize, "other")?;
-        vkreduce_core::merge_states(&parse(whole)?, bytes_mut(states, bytes, "states")?, other, offset)
+        vkreduce_kernels::reduce::cpu::merge_states(
+            &parse(whole)?,
+            bytes_mut(states, bytes, "states")?,
+            other,
+            offset,
+        )
     })
 }
 
@@ -35,6 +40,6 @@ unsafe extern "C" fn finish(
 ) -> Status {
     guard(|| unsafe {
         let states = read_slice(states.cast(), bytes as usize, "states")?;
-        vkreduce_core::finish_states(&parse(whole)?, states, &read_memories(memories, count)?)
+        vkreduce_kernels::reduce::cpu::finish_states(&parse(whole)?, states, &read_memories(memories, count)?)
     })
 }

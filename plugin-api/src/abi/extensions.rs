@@ -118,4 +118,6 @@ pub struct Draft {
     ) -> Status,
     /// Gives `sink` the plan, as UTF-8 text for people.
     pub explain: unsafe extern "C" fn(operation: *const Operation, sink: SinkFn, user: *mut c_void) -> Status,
+    /// Gives `sink` the plan's main choices, as JSON for tests.
+    pub choices: unsafe extern "C" fn(operation: *const Operation, sink: SinkFn, user: *mut c_void) -> Status,
 }

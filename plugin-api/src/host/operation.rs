@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use super::{Buffer, Context, Owned, collect};
 use crate::abi::{self, Versioned};
-use crate::{Error, Result, Slot, Type};
+use crate::{Error, Result, Slot, Status, Type};
 
 /// A prepared descriptor.
 pub struct Operation {
@@ -145,11 +145,21 @@ impl Operation {
     /// Draft: the plan, as text for people.
     #[doc(hidden)]
     pub fn explain(&self) -> Result<String> {
-        let draft = self.object.plugin.draft()?;
+        self.text_of(self.object.plugin.draft()?.explain)
+    }
+
+    /// Draft: the plan's main choices, as JSON for tests.
+    #[doc(hidden)]
+    pub fn choices(&self) -> Result<String> {
+        self.text_of(self.object.plugin.draft()?.choices)
+    }
+
+    fn text_of(
+        &self,
+        call: unsafe extern "C" fn(*const abi::Operation, abi::SinkFn, *mut c_void) -> Status,
+    ) -> Result<String> {
         // SAFETY: the operation is alive.
-        let text = collect(&self.object.plugin, |sink, user| unsafe {
-            (draft.explain)(self.object.raw, sink, user)
-        })?;
+        let text = collect(&self.object.plugin, |sink, user| unsafe { call(self.object.raw, sink, user) })?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 }

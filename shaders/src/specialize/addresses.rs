@@ -7,7 +7,7 @@ use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, S
 use rustc_hash::FxHashMap;
 
 use super::error::{Error, Result, refuse};
-use super::source::decorations;
+use super::template::decorations;
 
 const BOUND: Operand = Operand::StorageClass(StorageClass::StorageBuffer);
 const PUSHED: Operand = Operand::StorageClass(StorageClass::PushConstant);

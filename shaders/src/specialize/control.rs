@@ -16,14 +16,14 @@ const MOST_ROUNDS: usize = 1 << 16;
 impl Machine<'_> {
     /// Declares the module's globals, and runs its entry point.
     pub fn run_module(&mut self) -> Result<()> {
-        let source = self.source;
-        source.module.types_global_values.iter().try_for_each(|global| self.declare(global))?;
+        let template = self.template;
+        template.module.types_global_values.iter().try_for_each(|global| self.declare(global))?;
         self.boolean = self.types.boolean().unwrap_or_default();
-        self.call(source.entry_point, &[]).map(drop)
+        self.call(template.entry_point, &[]).map(drop)
     }
 
     fn call(&mut self, function: Word, arguments: &[Word]) -> Result<Value> {
-        let function = &self.source.functions[&function];
+        let function = &self.template.functions[&function];
         for (&parameter, &argument) in function.parameters.iter().zip(arguments) {
             self.set(parameter, self.value(argument));
         }
@@ -168,7 +168,7 @@ impl Machine<'_> {
             _ => 0..0,
         };
         let mut cells: Vec<_> =
-            self.source.written_in_loop[&repeated.condition].iter().flat_map(cells_of).collect();
+            self.template.written_in_loop[&repeated.condition].iter().flat_map(cells_of).collect();
         // A parameter may point into a variable that is listed too.
         cells.sort_unstable();
         cells.dedup();

@@ -10,7 +10,6 @@ use super::code::{Code, Definition, Node};
 use super::error::{Result, refuse};
 use super::machine::Machine;
 use super::opcodes::Usage;
-use super::source::decorations;
 use super::target::{Contraction, Target, TexelFormat};
 use super::types::Kind;
 
@@ -203,7 +202,7 @@ fn is_float_arithmetic(instruction: &Instruction) -> bool {
 
 /// The declared size, or the specialized one where the shader has `local_size_x_id`.
 fn workgroup_size(machine: &Machine) -> Result<Vec<Operand>> {
-    let module = &machine.source.module;
+    let module = &machine.template.module;
     let built_in = module
         .annotations
         .iter()
@@ -245,7 +244,7 @@ fn usage_of(module: &Module) -> Usage {
 
 /// The module of a machine that has run its shader.
 pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
-    let (stored, code) = (&machine.source.module, &machine.code);
+    let (stored, code) = (&machine.template.module, &machine.code);
     let first_label = code.bound();
     let mut body = Body {
         code,
@@ -267,7 +266,7 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
         declared: Vec::new(),
     };
     let (entry_point, void) =
-        (machine.source.entry_point, machine.source.functions[&machine.source.entry_point].return_type);
+        (machine.template.entry_point, machine.template.functions[&machine.template.entry_point].return_type);
     let is_signature =
         |global: &&Instruction| global.class.opcode == Op::TypeFunction && global.operands == [IdRef(void)];
     let signature = stored.types_global_values.iter().find(is_signature).and_then(|global| global.result_id);
@@ -328,12 +327,4 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
         }
     }
     Ok(module)
-}
-
-/// The bindings that a module declares, in ascending order.
-pub fn bindings(module: &Module) -> Vec<u32> {
-    let mut bindings: Vec<_> = decorations(module, Decoration::Binding).map(|(_, binding)| binding).collect();
-    bindings.sort_unstable();
-    bindings.dedup();
-    bindings
 }

@@ -130,7 +130,7 @@ impl Machine<'_> {
 
     /// A specialization constant.
     fn given(&mut self, outcome: Outcome) -> Result<Value> {
-        let Some(&number) = self.source.constant_ids.get(&outcome.id) else {
+        let Some(&number) = self.template.constant_ids.get(&outcome.id) else {
             refuse!("the specialization constant %{} has no constant_id", outcome.id)
         };
         let word = self.constant_word(number.into())?;
@@ -250,7 +250,9 @@ impl Machine<'_> {
                 let components = self.cells.get(first_cell, count).to_vec();
                 Ok(Value::Scalar(self.component(&components, index, kind)))
             }
-            path @ Value::Memory { .. } if self.source.constant_arrays.contains(&self.scalars(&path)[0]) => {
+            path @ Value::Memory { .. }
+                if self.template.constant_arrays.contains(&self.scalars(&path)[0]) =>
+            {
                 let Some(index) = self.scalars(&path).last().and_then(|&index| self.code.bits(index)) else {
                     refuse!("an index into the array of constants is not constant")
                 };
@@ -355,7 +357,7 @@ impl Machine<'_> {
         }
         let kind = self.types.of_scalar(outcome.kind, number);
         let id = self.folder().apply(function, kind, &scalars[..operands.len()]);
-        if self.source.precise.contains(&outcome.id) {
+        if self.template.precise.contains(&outcome.id) {
             self.code.precise.insert(id);
         }
         Ok(id)

@@ -8,7 +8,7 @@ use super::cells::Cells;
 use super::code::{Code, Operation};
 use super::error::{Result, refuse};
 use super::fold::{Folder, Function};
-use super::source::Source;
+use super::template::Template;
 use super::types::Types;
 
 /// What an id of the stored module stands for. The ids inside are those of the [`Code`].
@@ -45,7 +45,7 @@ pub struct Frame {
 }
 
 pub struct Machine<'a> {
-    pub source: &'a Source,
+    pub template: &'a Template,
     pub constants: &'a [u32],
     pub types: Types,
     pub code: Code,
@@ -60,10 +60,10 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(source: &'a Source, constants: &'a [u32]) -> Self {
-        let bound = source.type_of.len();
+    pub fn new(template: &'a Template, constants: &'a [u32]) -> Self {
+        let bound = template.type_of.len();
         Self {
-            source,
+            template,
             constants,
             types: Types::new(bound),
             code: Code::new(bound as Word),
@@ -85,7 +85,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn type_of(&self, id: Word) -> Word {
-        self.source.type_of[id as usize]
+        self.template.type_of[id as usize]
     }
 
     pub fn value(&self, id: Word) -> Value {

@@ -13,7 +13,7 @@
 //! names it and the function that it is in.
 //!
 //! - **Constants** of type `bool`, `int`, `uint` and `float`. The one with the id N gets word N. All the words can also
-//!   be read as an array, from the buffer in descriptor set [`CONSTANTS_SET`], at indices that are constant.
+//!   be read as an array, from the buffer in descriptor set `CONSTANTS_SET`, at indices that are constant.
 //! - **`if`**, `?:`, `&&` and `||` on anything. glslang miscompiles a `&&` or `||` of constants whose operand is
 //!   another such expression that needs a branch; naming the inner one in a local `bool` avoids that.
 //! - **`switch`** on a constant.
@@ -26,32 +26,34 @@
 //!
 //! "Constant" means known to this run: an unrolled loop's counter is, and so is any arithmetic on constants.
 //!
-//! From the top down: `source` indexes a stored module and `structure` finds its statements; `control` runs those, and
+//! From the top down: `template` indexes a stored module and `structure` finds its statements; `control` runs those, and
 //! `instructions` the rest, on a `machine` that records `code`; `emit` makes a module of that.
 
 mod addresses;
 mod cells;
 mod code;
 mod control;
+mod descriptors;
 mod emit;
 mod error;
 mod fold;
 mod instructions;
 mod machine;
 mod opcodes;
-mod source;
 mod structure;
 mod target;
+mod template;
 #[cfg(test)]
 mod tests;
 mod types;
 
 pub use addresses::Pushed;
+pub use descriptors::{Descriptor, DescriptorKind};
 pub use error::Error;
 use machine::Machine;
 use rspirv::binary::Assemble;
-pub use source::{CONSTANTS_SET, Source};
 pub use target::{Contraction, Target, TexelFormat};
+pub use template::Template;
 
 /// The module of one pipeline.
 #[derive(Clone, Debug)]
@@ -59,12 +61,12 @@ pub struct Specialized {
     /// The SPIR-V.
     pub words: Vec<u32>,
     /// The bindings that it reaches through descriptors, in ascending order.
-    pub descriptors: Vec<u32>,
+    pub descriptors: Vec<Descriptor>,
     /// With [`Target::addresses_at`]: what it expects there, eight bytes each.
     pub pushed: Vec<Pushed>,
 }
 
-impl Source {
+impl Template {
     /// Fixes the specialization constant with the id N at `constants[N]`, and removes all that those decide.
     pub fn specialize(&self, constants: &[u32], target: &Target) -> Result<Specialized, Error> {
         let mut machine = Machine::new(self, constants);
@@ -74,6 +76,6 @@ impl Source {
             Some(offset) => addresses::use_addresses(&mut module, offset)?,
             None => Vec::new(),
         };
-        Ok(Specialized { descriptors: emit::bindings(&module), words: module.assemble(), pushed })
+        Ok(Specialized { descriptors: descriptors::descriptors(&module), words: module.assemble(), pushed })
     }
 }

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use rspirv::dr::{Module, Operand};
 use rspirv::spirv::{Capability, Decoration, Op};
 
-use super::source::decorations;
-use super::{Contraction, Error, Pushed, Source, Specialized, Target};
+use super::template::decorations;
+use super::{Contraction, Error, Pushed, Specialized, Target, Template};
 
 const PRELUDE: &str = "#version 450
 #extension GL_EXT_control_flow_attributes : require
@@ -26,7 +26,7 @@ fn try_specialize(glsl: &str, constants: &[u32], target: Target) -> Result<Speci
     let compiled = compiler
         .compile_into_spirv(&text, shaderc::ShaderKind::Compute, "test", "main", Some(&options))
         .unwrap();
-    let specialized = Source::new(compiled.as_binary())?.specialize(constants, &target)?;
+    let specialized = Template::new(compiled.as_binary())?.specialize(constants, &target)?;
     let mut validator = Command::new("spirv-val")
         .args(["--target-env", "vulkan1.1", "-"])
         .stdin(Stdio::piped())
@@ -150,7 +150,14 @@ fn a_constant_takes_away_a_binding_and_a_capability() {
     };
     assert_eq!(capabilities(0), [Capability::Shader]);
     assert_eq!(capabilities(1).len(), 4);
-    let descriptors = |fancy| try_specialize(glsl, &[fancy], Target::default()).unwrap().descriptors;
+    let descriptors = |fancy| -> Vec<_> {
+        try_specialize(glsl, &[fancy], Target::default())
+            .unwrap()
+            .descriptors
+            .iter()
+            .map(|one| one.binding)
+            .collect()
+    };
     assert_eq!((descriptors(0), descriptors(1)), (vec![0], vec![0, 1]));
 }
 

@@ -2,6 +2,7 @@
 
 pub mod allocations;
 mod case;
+pub mod choices;
 #[path = "../../../../plugin-api/examples/frames/gpu.rs"]
 pub mod gpu;
 pub mod host;

@@ -1,0 +1,69 @@
+//! What the CPU twins of all families share: the device with its threads, SIMD vectors, and conversions.
+
+pub(crate) mod convert;
+pub(crate) mod machine;
+pub(crate) mod pool;
+pub(crate) mod simd;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use pool::Pool;
+use simd::Level;
+use vkreduce_api::{DeviceKind, Result, abi};
+use vkreduce_program::Description;
+
+use crate::settings;
+
+/// Locks a mutex whose data a caught panic cannot have left half-made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The processor.
+pub struct Context {
+    /// It as hosts see it.
+    pub description: Description,
+    turn: Mutex<()>,
+    pub(crate) level: Level,
+    pub(crate) threads: usize,
+    pool: Mutex<Option<Arc<Pool>>>,
+}
+
+impl Context {
+    /// With 0 threads, one a core. `restrict` has the draft extension's setting `vector_bits`.
+    pub fn new(threads: u32, restrict: &str) -> Result<Arc<Self>> {
+        let mut bits = u64::MAX;
+        settings::apply(restrict, &mut [("vector_bits", &mut bits)])?;
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let (level, threads) =
+            (Level::detect(bits), if threads == 0 { cores() } else { threads.min(1024) as usize });
+        let description = Description {
+            kind: DeviceKind::Cpu,
+            features: abi::VKR_FEATURE_FLOAT64,
+            subgroup_size: 0,
+            memory: 0,
+            name: format!(
+                "CPU with {}, {threads} thread{}",
+                level.name(),
+                if threads == 1 { "" } else { "s" }
+            ),
+            selector: "cpu".into(),
+        };
+        Ok(Arc::new(Self { description, turn: Mutex::new(()), level, threads, pool: Mutex::new(None) }))
+    }
+
+    /// Waits until no transfer or run of the runtime extension is under way, and keeps others waiting meanwhile.
+    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
+        lock(&self.turn)
+    }
+
+    /// Runs `work` with each number below `count`, on its own threads and the caller's.
+    pub(crate) fn on_own_threads(&self, count: usize, work: &(dyn Fn(usize) + Sync)) -> Result<()> {
+        let pool = match &mut *lock(&self.pool) {
+            Some(pool) => pool.clone(),
+            empty => empty.insert(Arc::new(Pool::new(self.threads)?)).clone(),
+        };
+        pool.run(count, work);
+        Ok(())
+    }
+}

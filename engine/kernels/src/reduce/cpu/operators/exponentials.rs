@@ -1,0 +1,121 @@
+//! LogSumExp, SumExp, Softmax and LogSoftmax: a peak and a rest, where sum(exp(x)) is exp(peak) * (1 + rest).
+
+use fearless_simd::prelude::*;
+
+use super::sums::{add_term, compensated_sum, plain_sum, rounded};
+use super::twin::{Index, Twin};
+use crate::cpu::simd::{Scalar, Vector, WIDEST};
+use crate::reduce::cpu::sizes::BAND_LANES;
+use crate::reduce::cpu::tile::{Strip, Tile, inlined};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exponentials {
+    LogSumExp,
+    SumExp,
+    Softmax,
+    LogSoftmax,
+}
+
+impl<V: Vector> Twin<V, 2> for Exponentials {
+    const NORMALIZES: bool = true;
+
+    #[inline(always)]
+    fn identity(&self, like: V) -> [V; 2] {
+        [like.real(f64::NEG_INFINITY), like.real(0.0)]
+    }
+
+    /// Whatever `max` makes of a NaN, its own term carries it into the rest.
+    #[inline(always)]
+    fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, _: Index<V>) -> [V; 2] {
+        let (zero, one, larger) = (x.like.real(0.0), x.like.real(1.0), inlined!(|a: V, b: V| a.max(b)));
+        let peak = x.fold(zero.real(f64::NEG_INFINITY), inlined!(|x: V| x), larger, larger);
+        if *self == Self::Softmax {
+            let shift = peak.is_finite().select(peak, zero);
+            return [peak, rounded(compensated_sum(x, inlined!(|x: V| (x - shift).decay()))) - one];
+        }
+        let ties = plain_sum(x, inlined!(|x: V| x.simd_eq(peak).select(one, zero)));
+        let term = inlined!(|x: V| x.simd_eq(peak).select(zero, (x - peak).decay()));
+        [peak, rounded(compensated_sum(x, term)) + (ties - one)]
+    }
+
+    #[inline(always)]
+    fn merge(&self, a: [V; 2], b: [V; 2]) -> [V; 2] {
+        let ordered = a[0].simd_ge(b[0]);
+        let (peak, rest) = (ordered.select(a[0], b[0]), ordered.select(a[1], b[1]));
+        let (low_peak, low_rest) = (ordered.select(b[0], a[0]), ordered.select(b[1], a[1]));
+        let factor = low_peak.simd_eq(peak).select(peak.real(1.0), (low_peak - peak).decay());
+        [peak, rest + low_rest.mul_add(factor, factor)]
+    }
+
+    #[inline(always)]
+    fn finish(&self, [peak, rest]: [V; 2]) -> V {
+        match self {
+            Self::SumExp => peak.map(rest, |peak, rest| peak.real().exp() * (1.0 + rest.real())),
+            Self::LogSumExp | Self::Softmax | Self::LogSoftmax => {
+                peak.map(rest, |peak, rest| peak.real() + rest.real().ln_1p())
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn factors(&self, [peak, rest]: [V; 2]) -> [V; 2] {
+        let total = match self {
+            Self::Softmax => (rest + rest.real(1.0)).recip(),
+            Self::LogSoftmax | Self::LogSumExp | Self::SumExp => {
+                rest.map(rest, |rest, _| rest.real().ln_1p())
+            }
+        };
+        [peak, peak.is_finite().select(total, total.real(f64::NAN))]
+    }
+
+    #[inline(always)]
+    fn rewrite(&self, [peak, total]: [V; 2], x: V, _: Index<V>) -> V {
+        if *self == Self::Softmax { (x - peak).decay() * total } else { (x - peak) - total }
+    }
+
+    /// With a row's peak known first, each exponential is needed only once. Each stage goes through all the rows,
+    /// since one short row alone would leave the core waiting for its own results.
+    #[inline(always)]
+    fn whole_rows(&self, like: V, tile: Tile<V::Scalar>, results: &mut [V::Scalar]) {
+        let (zero, length, larger) = (like.real(0.0), tile.length(), inlined!(|a: V, b: V| a.max(b)));
+        let parts = inlined!(|line: usize| (
+            tile.along(like, line, 0, length / V::LEN),
+            tile.along(like, line, length - V::LEN, 1).get(0)
+        ));
+        // Each row's peak, and then its factor.
+        let numbers = &mut [V::Scalar::of(0.0); BAND_LANES / WIDEST][..tile.lines()];
+        for (line, peak) in numbers.iter_mut().enumerate() {
+            let (x, last) = parts(line);
+            *peak = x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max();
+        }
+        let spare = like.last_lanes(length % V::LEN);
+        for (line, (number, results)) in numbers.iter_mut().zip(results.chunks_exact_mut(length)).enumerate()
+        {
+            let ((x, last), peak, mut sum, mut step) =
+                (parts(line), V::splat(like.token(), *number), [zero; 2], 0);
+            if !length.is_multiple_of(V::LEN) {
+                let term = (last - peak).decay();
+                term.store_slice(&mut results[length - V::LEN..]);
+                sum[0] = spare.select(term, zero);
+            }
+            for block in results.chunks_mut(8 * V::LEN) {
+                let mut part = zero;
+                for place in block.chunks_exact_mut(V::LEN) {
+                    let term = (x.prefetching().get(step) - peak).decay();
+                    term.store_slice(place);
+                    (part, step) = (part + term, step + 1);
+                }
+                sum = add_term(sum, part);
+            }
+            // An infinite peak has made a NaN of its own term.
+            *number = V::Scalar::of(1.0) / (sum[0] + sum[1]).reduce_sum();
+        }
+        for (&factor, results) in numbers.iter().zip(results.chunks_exact_mut(length)) {
+            let mut vectors = results.chunks_exact_mut(V::LEN);
+            for place in &mut vectors {
+                (V::from_slice(like.token(), place) * factor).store_slice(place);
+            }
+            vectors.into_remainder().iter_mut().for_each(|term| *term *= factor);
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The reduce family: reductions, softmax and normalisations. docs/architecture.md has its vocabulary.
+
+mod axes;
+#[allow(unsafe_code)]
+pub mod cpu;
+mod plan;
+mod problem;
+pub mod registry;
+mod tuning;
+
+pub use plan::Plan;
+pub use problem::Problem;
+pub use tuning::Tuning;

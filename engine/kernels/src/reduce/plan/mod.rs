@@ -1,0 +1,130 @@
+//! The Vulkan planner: a pure function from a problem and a device's limits to dispatches.
+//!
+//! 1. `vectors` says how wide vectors may be, and `space` cuts one axis into them.
+//! 2. `item` looks at one batch item, `strategy` lays a workgroup over it, and `tiles` sizes its tiles and chunks. That
+//!    gives the `order` of operations, which never depends on the batch or on an address.
+//! 3. `schedule` picks each `pass`. It may look at the batch, since all its choices give the same bits. `region` cuts
+//!    work that is too large for one binding or one grid.
+//! 4. `encode` turns a pass into a dispatch, with a `table` of strides and the constants of its `pipeline`.
+
+mod device;
+mod encode;
+mod exchange;
+mod explain;
+mod item;
+mod order;
+mod pass;
+mod pipeline;
+mod region;
+mod runs;
+mod schedule;
+mod space;
+mod stores;
+mod strategy;
+mod table;
+#[cfg(test)]
+mod tests;
+mod through_scratch;
+mod tiles;
+mod vectors;
+mod work;
+
+use device::Device;
+use encode::Encoded;
+use explain::Outline;
+use item::Item;
+use schedule::{Schedule, Scheduler};
+use space::Space;
+use vectors::Widths;
+use vkreduce_api::{Error, Result};
+use vkreduce_program::{Limits, Program};
+use vkreduce_shaders::reduce::Accumulator;
+
+use super::problem::Problem;
+use super::tuning::Tuning;
+use crate::signature::Signature;
+
+/// How a problem runs on a device.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    problem: Problem,
+    scratch_bytes: u64,
+    dispatches: Vec<Encoded>,
+    /// What the dispatches came from. `None` where there is nothing to do.
+    outline: Option<Outline>,
+}
+
+fn check_support(problem: &Problem, limits: &Limits) -> Result<()> {
+    if problem.accumulator() == Accumulator::Float64 && !limits.float64 {
+        return Err(Error::unsupported(format!(
+            "{} of float64 needs shaderFloat64, which this device lacks or has not enabled",
+            problem.operator
+        )));
+    }
+    match problem.input().shape[..] {
+        [_, channels, ..] if problem.has_packs() && channels > 1 << 31 => Err(Error::unsupported(format!(
+            "NC4HW4 with {channels} channels is too large for Vulkan: the most is 2^31"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+impl Plan {
+    /// Plans a problem, or says why the device cannot run it.
+    pub fn new(problem: Problem, limits: &Limits, tuning: &Tuning) -> Result<Self> {
+        check_support(&problem, limits)?;
+        if problem.tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.elements() == 0) {
+            return Ok(Self { problem, scratch_bytes: 0, dispatches: Vec::new(), outline: None });
+        }
+        let device = Device { limits, tuning };
+        let widths = Widths::new(&problem, tuning);
+        let space = Space::new(&problem, &widths, device.binding_bytes());
+        if through_scratch::is_needed(&problem, &space) {
+            return Self::through_scratch(problem, device);
+        }
+        let order = Item::new(&problem, &space, device, &widths).order();
+        let Schedule { dispatches, scratch_bytes } =
+            Scheduler { problem: &problem, space: &space, device, order }.run()?;
+        let needed = dispatches.iter().map(Encoded::storage_buffers).max().unwrap_or(0);
+        if needed > limits.storage_buffers as usize {
+            return Err(Error::unsupported(format!(
+                "this {} needs {needed} storage buffers in a shader, and the device has {}",
+                problem.operator, limits.storage_buffers
+            )));
+        }
+        Ok(Self { problem, scratch_bytes, dispatches, outline: Some(Outline { space, order }) })
+    }
+
+    fn through_scratch(problem: Problem, Device { limits, tuning }: Device) -> Result<Self> {
+        let [compute, copy] = through_scratch::halves(&problem)?;
+        let (compute, copy) = (Self::new(compute, limits, tuning)?, Self::new(copy, limits, tuning)?);
+        let start = compute.scratch_bytes.next_multiple_of(region::BINDING_ALIGNMENT);
+        let dispatches = through_scratch::joined(compute.dispatches, copy.dispatches, start);
+        let scratch_bytes = start + compute.problem.output().bytes();
+        Ok(Self { problem, scratch_bytes, dispatches, outline: compute.outline })
+    }
+
+    /// What it needs in each slot.
+    pub fn signature(&self) -> Signature<'_> {
+        self.problem.signature(self.scratch_bytes)
+    }
+
+    /// Its dispatches, with each slot's memory numbered by [`crate::memory_of`].
+    pub fn program(&self) -> Program {
+        let input = self.problem.input();
+        Program {
+            label: format!("{} {} {:?}", self.problem.operator, input.dtype, input.shape),
+            dispatches: self.dispatches.iter().map(Encoded::dispatch).collect(),
+        }
+    }
+
+    /// The shapes, the strategy and the dispatches, a line each, for people.
+    pub fn explain(&self) -> String {
+        explain::text(&self.problem, self.outline.as_ref(), &self.dispatches, self.scratch_bytes)
+    }
+
+    /// The main choices as data, for tests.
+    pub fn choices(&self) -> serde_json::Value {
+        explain::choices(self.outline.as_ref(), &self.dispatches)
+    }
+}

@@ -1,0 +1,80 @@
+//! The specialization constants of a dispatch. None of the choices here changes a result.
+
+use vkreduce_shaders::reduce::{Accumulator, Constants, Operand};
+
+use super::exchange::Exchange;
+use super::pass::Pass;
+use super::region::Portion;
+use super::runs::Run;
+use super::stores::Stores;
+use super::table::Table;
+use super::work::Work;
+use crate::reduce::axes::positions;
+use crate::tensor::Tensor;
+
+pub fn constants(work: &Work, table: &Table) -> Constants {
+    let Work { problem, order, pass, portion: Portion { space, kept, reduced }, device } = *work;
+    let (options, limits) = (&problem.options, device.limits);
+    let exchange = Exchange::of(work);
+    let run = Run::of(work, table.format(Operand::Input).vector);
+    let stores = Stores::of(work, table, exchange.bytes());
+
+    let is_image = |tensor: &Tensor| tensor.is_image() && work.touches(tensor);
+    let (input_image, output_image) = (is_image(problem.input()), is_image(problem.output()));
+    // Other pipelines do without 16-bit storage, whether or not the device has it.
+    let gains_from_16_bits = problem.accumulator() == Accumulator::Float32
+        && !(input_image || output_image)
+        && problem.tensors.iter().any(|tensor| tensor.dtype.size() == 2);
+    let every_lane_has_sure_steps =
+        pass.is_one_tile() && order.sure_steps * order.lanes() < reduced.positions();
+    let steps_inside_outermost_axis = positions(&reduced.axes[..reduced.axes.len() - 1]);
+    let only_latency_counts = pass.is_one_tile() && kept.positions() <= device.tuning.few_segments;
+    Constants {
+        workgroup_size: order.workgroup_size as u32,
+        vector: space.vector.extent as u32,
+        tile_steps: order.tile_steps as u32,
+        full_steps: if every_lane_has_sure_steps { order.sure_steps as u32 } else { 0 },
+        segments: pass.segments() as u32,
+        kept_rank: kept.axes.len() as u32,
+        reduced_rank: reduced.axes.len() as u32,
+
+        source: pass.source(),
+        sink: work.sink(),
+        last_merges: matches!(pass, Pass::LastMerges(_)),
+        segments_adjoin: pass.partials().is_some_and(|partials| partials.segments_adjoin),
+
+        vector_is_kept: !space.vector.reduced,
+        ragged: space.ragged.is_some(),
+        overhangs: work.overhangs(),
+        interleaved: order.strategy.digits().has_outer(),
+        even_steps: order.lanes().is_multiple_of(steps_inside_outermost_axis),
+        prefetch_affine: problem.is_affine() && only_latency_counts,
+
+        scaled: options.scale.is_some(),
+        update: options.update,
+        select_last: options.select_last,
+        first_power: options.first_power,
+        long_index: options.long_index,
+        wide_range: options.wide_range,
+        narrow_results: options.narrow_results,
+
+        native_half: limits.native_half,
+        storage_16bit: limits.storage_16bit && gains_from_16_bits,
+        input_image,
+        output_image,
+
+        subgroup_size: exchange.subgroup_size as u32,
+        exchange_states: exchange.states as u32,
+        exchange_cells: exchange.cells as u32,
+        exchange_words: exchange.words as u32,
+
+        store_path: stores.path,
+        store_turns: stores.turns as u32,
+
+        run_elements: run.elements as u32,
+        run_words: run.words as u32,
+        run_piece_words: run.piece_words as u32,
+
+        formats: table.formats,
+    }
+}

@@ -1,0 +1,259 @@
+//! A descriptor parsed into something that cannot be wrong. Nothing below this checks it again.
+
+mod options;
+mod rules;
+mod shapes;
+
+pub(crate) use options::Options;
+use shapes::Frame;
+use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, View};
+use vkreduce_shaders::reduce::{Accumulator, Kernel, Operand, State, Variant};
+
+use super::axes::{Axes, Axis, operand_of};
+use crate::signature::Signature;
+use crate::tensor::Tensor;
+
+/// A checked descriptor.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// The operator as the host named it.
+    pub operator: Operator,
+    /// The input, the output, and then the others that are there.
+    pub tensors: Vec<Tensor>,
+    pub(crate) descriptor: Descriptor,
+    pub(crate) variant: Variant,
+    /// In the input's order. GroupNormalization's channels are two: the group, and the place in it.
+    pub(crate) axes: Vec<Axis>,
+    /// The length of one reduction.
+    pub(crate) count: u64,
+    pub(crate) options: Options,
+}
+
+impl Problem {
+    /// Checks a descriptor, without regard to any device.
+    pub fn new(descriptor: &Descriptor) -> Result<Self> {
+        let operator = descriptor.operator;
+        let input = input_of(descriptor)?;
+        rules::check_options(descriptor)?;
+        let frame = Frame::new(descriptor, input)?;
+
+        let mut views = descriptor.views.clone();
+        let output_type = match input.dtype {
+            _ if operator.is_arg() => Type::Int64,
+            Type::Uint8 if input.storage != Storage::Buffer => Type::Float32,
+            dtype => dtype,
+        };
+        let output_type = views.entry(Slot::Output).or_insert(View::inferred(output_type)).dtype;
+        if operator == Operator::AverageInvStdDev {
+            views.entry(Slot::InvStdDev).or_insert(View::inferred(output_type));
+        }
+
+        let mut axes: Vec<_> = (frame.shape.iter().zip(&frame.reduced))
+            .map(|(&extent, &reduced)| Axis::still(extent, reduced))
+            .collect();
+        let mut tensors = Vec::new();
+        for (&slot, view) in &views {
+            let (tensor, lined_up) = frame.place(slot, view)?;
+            for (&axis, &stride) in lined_up.iter().zip(&tensor.strides) {
+                axes[axis].strides[operand_of(slot)] = stride;
+            }
+            if tensor.pack_stride.is_some() {
+                axes[1].strides[Operand::Coordinate] = 1;
+            }
+            tensors.push(tensor);
+        }
+        if operator == Operator::GroupNormalization {
+            split_groups(&mut axes, &tensors, descriptor.groups.into());
+        }
+
+        let count = axes.iter().filter(|axis| axis.reduced).map(|axis| axis.extent).product();
+        if count == 0 && operator.is_arg() {
+            let (shape, axes) = (&frame.shape, &descriptor.axes);
+            return Err(Error::invalid(format!(
+                "{operator} of nothing has no index: shape {shape:?} is empty along {axes:?}"
+            )));
+        }
+        let variant = rules::choose_variant(descriptor, &tensors, count)?;
+        let options = Options::new(descriptor, &tensors, count);
+        let mut problem =
+            Self { operator, tensors, descriptor: descriptor.clone(), variant, axes, count, options };
+        if descriptor.partial {
+            problem.replace_by_states(Slot::Output)?;
+        }
+        Ok(problem)
+    }
+
+    /// Puts a partial state for each result in the place of all that is reduced (`Input`) or of all else (`Output`).
+    pub(crate) fn replace_by_states(&mut self, slot: Slot) -> Result<()> {
+        let stays =
+            |tensor: &Tensor| [Slot::Input, Slot::Weights].contains(&tensor.slot) != (slot == Slot::Input);
+        let (results, words) = (self.output().elements(), self.state_bytes() / 4);
+        let mut states = Tensor::new(slot, &View::inferred(Type::Uint32), vec![results, words])?;
+        states.trailing = words - 1;
+        self.tensors.retain(stays);
+        let mut in_use: Vec<_> = self.tensors.iter().map(|tensor| operand_of(tensor.slot)).collect();
+        in_use.extend(self.has_packs().then_some(Operand::Coordinate));
+        let mut stride = words;
+        for axis in self.axes.iter_mut().rev() {
+            Operand::ALL
+                .iter()
+                .filter(|operand| !in_use.contains(operand))
+                .for_each(|&gone| axis.strides[gone] = 0);
+            if !axis.reduced {
+                axis.strides[operand_of(slot)] = stride as i64;
+                stride *= axis.extent;
+            }
+        }
+        self.tensors.insert(slot as usize, states);
+        Ok(())
+    }
+
+    /// The descriptor with another extent on one axis of its input, and of each view that shares that extent.
+    pub fn resized(descriptor: &Descriptor, axis: i64, extent: u64) -> Result<Self> {
+        let frame = Frame::new(descriptor, input_of(descriptor)?)?;
+        let axis = frame.axis(axis)?;
+        let mut resized = descriptor.clone();
+        for (&slot, view) in &mut resized.views {
+            let (tensor, lined_up) = frame.place(slot, view)?;
+            let own = lined_up.iter().position(|&other| other == axis);
+            match (view.shape.as_mut(), own.filter(|&own| tensor.shape[own] == frame.shape[axis])) {
+                _ if slot.is_written() && view.strides.is_none() => view.shape = None,
+                (Some(shape), Some(own)) => shape[own] = i64::try_from(extent).unwrap_or(i64::MAX),
+                _ => {}
+            }
+        }
+        Self::new(&resized)
+    }
+
+    /// The tensor in a slot, if there is one.
+    pub fn tensor(&self, slot: Slot) -> Option<&Tensor> {
+        self.tensors.iter().find(|tensor| tensor.slot == slot)
+    }
+
+    /// What it needs in each slot, under a plan that takes `scratch_bytes`.
+    pub(crate) fn signature(&self, scratch_bytes: u64) -> Signature<'_> {
+        Signature { tensors: &self.tensors, scratch_bytes, may_work_in_place: self.operator.normalizes() }
+    }
+
+    pub(crate) fn input(&self) -> &Tensor {
+        &self.tensors[0]
+    }
+
+    pub(crate) fn output(&self) -> &Tensor {
+        &self.tensors[1]
+    }
+
+    /// The bytes of one element of the input.
+    pub(crate) fn element_bytes(&self) -> u64 {
+        self.input().dtype.size() as u64
+    }
+
+    pub(crate) fn kernel(&self) -> Kernel {
+        self.variant.kernel()
+    }
+
+    pub(crate) fn accumulator(&self) -> Accumulator {
+        self.variant.accumulator()
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.variant.state()
+    }
+
+    /// The axes as both back ends walk them.
+    pub(crate) fn arranged_axes(&self) -> Axes {
+        Axes::arranged(&self.axes, self.input().pack_stride.unwrap_or(0), self.has_indices())
+    }
+
+    /// Whether the result is an index, or made from one, so that the reduced axes must keep their order.
+    pub(crate) fn has_indices(&self) -> bool {
+        self.state() == State::Arg
+    }
+
+    /// The results of one batch item: the kept positions after the first reduced axis.
+    pub(crate) fn results_per_item(&self) -> u64 {
+        let item = self.axes.iter().skip_while(|axis| !axis.reduced);
+        item.filter(|axis| !axis.reduced).map(|axis| axis.extent).product()
+    }
+
+    /// Whether every order of operations gives the same bits.
+    pub(crate) fn is_exact(&self) -> bool {
+        match self.state() {
+            State::Extreme | State::Arg | State::Integer => true,
+            State::Sum
+            | State::Squares
+            | State::Powers
+            | State::Product
+            | State::Exponentials
+            | State::Moments => false,
+        }
+    }
+
+    /// Whether it is a normalisation with a scale or a bias.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.operator.normalizes()
+            && self.tensors.iter().any(|tensor| [Slot::Scale, Slot::Bias].contains(&tensor.slot))
+    }
+
+    /// Whether any tensor has its channels in packs of four.
+    pub(crate) fn has_packs(&self) -> bool {
+        self.tensors.iter().any(|tensor| tensor.pack_stride.is_some())
+    }
+
+    /// Whether the shaders can read the input in runs, which start at any alignment.
+    pub(crate) fn can_read_runs(&self) -> bool {
+        let input = self.input();
+        self.accumulator() == Accumulator::Float32 && !input.is_image() && input.pack_stride.is_none()
+    }
+
+    /// Whether it takes only an instruction or two for an element, and few registers.
+    pub(crate) fn is_light(&self) -> bool {
+        matches!(self.state(), State::Sum | State::Extreme)
+    }
+
+    /// The words of a state, less the fields at its end that these options leave alone.
+    pub(crate) fn state_words_in_use(&self) -> u64 {
+        let words = u64::from(self.variant.state_words());
+        let is_unweighted_mean = self.kernel() == Kernel::Average && self.tensor(Slot::Weights).is_none();
+        match self.state() {
+            State::Sum if is_unweighted_mean => words / 2,
+            State::Arg if !self.options.long_index => words - 1,
+            State::Moments | State::Squares if !self.options.wide_range => words - 1,
+            _ => words,
+        }
+    }
+
+    /// The bytes of one partial state.
+    pub(crate) fn state_bytes(&self) -> u64 {
+        4 * u64::from(self.variant.state_words())
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (input, output) = (self.input(), self.output());
+        write!(
+            formatter,
+            "{}: {} {:?} -> {} {:?}",
+            self.operator, input.dtype, input.shape, output.dtype, output.shape
+        )
+    }
+}
+
+fn input_of(descriptor: &Descriptor) -> Result<&View> {
+    descriptor
+        .views
+        .get(&Slot::Input)
+        .ok_or_else(|| Error::invalid("the descriptor has no view for the Input"))
+}
+
+/// Splits the channel axis into a kept one over the groups and a reduced one within each.
+fn split_groups(axes: &mut Vec<Axis>, tensors: &[Tensor], groups: u64) {
+    let mut inner = Axis { extent: axes[1].extent / groups, reduced: true, ..axes[1] };
+    let mut outer = Axis { extent: groups, reduced: false, strides: inner.strides.times(inner.extent) };
+    for per_group in tensors.iter().filter(|tensor| tensor.shape == [groups]) {
+        let operand = operand_of(per_group.slot);
+        outer.strides[operand] = std::mem::take(&mut inner.strides[operand]);
+    }
+    axes.splice(1..2, [outer, inner]);
+}

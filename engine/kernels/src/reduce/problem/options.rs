@@ -1,0 +1,49 @@
+//! What a descriptor asks of a kernel beside its tensors, and what follows from their types.
+
+use vkreduce_api::{Descriptor, Operator, Slot, Type};
+
+use crate::tensor::Tensor;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Lp takes p, and every other operator epsilon.
+    pub epsilon_or_p: f64,
+    /// The constant scale.
+    pub scale: Option<f64>,
+    /// The result is combined with what the output holds.
+    pub update: bool,
+    /// The last of equal elements wins.
+    pub select_last: bool,
+    /// LpNormalization has p = 1.
+    pub first_power: bool,
+    /// Indices need more than 32 bits.
+    pub long_index: bool,
+    /// Squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
+    pub wide_range: bool,
+    /// Every tensor that is written has two-byte elements.
+    pub narrow_results: bool,
+    /// The output gets each result's state, for the host to merge.
+    pub gives_states: bool,
+}
+
+impl Options {
+    /// `count` is the length of a reduction.
+    pub fn new(descriptor: &Descriptor, tensors: &[Tensor], count: u64) -> Self {
+        let mut summands =
+            tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
+        let mut written = tensors.iter().filter(|tensor| tensor.slot.is_written());
+        // States hold whole indices and all their digits, and the scale and the update wait for the finish.
+        let finishes = !descriptor.partial;
+        Self {
+            epsilon_or_p: if descriptor.operator == Operator::Lp { descriptor.p } else { descriptor.epsilon },
+            scale: descriptor.scale.filter(|_| finishes),
+            update: descriptor.update && finishes,
+            select_last: descriptor.select_last_index,
+            first_power: descriptor.operator == Operator::LpNormalization && descriptor.p == 1.0,
+            long_index: count >= u32::MAX.into() || !finishes,
+            wide_range: summands.any(|tensor| tensor.dtype != Type::Float16),
+            narrow_results: finishes && written.all(|tensor| tensor.dtype.size() == 2),
+            gives_states: !finishes,
+        }
+    }
+}

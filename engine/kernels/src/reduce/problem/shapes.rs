@@ -1,0 +1,129 @@
+//! The rules on shapes: which axes are reduced, what shape each tensor has, and how it lines up with the input.
+
+use vkreduce_api::{Descriptor, Error, Layout, Operator, Result, Slot, View};
+
+use crate::tensor::{Tensor, checked_shape};
+
+/// An input's shape, and which of its axes are reduced.
+pub struct Frame<'a> {
+    descriptor: &'a Descriptor,
+    pub shape: Vec<u64>,
+    pub reduced: Vec<bool>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(descriptor: &'a Descriptor, input: &View) -> Result<Self> {
+        let operator = descriptor.operator;
+        let shape = checked_shape(Slot::Input, input.shape.as_deref().ok_or_else(|| no_shape(Slot::Input))?)?;
+        let mut frame = Self { descriptor, reduced: vec![false; shape.len()], shape };
+        for &axis in &descriptor.axes {
+            let axis = frame.axis(axis)?;
+            frame.reduced[axis] = true;
+        }
+        if frame.by_channel() {
+            let (shape, groups) = (&frame.shape, u64::from(descriptor.groups));
+            let Some(&channels) = shape.get(1) else {
+                return Err(Error::invalid(format!("{operator} needs a shape [N, C, ...], not {shape:?}")));
+            };
+            if operator == Operator::GroupNormalization && (groups == 0 || channels % groups != 0) {
+                return Err(Error::invalid(format!(
+                    "{groups} groups do not divide the {channels} channels of {shape:?}"
+                )));
+            }
+            frame.reduced[2..].fill(true);
+        }
+        Ok(frame)
+    }
+
+    /// An axis counted from the front.
+    pub fn axis(&self, axis: i64) -> Result<usize> {
+        let (shape, rank) = (&self.shape, self.shape.len() as i64);
+        match axis {
+            _ if (-rank..rank).contains(&axis) => Ok(axis.rem_euclid(rank) as usize),
+            _ if rank == 0 => {
+                Err(Error::invalid(format!("axis {axis} is out of range: a scalar has no axes")))
+            }
+            _ => Err(Error::invalid(format!(
+                "axis {axis} is out of range for shape {shape:?}: use {} to {}",
+                -rank,
+                rank - 1
+            ))),
+        }
+    }
+
+    fn by_channel(&self) -> bool {
+        self.descriptor.operator.is_by_channel()
+    }
+
+    /// For each axis of the tensor in a written slot, the input's axis that it stands for and its extent.
+    fn output_axes(&self, slot: Slot) -> Vec<(usize, u64)> {
+        let normalizes = self.descriptor.operator.normalizes();
+        let whole = normalizes && matches!(slot, Slot::Output | Slot::Sum);
+        let extent = |axis: usize| match self.reduced[axis] && !whole {
+            false => Some(self.shape[axis]),
+            true => (normalizes || self.descriptor.keep_dims).then_some(1),
+        };
+        (0..self.shape.len()).filter_map(|axis| Some((axis, extent(axis)?))).collect()
+    }
+
+    /// Checks a view, and gives the input's axis for each of its own that moves.
+    pub fn place(&self, slot: Slot, view: &View) -> Result<(Tensor, Vec<usize>)> {
+        let given = view.shape.as_deref().map(|shape| checked_shape(slot, shape)).transpose()?;
+        let (operator, input) = (self.descriptor.operator, &self.shape);
+        let (axes, shape): (Vec<usize>, Vec<u64>) = if slot.is_written() {
+            let (axes, shape): (_, Vec<u64>) = self.output_axes(slot).into_iter().unzip();
+            if let Some(given) = given.filter(|given| *given != shape) {
+                return Err(Error::invalid(format!(
+                    "{slot} has shape {given:?}, but {operator} of {input:?} gives {shape:?}"
+                )));
+            }
+            (axes, shape)
+        } else {
+            let shape = given.ok_or_else(|| no_shape(slot))?;
+            (self.input_axes(slot, &shape)?, shape)
+        };
+        let tensor = Tensor::new(slot, view, shape)?;
+        if view.layout == Layout::NC4HW4 && !tensor.lone && axes.get(1) != Some(&1) {
+            let way_out = if slot.is_written() { "set keep_dims" } else { "give it the input's rank" };
+            return Err(Error::unsupported(format!(
+                "{slot} is NC4HW4, so its axis 1 must be the input's: {way_out}"
+            )));
+        }
+        Ok((tensor, axes))
+    }
+
+    fn input_axes(&self, slot: Slot, shape: &[u64]) -> Result<Vec<usize>> {
+        let (operator, input) = (self.descriptor.operator, &self.shape);
+        let refuse = |wanted: String| {
+            Err(Error::invalid(format!("{operator}: {slot} has shape {shape:?}, but {wanted}")))
+        };
+        if slot == Slot::Scale && !operator.normalizes() {
+            return if shape.iter().all(|&extent| extent == 1) {
+                Ok(Vec::new())
+            } else {
+                refuse("must be one element".into())
+            };
+        }
+        if slot != Slot::Input && self.by_channel() {
+            let (channels, groups) = (input[1], u64::from(self.descriptor.groups));
+            return match operator {
+                _ if shape == [channels] => Ok(vec![1]),
+                Operator::GroupNormalization if shape == [groups] => Ok(vec![1]),
+                Operator::GroupNormalization => refuse(format!("must be [{channels}] or [{groups}]")),
+                _ => refuse(format!("must be [{channels}]")),
+            };
+        }
+        match input.len().checked_sub(shape.len()) {
+            Some(first)
+                if shape.iter().zip(&input[first..]).all(|(&own, &extent)| own == 1 || own == extent) =>
+            {
+                Ok((first..input.len()).collect())
+            }
+            _ => refuse(format!("does not broadcast to the input's {input:?}")),
+        }
+    }
+}
+
+fn no_shape(slot: Slot) -> Error {
+    Error::invalid(format!("{slot} has no shape: only an output's can be inferred"))
+}

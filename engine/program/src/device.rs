@@ -1,0 +1,88 @@
+//! What is known of a device.
+
+use vkreduce_api::DeviceKind;
+
+/// A device as hosts see it. The fields are those of [`vkreduce_api::abi::DeviceInfo`].
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Description {
+    pub kind: DeviceKind,
+    pub features: u32,
+    pub subgroup_size: u32,
+    pub memory: u64,
+    pub name: String,
+    pub selector: String,
+}
+
+/// Which measurements apply to a device. Each family has a tuning for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Profile {
+    /// Nobody has measured it.
+    Unmeasured,
+    /// An NVIDIA card under NVIDIA's own driver.
+    Nvidia {
+        /// Its streaming multiprocessors.
+        multiprocessors: u32,
+    },
+}
+
+impl Profile {
+    /// The cards that were measured, an H100 and an H200.
+    pub const HOPPER: Self = Self::Nvidia { multiprocessors: 132 };
+}
+
+/// A Vulkan device as a planner sees it: its limits, and the features that may be used.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Invocations in a workgroup.
+    pub workgroup_size: u32,
+    /// Bytes of shared memory in a workgroup.
+    pub shared_bytes: u32,
+    /// Bytes in one binding of a storage buffer.
+    pub binding_bytes: u32,
+    /// Workgroups along x, y and z.
+    pub grid: [u32; 3],
+    /// Storage buffers in one shader.
+    pub storage_buffers: u32,
+    /// Invocations in a subgroup; 0 where shuffles are missing or cannot be trusted.
+    pub subgroup_size: u32,
+    /// Whether shaderFloat64 is enabled.
+    pub float64: bool,
+    /// Whether storageBuffer16BitAccess is enabled.
+    pub storage_16bit: bool,
+    /// Whether the driver's float16 conversions are known to round to nearest even and to keep subnormals, and every
+    /// NaN that its float32 arithmetic gives is 0x7fffffff.
+    pub native_half: bool,
+    /// What is fast on it.
+    pub profile: Profile,
+}
+
+impl Limits {
+    /// The least that Vulkan 1.1 promises, but for the count of storage buffers.
+    pub const LEAST: Self = Self {
+        workgroup_size: 128,
+        shared_bytes: 16384,
+        binding_bytes: 1 << 27,
+        grid: [65535; 3],
+        storage_buffers: 9,
+        subgroup_size: 0,
+        float64: false,
+        storage_16bit: false,
+        native_half: false,
+        profile: Profile::Unmeasured,
+    };
+
+    /// An H100 under NVIDIA's driver, for planning without one.
+    pub const H100: Self = Self {
+        workgroup_size: 1024,
+        shared_bytes: 49152,
+        binding_bytes: u32::MAX,
+        grid: [i32::MAX as u32, 65535, 65535],
+        storage_buffers: 1 << 20,
+        subgroup_size: 32,
+        float64: true,
+        storage_16bit: true,
+        native_half: true,
+        profile: Profile::HOPPER,
+    };
+}

@@ -1,0 +1,162 @@
+//! A program with its memory, and its recording.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+use gpu_allocator::MemoryLocation;
+use vkreduce_api::{Error, Result, Status};
+use vkreduce_program::{Binding, MemoryId, Resource, barriers};
+use vkreduce_shaders::Pushed;
+
+use crate::buffer::Buffer;
+use crate::descriptors::{self, Target};
+use crate::device::Object;
+use crate::memory::Memory;
+use crate::prepared::Prepared;
+
+/// What one dispatch needs beside its pipeline and its grid.
+struct Arguments {
+    follows_barrier: bool,
+    set: Option<vk::DescriptorSet>,
+    /// The shader's own push constants, and then any addresses.
+    push: Vec<u8>,
+}
+
+/// A program and its memory. Any number of threads may record it, but its runs must not overlap: they write the same
+/// outputs, scratch and counters.
+pub struct Bound {
+    /// What it runs.
+    pub prepared: Arc<Prepared>,
+    arguments: Vec<Arguments>,
+    _pool: Option<Object<vk::DescriptorPool>>,
+    _counters: Option<Buffer>,
+}
+
+/// Zeros, as many as any dispatch of a program counts with.
+fn counters_for(prepared: &Prepared) -> Result<Option<Buffer>> {
+    let words = |binding: &Binding| {
+        if let Resource::Counters { words } = binding.resource { Some(words) } else { None }
+    };
+    let Some(most) =
+        prepared.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).filter_map(words).max()
+    else {
+        return Ok(None);
+    };
+    let mut buffer = Buffer::new(&prepared.context.device, 4 * most, MemoryLocation::CpuToGpu, "counter")?;
+    buffer.mapped()?.fill(0);
+    Ok(Some(buffer))
+}
+
+impl Bound {
+    /// `memories` has an entry for each [`MemoryId`] of the program.
+    ///
+    /// # Safety
+    /// Those that the program uses belong to its device, and hold all that it reaches.
+    pub unsafe fn new(prepared: &Arc<Prepared>, memories: &[Memory]) -> Result<Self> {
+        let (device, counters) = (&prepared.context.device, counters_for(prepared)?);
+        let memory = |MemoryId(id)| &memories[id as usize];
+        let mut layouts: Vec<_> = prepared.pipelines.iter().map(|pipeline| &*pipeline.layout).collect();
+        layouts.retain(|layout| !layout.bindings.is_empty());
+        let (pool, sets) =
+            (!layouts.is_empty()).then(|| descriptors::allocate(device, &layouts)).transpose()?.unzip();
+        let mut sets = sets.unwrap_or_default().into_iter();
+
+        let mut tables_seen = 0;
+        let mut target = |binding: &Binding| match &binding.resource {
+            Resource::Buffer { memory: id, bytes, .. } => Target::Buffer(memory(*id).as_range(bytes)),
+            Resource::Image { memory: id, .. } => Target::Image(memory(*id).as_image()),
+            Resource::Table(_) => {
+                tables_seen += 1;
+                Target::Buffer(prepared.table(tables_seen - 1))
+            }
+            Resource::Counters { words } => {
+                let handle = counters.as_ref().map_or(0, Buffer::handle);
+                Target::Buffer(Memory::buffer(handle, 0).as_range(&(0..4 * words)))
+            }
+        };
+        let barriers = barriers(&prepared.dispatches, |id| memory(id).place());
+        let mut arguments = Vec::with_capacity(barriers.len());
+        for ((dispatch, pipeline), follows_barrier) in
+            prepared.dispatches.iter().zip(&prepared.pipelines).zip(barriers)
+        {
+            let targets: Vec<_> =
+                dispatch.bindings.iter().map(|binding| (binding.number, target(binding))).collect();
+            let target_of = |number: u32| {
+                let found = targets.iter().find(|(own, _)| *own == number).map(|&(_, target)| target);
+                found.ok_or_else(|| {
+                    let shader = dispatch.pipeline.shader;
+                    Error::new(
+                        Status::Internal,
+                        format!("{shader:?} uses binding {number}, which its dispatch lacks"),
+                    )
+                })
+            };
+            let set = if pipeline.layout.bindings.is_empty() { None } else { sets.next() };
+            if let Some(set) = set {
+                // SAFETY: the set is new and has this layout, and the caller vouches for the memories.
+                unsafe { descriptors::write(device, set, &pipeline.layout, target_of) }?;
+            }
+            let mut push = dispatch.push.clone();
+            push.resize(pipeline.layout.push_bytes as usize - 8 * pipeline.pushed.len(), 0);
+            for &pushed in &pipeline.pushed {
+                let (Pushed::Address(number) | Pushed::Words(number)) = pushed;
+                let value = match (pushed, target_of(number)?) {
+                    (Pushed::Address(_), Target::Buffer(range)) => {
+                        // SAFETY: by the caller's promise, and where addresses are in use every buffer has the usage for them.
+                        let start = unsafe { device.address_of(range.buffer) };
+                        start + range.offset
+                    }
+                    (Pushed::Words(_), Target::Buffer(range)) => range.range / 4,
+                    (_, Target::Image(_)) => 0,
+                };
+                push.extend(value.to_le_bytes());
+            }
+            arguments.push(Arguments { follows_barrier, set, push });
+        }
+        Ok(Self { prepared: prepared.clone(), arguments, _pool: pool, _counters: counters })
+    }
+
+    /// How many dispatches it records.
+    pub fn dispatches(&self) -> usize {
+        self.arguments.len()
+    }
+
+    /// Records the work. It allocates nothing and takes no lock.
+    ///
+    /// # Safety
+    /// The command buffer is recording on the program's device, and `self` outlives its execution.
+    pub unsafe fn record(&self, commands: u64) {
+        let (prepared, commands) = (&*self.prepared, vk::CommandBuffer::from_raw(commands));
+        let device = &prepared.context.device;
+        let point = vk::PipelineBindPoint::COMPUTE;
+        let work = prepared.dispatches.iter().zip(&prepared.pipelines).zip(&self.arguments);
+        // SAFETY: by the caller's promise; each set and each push matches its pipeline's layout.
+        unsafe {
+            if let Some(debug) = &device.debug {
+                let label = vk::DebugUtilsLabelEXT::default().label_name(&prepared.label);
+                debug.cmd_begin_debug_utils_label(commands, &label);
+            }
+            for ((dispatch, pipeline), arguments) in work {
+                if arguments.follows_barrier {
+                    device.record_compute_barrier(commands);
+                }
+                let (layout, [x, y, z]) = (pipeline.layout.pipeline.raw, dispatch.grid);
+                device.raw.cmd_bind_pipeline(commands, point, pipeline.object.raw);
+                if let Some(set) = arguments.set {
+                    device.raw.cmd_bind_descriptor_sets(commands, point, layout, 0, &[set], &[]);
+                }
+                device.raw.cmd_push_constants(
+                    commands,
+                    layout,
+                    vk::ShaderStageFlags::COMPUTE,
+                    0,
+                    &arguments.push,
+                );
+                device.raw.cmd_dispatch(commands, x, y, z);
+            }
+            if let Some(debug) = &device.debug {
+                debug.cmd_end_debug_utils_label(commands);
+            }
+        }
+    }
+}

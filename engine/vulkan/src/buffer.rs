@@ -1,0 +1,130 @@
+//! Buffers with their memory, from gpu-allocator.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+use gpu_allocator::vulkan::{
+    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
+};
+use gpu_allocator::{AllocationError, AllocationSizes, MemoryLocation};
+use vkreduce_api::{Error, Result, Status};
+
+use crate::device::{Device, Object};
+use crate::support::{Checked, lock};
+
+/// Blocks start at the least that gpu-allocator allows: on a host's device the plugin needs a few kilobytes.
+const FIRST_BLOCK: u64 = 4 << 20;
+const LARGEST_BLOCK: u64 = 64 << 20;
+
+/// A VkBuffer that the plugin owns.
+pub struct Buffer {
+    object: Object<vk::Buffer>,
+    // After the object: memory is freed once nothing is bound to it.
+    memory: Memory,
+    bytes: u64,
+}
+
+struct Memory {
+    allocation: Allocation,
+    device: Arc<Device>,
+}
+
+impl Buffer {
+    pub(crate) fn new(
+        device: &Arc<Device>,
+        bytes: u64,
+        location: MemoryLocation,
+        name: &str,
+    ) -> Result<Self> {
+        use vk::BufferUsageFlags as Usage;
+        let failed = |error: AllocationError| {
+            // gpu-allocator passes a driver's other answers on only as text.
+            let text = error.to_string().to_lowercase();
+            let status = match error {
+                _ if text.contains("lost") => Status::DeviceLost,
+                AllocationError::OutOfMemory | AllocationError::FailedToMap(_) => Status::OutOfMemory,
+                _ if text.contains("error_out_of") || text.contains("too_many") => Status::OutOfMemory,
+                _ => Status::Internal,
+            };
+            Error::new(status, format!("cannot allocate a {name} of {bytes} bytes: {text}"))
+        };
+        let size =
+            bytes.max(4).checked_next_multiple_of(4).ok_or_else(|| failed(AllocationError::OutOfMemory))?;
+        let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let usage = if device.uses_addresses() { usage | Usage::SHADER_DEVICE_ADDRESS } else { usage };
+        // SAFETY: the size is above 0.
+        let object = device.own(
+            unsafe {
+                device.raw.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)
+            },
+            name,
+        )?;
+        let request = AllocationCreateDesc {
+            name,
+            // SAFETY: the buffer is the device's.
+            requirements: unsafe { device.raw.get_buffer_memory_requirements(object.raw) },
+            location,
+            linear: true,
+            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+        };
+        let allocation = match &mut *lock(&device.allocator) {
+            Some(allocator) => allocator.allocate(&request),
+            empty => new_allocator(device).and_then(|allocator| empty.insert(allocator).allocate(&request)),
+        };
+        let memory = Memory { allocation: allocation.map_err(failed)?, device: device.clone() };
+        let buffer = Self { object, memory, bytes: size };
+        // SAFETY: the memory meets the buffer's requirements, and lives as long as it.
+        unsafe {
+            device.raw.bind_buffer_memory(
+                buffer.raw(),
+                buffer.memory.allocation.memory(),
+                buffer.memory.allocation.offset(),
+            )
+        }
+        .or_name("vkBindBufferMemory")?;
+        Ok(buffer)
+    }
+
+    pub(crate) fn raw(&self) -> vk::Buffer {
+        self.object.raw
+    }
+
+    /// Its VkBuffer, as a number.
+    pub fn handle(&self) -> u64 {
+        self.object.raw.as_raw()
+    }
+
+    /// Its length: a multiple of 4.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Its contents, if it is not in `GpuOnly` memory. gpu-allocator maps only coherent memory.
+    pub(crate) fn mapped(&mut self) -> Result<&mut [u8]> {
+        self.memory
+            .allocation
+            .mapped_slice_mut()
+            .ok_or_else(|| Error::new(Status::Internal, "a host-visible buffer is not mapped"))
+    }
+}
+
+fn new_allocator(device: &Device) -> gpu_allocator::Result<Allocator> {
+    Allocator::new(&AllocatorCreateDesc {
+        instance: device.instance.raw.clone(),
+        device: device.raw.clone(),
+        physical_device: device.physical,
+        debug_settings: Default::default(),
+        buffer_device_address: device.uses_addresses(),
+        allocation_sizes: AllocationSizes::new(FIRST_BLOCK, FIRST_BLOCK)
+            .with_max_device_memblock_size(LARGEST_BLOCK),
+    })
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(allocator) = &mut *lock(&self.device.allocator) {
+            // It fails only for an allocation that is not the allocator's.
+            let _ = allocator.free(std::mem::take(&mut self.allocation));
+        }
+    }
+}

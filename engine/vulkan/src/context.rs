@@ -1,0 +1,186 @@
+//! A context, on the host's device or the plugin's own.
+
+use std::sync::{Arc, Mutex};
+
+use ash::vk::{self, Handle};
+use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS};
+use vkreduce_api::{Error, LogLevel, Result};
+use vkreduce_program::{Description, Limits, Profile, Program};
+
+use crate::cache;
+use crate::device::{Device, Object};
+use crate::instance::{Checks, Instance};
+use crate::physical::Physical;
+use crate::pipelines::Pipelines;
+use crate::queue::Queue;
+use crate::support::{Checked, Log};
+
+/// Ways to make a device look like another, for tests and tuning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Restrictions {
+    /// The VKR_FEATURE bits to leave off.
+    pub missing_features: u32,
+    /// Whether to do without subgroups.
+    pub no_subgroups: bool,
+    /// Whether to keep to [`Limits::LEAST`].
+    pub least_limits: bool,
+    /// Whether to plan as for NVIDIA, and to use addresses as there.
+    pub nvidia_tuning: bool,
+}
+
+impl Restrictions {
+    fn apply(&self, mut limits: Limits) -> Limits {
+        if self.least_limits {
+            let Limits { workgroup_size, shared_bytes, binding_bytes, grid, .. } = Limits::LEAST;
+            limits = Limits { workgroup_size, shared_bytes, binding_bytes, grid, ..limits };
+        }
+        if self.nvidia_tuning {
+            limits.profile = Profile::HOPPER;
+        }
+        if self.no_subgroups {
+            limits.subgroup_size = 0;
+        }
+        limits
+    }
+}
+
+/// How to create a device of the plugin's own.
+pub struct OwnDevice<'a> {
+    /// "auto", "vulkan" or "vulkan:N".
+    pub selector: &'a str,
+    /// What the validation layer is to check, if it is to be on.
+    pub validation: Option<Checks>,
+    /// What [`Context::save_cache`] gave.
+    pub cache: &'a [u8],
+    /// The vkGetInstanceProcAddr to use in place of the system's.
+    pub loader: abi::VoidFn,
+    /// For tests.
+    pub restrictions: Restrictions,
+}
+
+/// A device, and the pipelines created on it.
+pub struct Context {
+    /// The device as hosts see it.
+    pub description: Description,
+    /// The device as planners see it.
+    pub limits: Limits,
+    /// What the offset of a bound range must be a multiple of.
+    pub alignment: u32,
+    pub(crate) device: Arc<Device>,
+    /// Only on the plugin's own device.
+    pub(crate) queue: Option<Mutex<Queue>>,
+    pub(crate) pipelines: Pipelines,
+    own_cache: Option<Object<vk::PipelineCache>>,
+    properties: vk::PhysicalDeviceProperties,
+}
+
+impl Context {
+    /// Creates a device.
+    ///
+    /// # Safety
+    /// `loader`, if there is one, is a vkGetInstanceProcAddr that outlives all that is made from the result.
+    pub unsafe fn create(options: &OwnDevice, log: Log) -> Result<Arc<Self>> {
+        let (restrictions, validation) = (options.restrictions, options.validation);
+        // SAFETY: by the caller's promise.
+        let mut instance = unsafe {
+            Instance::create(options.loader, validation.map(|_| &log), validation.unwrap_or_default())
+        }?;
+        let physical = Physical::select(&instance, options.selector)?;
+        let mut features = physical.features()? & !restrictions.missing_features;
+        if !physical.prefers_addresses() && !restrictions.nvidia_tuning {
+            features &= !VKR_FEATURE_BUFFER_ADDRESSES;
+        }
+        let (limits, pins_subgroups) = physical.limits(features)?;
+        let limits = restrictions.apply(limits);
+        let description = Description { subgroup_size: limits.subgroup_size, ..physical.describe(features)? };
+        let (family, timestamp_bits) = physical.queue_family().unwrap_or_default();
+        let (properties, raw_physical) = (physical.properties, physical.raw);
+        let raw = Device::create(&instance, &physical, family, features)?;
+        instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
+        let device = Device::new(
+            instance,
+            raw_physical,
+            raw,
+            true,
+            features & VKR_FEATURE_BUFFER_ADDRESSES != 0,
+            log,
+        )?;
+
+        let data = cache::unseal(&properties, options.cache);
+        if data.is_none() && !options.cache.is_empty() {
+            (device.log)(LogLevel::Info, "the pipeline cache is stale or damaged, and is ignored");
+        }
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(data.unwrap_or_default());
+        // SAFETY: the data, if any, came from this driver and is whole.
+        let own_cache =
+            device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }, "pipeline cache")?;
+        let queue = Queue::new(&device, family, timestamp_bits, properties.limits.timestamp_period)?;
+        let pipelines = Pipelines::new(device.clone(), own_cache.raw, pins_subgroups);
+        let context = Self::new(device, description, limits, properties, pipelines);
+        Ok(Arc::new(Self { queue: Some(Mutex::new(queue)), own_cache: Some(own_cache), ..context }))
+    }
+
+    /// Uses the host's device.
+    ///
+    /// # Safety
+    /// The handles that are not null are valid, have `features` enabled, and outlive all that is made from the result.
+    pub unsafe fn borrow(host: &abi::VulkanDevice, log: Log) -> Result<Arc<Self>> {
+        // SAFETY: by the caller's promise.
+        let (instance, raw_physical) = unsafe { Instance::borrow(host) }?;
+        if host.device.is_null() {
+            return Err(Error::invalid("`device` is null in the VkrVulkanDevice"));
+        }
+        let physical = Physical::new(&instance, raw_physical)?;
+        let (description, properties) = (physical.describe(host.features)?, physical.properties);
+        let (limits, pins_subgroups) = physical.limits(host.features)?;
+        // SAFETY: by the caller's promise.
+        let raw =
+            unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };
+        let addresses = description.features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
+        let device = Device::new(instance, raw_physical, raw, false, addresses, log)?;
+        let pipelines =
+            Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), pins_subgroups);
+        Ok(Arc::new(Self::new(device, description, limits, properties, pipelines)))
+    }
+
+    fn new(
+        device: Arc<Device>,
+        description: Description,
+        limits: Limits,
+        properties: vk::PhysicalDeviceProperties,
+        pipelines: Pipelines,
+    ) -> Self {
+        (device.log)(
+            LogLevel::Info,
+            &format!("using {}, with subgroups of {}", description.name, limits.subgroup_size),
+        );
+        Self {
+            // Wide loads count on 16.
+            alignment: properties.limits.min_storage_buffer_offset_alignment.max(16) as u32,
+            description,
+            limits,
+            device,
+            queue: None,
+            pipelines,
+            own_cache: None,
+            properties,
+        }
+    }
+
+    /// Creates those of a program's pipelines that are new.
+    pub fn warm(&self, program: &Program) -> Result<()> {
+        self.pipelines.of(&program.dispatches).map(drop)
+    }
+
+    /// The pipeline cache of the plugin's own device.
+    pub fn save_cache(&self) -> Result<Vec<u8>> {
+        let own = self
+            .own_cache
+            .as_ref()
+            .ok_or_else(|| Error::unsupported("on the host's device, the pipeline cache is the host's"))?;
+        // SAFETY: the cache is the device's.
+        let data =
+            unsafe { self.device.raw.get_pipeline_cache_data(own.raw) }.or_name("vkGetPipelineCacheData")?;
+        Ok(cache::seal(&self.properties, &data))
+    }
+}

@@ -1,0 +1,28 @@
+//! The Vulkan layer: runs programs on the host's device or on one of its own. It knows no operator.
+//!
+//! A [`Context`] turns a program into a [`Prepared`] one, with its pipelines. That and some memory make a [`Bound`] one,
+//! which can be recorded.
+
+mod bound;
+mod buffer;
+mod cache;
+mod context;
+mod descriptors;
+mod device;
+mod instance;
+mod memory;
+mod physical;
+mod pipelines;
+mod prepared;
+mod queue;
+mod runtime;
+mod support;
+
+pub use bound::Bound;
+pub use buffer::Buffer;
+pub use context::{Context, OwnDevice, Restrictions};
+pub use instance::Checks;
+pub use memory::Memory;
+pub use physical::{devices, wanted_features};
+pub use prepared::Prepared;
+pub use support::Log;

@@ -1,0 +1,133 @@
+//! The queue of the plugin's own device, which takes one submission at a time.
+
+use std::sync::Arc;
+
+use ash::vk;
+use gpu_allocator::MemoryLocation;
+use vkreduce_api::Result;
+
+use crate::buffer::Buffer;
+use crate::device::{Device, Object, Scope};
+use crate::support::Checked;
+
+/// Transfers go through a staging buffer of at most this size.
+pub const STAGING_BYTES: usize = 16 << 20;
+
+/// Two timestamp queries, for the start and the end of a run.
+pub struct Timestamps {
+    pub queries: Object<vk::QueryPool>,
+    pub valid_bits: u64,
+    pub tick_seconds: f64,
+}
+
+pub struct Queue {
+    raw: vk::Queue,
+    pool: Object<vk::CommandPool>,
+    pub commands: vk::CommandBuffer,
+    fence: Object<vk::Fence>,
+    pub timestamps: Option<Timestamps>,
+    staging: Option<Buffer>,
+    /// Whether the last submission could not be waited for, and so may still be running.
+    pending: bool,
+}
+
+impl Queue {
+    pub fn new(device: &Arc<Device>, family: u32, timestamp_bits: u32, nanoseconds: f32) -> Result<Self> {
+        // SAFETY: the device was created with one queue of this family.
+        unsafe {
+            let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
+            let pool = device.own(device.raw.create_command_pool(&info, None), "command pool")?;
+            let info =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool.raw).command_buffer_count(1);
+            let commands = device.raw.allocate_command_buffers(&info).or_name("vkAllocateCommandBuffers")?[0];
+            let fence =
+                device.own(device.raw.create_fence(&vk::FenceCreateInfo::default(), None), "fence")?;
+            let mut timestamps = None;
+            if timestamp_bits > 0 {
+                let info =
+                    vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
+                let queries = device.own(device.raw.create_query_pool(&info, None), "timestamps")?;
+                timestamps = Some(Timestamps {
+                    queries,
+                    valid_bits: u64::MAX >> (64 - timestamp_bits.min(64)),
+                    tick_seconds: f64::from(nanoseconds) * 1e-9,
+                });
+            }
+            Ok(Self {
+                raw: device.raw.get_device_queue(family, 0),
+                pool,
+                commands,
+                fence,
+                timestamps,
+                staging: None,
+                pending: false,
+            })
+        }
+    }
+
+    /// Runs what `record` records, after all earlier work and before the host's reads, and waits for it.
+    pub fn submit(&mut self, record: impl FnOnce(&Self, &ash::Device)) -> Result<()> {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        let (device, commands) = (&self.pool.device.raw, [self.commands]);
+        let work = Stage::COMPUTE_SHADER | Stage::TRANSFER;
+        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: `&mut self` stands for the external synchronisation, and the last submission has been waited for.
+        unsafe {
+            device
+                .reset_command_pool(self.pool.raw, vk::CommandPoolResetFlags::empty())
+                .or_name("vkResetCommandPool")?;
+            device.begin_command_buffer(self.commands, &begin).or_name("vkBeginCommandBuffer")?;
+            record(self, device);
+            let later = Access::SHADER_READ
+                | Access::SHADER_WRITE
+                | Access::TRANSFER_READ
+                | Access::TRANSFER_WRITE
+                | Access::HOST_READ;
+            let written = Scope { stages: work, access: Access::SHADER_WRITE | Access::TRANSFER_WRITE };
+            self.pool.device.record_barrier(
+                self.commands,
+                written,
+                Scope { stages: work | Stage::HOST, access: later },
+            );
+            device.end_command_buffer(self.commands).or_name("vkEndCommandBuffer")?;
+            device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
+            let submit = vk::SubmitInfo::default().command_buffers(&commands);
+            device.queue_submit(self.raw, &[submit], self.fence.raw).or_name("vkQueueSubmit")?;
+            let waited = device.wait_for_fences(&[self.fence.raw], true, u64::MAX).or_name("vkWaitForFences");
+            self.pending = waited.is_err();
+            // The host may free what the work uses as soon as it has the error.
+            _ = self.settle();
+            waited
+        }
+    }
+
+    /// Waits for a submission whose fence failed.
+    pub fn settle(&mut self) -> Result<()> {
+        if self.pending {
+            // SAFETY: `&mut self` stands for the external synchronisation.
+            unsafe { self.pool.device.raw.queue_wait_idle(self.raw) }.or_name("vkQueueWaitIdle")?;
+            self.pending = false;
+        }
+        Ok(())
+    }
+
+    /// A staging buffer for a transfer of `bytes`.
+    pub fn staging(&mut self, bytes: usize) -> Result<&mut Buffer> {
+        let bytes = bytes.min(STAGING_BYTES).next_power_of_two() as u64;
+        self.staging.take_if(|staging| staging.bytes() < bytes);
+        match &mut self.staging {
+            Some(staging) => Ok(staging),
+            empty => Ok(empty.insert(Buffer::new(
+                &self.pool.device,
+                bytes,
+                MemoryLocation::GpuToCpu,
+                "staging buffer",
+            )?)),
+        }
+    }
+
+    pub fn copy(&mut self, from: vk::Buffer, to: vk::Buffer, region: vk::BufferCopy) -> Result<()> {
+        // SAFETY: the callers have checked the region against both buffers.
+        self.submit(|queue, device| unsafe { device.cmd_copy_buffer(queue.commands, from, to, &[region]) })
+    }
+}

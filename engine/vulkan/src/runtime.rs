@@ -1,0 +1,115 @@
+//! Allocation, transfers and runs on the plugin's own device.
+
+use std::sync::MutexGuard;
+use std::time::Instant;
+
+use ash::vk::{self, Handle};
+use gpu_allocator::MemoryLocation;
+use vkreduce_api::abi::{self, Versioned};
+use vkreduce_api::{Error, Result, Status};
+
+use crate::bound::Bound;
+use crate::buffer::Buffer;
+use crate::context::Context;
+use crate::queue::{Queue, STAGING_BYTES, Timestamps};
+use crate::support::{Checked, lock};
+
+impl Context {
+    fn queue(&self) -> Result<MutexGuard<'_, Queue>> {
+        let reason = "the runtime extension needs a device of the plugin's own: on the host's, allocate and submit there";
+        let mut queue = self.queue.as_ref().map(lock).ok_or_else(|| Error::unsupported(reason))?;
+        queue.settle()?;
+        Ok(queue)
+    }
+
+    /// Allocates device memory.
+    pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
+        drop(self.queue()?);
+        let Self { description, .. } = self;
+        if bytes > description.memory {
+            let message = format!(
+                "{bytes} bytes are more than the {} that {} has",
+                description.memory, description.name
+            );
+            return Err(Error::new(Status::OutOfMemory, message));
+        }
+        Buffer::new(&self.device, bytes, MemoryLocation::GpuOnly, "buffer")
+    }
+
+    /// Copies from the host into a range that is inside one of this context's buffers.
+    pub fn upload(&self, buffer: &Buffer, offset: u64, data: &[u8]) -> Result<()> {
+        let mut queue = self.queue()?;
+        for (dst_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
+            let staging = queue.staging(piece.len())?;
+            staging.mapped()?[..piece.len()].copy_from_slice(piece);
+            let staging = staging.raw();
+            queue.copy(
+                staging,
+                buffer.raw(),
+                vk::BufferCopy { src_offset: 0, dst_offset, size: piece.len() as u64 },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The reverse of `upload`.
+    pub fn download(&self, buffer: &Buffer, offset: u64, data: &mut [u8]) -> Result<()> {
+        let mut queue = self.queue()?;
+        for (src_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks_mut(STAGING_BYTES)) {
+            let staging = queue.staging(piece.len())?.raw();
+            queue.copy(
+                buffer.raw(),
+                staging,
+                vk::BufferCopy { src_offset, dst_offset: 0, size: piece.len() as u64 },
+            )?;
+            piece.copy_from_slice(&queue.staging(piece.len())?.mapped()?[..piece.len()]);
+        }
+        Ok(())
+    }
+
+    /// Runs bindings in order, with a barrier between them.
+    ///
+    /// # Safety
+    /// They are this context's, and their memory is still there.
+    pub unsafe fn run(&self, bindings: &[&Bound]) -> Result<abi::Timing> {
+        use vk::PipelineStageFlags as Stage;
+        let dispatches = bindings.iter().map(|binding| binding.dispatches() as u32).sum();
+        let (mut queue, mut timing) = (self.queue()?, abi::Timing { dispatches, ..abi::Timing::blank() });
+        let started = Instant::now();
+        // SAFETY: the bindings are this device's, and outlive the wait.
+        queue.submit(|queue, device| unsafe {
+            let queries = queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw);
+            queries.inspect(|&queries| device.cmd_reset_query_pool(queue.commands, queries, 0, 2));
+            queries.inspect(|&queries| {
+                device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 0)
+            });
+            for (index, binding) in bindings.iter().enumerate() {
+                if index > 0 {
+                    self.device.record_compute_barrier(queue.commands);
+                }
+                let recording = Instant::now();
+                binding.record(queue.commands.as_raw());
+                timing.record_seconds += recording.elapsed().as_secs_f64();
+            }
+            queries.inspect(|&queries| {
+                device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 1)
+            });
+        })?;
+        timing.device_seconds = started.elapsed().as_secs_f64();
+        if let Some(Timestamps { queries, valid_bits, tick_seconds }) = &queue.timestamps {
+            let mut ticks = [0u64; 2];
+            // SAFETY: both queries were written by work that has completed.
+            unsafe {
+                self.device.raw.get_query_pool_results(
+                    queries.raw,
+                    0,
+                    &mut ticks,
+                    vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT,
+                )
+            }
+            .or_name("vkGetQueryPoolResults")?;
+            timing.device_seconds = (ticks[1].wrapping_sub(ticks[0]) & valid_bits) as f64 * tick_seconds;
+        }
+        Ok(timing)
+    }
+}

@@ -1,0 +1,91 @@
+// What the reduce family shares with its planner. src/reduce/interface.rs says what each part means.
+
+#include "common/prelude.glsl"
+
+CONSTANT_UINT(VECTOR);
+CONSTANT_UINT(TILE_STEPS);
+CONSTANT_UINT(FULL_STEPS);
+CONSTANT_UINT(SEGMENTS);
+CONSTANT_UINT(KEPT_RANK);
+CONSTANT_UINT(REDUCED_RANK);
+
+CONSTANT_UINT(SOURCE);
+CONSTANT_UINT(SINK);
+CONSTANT_BOOL(LAST_MERGES);
+CONSTANT_BOOL(SEGMENTS_ADJOIN);
+
+CONSTANT_BOOL(VECTOR_IS_KEPT);
+CONSTANT_BOOL(RAGGED);
+CONSTANT_BOOL(OVERHANGS);
+CONSTANT_BOOL(INTERLEAVED);
+CONSTANT_BOOL(EVEN_STEPS);
+CONSTANT_BOOL(PREFETCH_AFFINE);
+
+CONSTANT_BOOL(SCALED);
+CONSTANT_BOOL(UPDATE);
+CONSTANT_BOOL(SELECT_LAST);
+CONSTANT_BOOL(FIRST_POWER);
+CONSTANT_BOOL(LONG_INDEX);
+CONSTANT_BOOL(WIDE_RANGE);
+CONSTANT_BOOL(NARROW_RESULTS);
+
+CONSTANT_BOOL(NATIVE_HALF);
+CONSTANT_BOOL(STORAGE_16BIT);
+CONSTANT_BOOL(INPUT_IMAGE);
+CONSTANT_BOOL(OUTPUT_IMAGE);
+
+CONSTANT_UINT(SUBGROUP_SIZE);
+CONSTANT_UINT(EXCHANGE_STATES);
+CONSTANT_UINT(EXCHANGE_CELLS);
+CONSTANT_UINT(EXCHANGE_WORDS);
+
+CONSTANT_UINT(STORE_PATH);
+CONSTANT_UINT(STORE_TURNS);
+
+CONSTANT_UINT(RUN_ELEMENTS);
+CONSTANT_UINT(RUN_WORDS);
+CONSTANT_UINT(RUN_PIECE_WORDS);
+
+layout(push_constant) uniform Push {
+    uvec2 count;
+    uvec2 firstIndex;
+    uvec2 epsilonOrP;
+    uvec2 scale;
+    uint segments;
+    uint steps;
+    uint chunkSteps;
+    uint chunksFirst;
+    uint teams;
+    uint innerTeams;
+    uint innerLanes;
+    uint outerTeams;
+    uint outerLanes;
+    uint partials;
+    uint firstPartial;
+    uint table[PUSHED_TABLE_WORDS];
+} push;
+
+#include "common/buffers.glsl"
+
+READ_BUFFER(INPUT, restrict readonly, input)
+READ_BUFFER(EXTRA, restrict readonly, extra)
+READ_BUFFER(SCALE, restrict readonly, scale)
+READ_BUFFER(BIAS, restrict readonly, bias)
+WRITTEN_BUFFER(OUTPUT, restrict, output)
+WRITTEN_BUFFER(SUM, restrict, sum)
+WRITTEN_BUFFER(MEAN, restrict, mean)
+WRITTEN_BUFFER(INV_STD_DEV, restrict, invStdDev)
+
+layout(binding = INPUT_TEXELS) uniform texture2D inputTexels;
+layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
+layout(binding = TABLE_REST) uniform TableRest { uvec4 quads[TABLE_WORDS / 4]; } tableRest;
+
+VIEW(PARTIALS, , uint, partialsWords)
+VIEW(ARRIVALS, restrict coherent, uint, arrivalsWords)
+#ifndef REFLECTING
+// Within one dispatch, workgroups see each other's writes only through a coherent view.
+VIEW(PARTIALS, coherent, uint, coherentPartialsWords)
+#endif
+
+// Whether the module is compiled for an operator, as in IS(Softmax). The preprocessor can evaluate it too.
+#define IS(name) (REDUCE_OPERATOR_TYPE == OP_##name)

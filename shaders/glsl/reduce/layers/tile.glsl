@@ -1,0 +1,70 @@
+// The invocation's layer: a tile of vectors in registers, loaded together so that all are in flight at once.
+//
+// Functions here take `full`: the first `full` steps of the tile are known to exist in every lane and not to be the
+// last of their axis, and so need no mask.
+
+// For each of the invocation's segments.
+Value tile[SEGMENTS * TILE_STEPS * VECTOR];
+
+// A weighted mean needs the weights again, for its divisor.
+Value weightTile[SEGMENTS * TILE_STEPS * VECTOR];
+
+// The lane's first step in the tile. Its others follow at intervals of the number of lanes.
+uint firstStep;
+
+#define TILE_INDEX(segment, step, component) (((segment) * TILE_STEPS + (step)) * VECTOR + (component))
+#define IN_TILE(segment, step, component) tile[TILE_INDEX(segment, step, component)]
+
+const bool STEPS_ARE_RAGGED = RAGGED && !VECTOR_IS_KEPT;
+
+bool stepExists(uint step, uint full) { return step < full || firstStep + step * me.lanes < push.steps; }
+
+// Where steps that need no mask end, at the latest.
+uint endOfWhole(uint end) { return STEPS_ARE_RAGGED ? min(end, push.steps - 1) : end; }
+
+// A step past the end repeats the last one, so that no load needs a branch.
+Position positionInTile(uint segment, uint step, uint full) {
+    if (step >= full) return positionOf(segmentAt(segment), min(firstStep + step * me.lanes, push.steps - 1));
+    Position position = positionOf(segmentAt(segment), firstStep, step, me.lanes);
+    // If the ragged axis is all that is reduced, only the last step is ragged.
+    position.isWhole = HAS(COORDINATE, ALONG_REDUCED) && !VECTOR_IS_KEPT && REDUCED_RANK == 1;
+    return position;
+}
+
+// Applies what changes an element before it is reduced: a scale and a mask, a residual, or a weight.
+Value withExtra(Value element, Value extra) {
+#if IS(Softmax) || IS(LogSoftmax)
+    Real scale = SCALED ? fromBits(push.scale) : 1.0;
+    if (IS_PRESENT(EXTRA) && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, extra);
+    bool isLeftOut = IS_PRESENT(EXTRA) && extra == 0.0;
+    return isLeftOut ? NEGATIVE_INFINITY : SCALED ? element * scale : element;
+#else
+    return !IS_PRESENT(EXTRA) ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
+#endif
+}
+
+// `start` is the first step of lane 0.
+void loadTile(uint start, uint full) {
+    firstStep = start + me.lane;
+    if (READS_RUNS) {
+        EACH(run, RUNS) {
+            uint firstVector = run * RUN_ELEMENTS / VECTOR;
+            runStarts[run] = offsetOf(INPUT, positionInTile(firstVector / TILE_STEPS, firstVector % TILE_STEPS, full));
+        }
+        loadRuns();
+    }
+    EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) {
+        Position position = positionInTile(segment, step, full);
+        uint first = TILE_INDEX(segment, step, 0);
+        if (!READS_RUNS) load(INPUT, position);
+        EACH(component, VECTOR) tile[first + component] = READS_RUNS ? inRuns(first + component) : vector[component];
+        if (IS_PRESENT(EXTRA)) load(EXTRA, position);
+        if (IS_PRESENT(EXTRA) || SCALED) EACH(component, VECTOR) {
+            tile[first + component] = withExtra(tile[first + component], vector[component]);
+            weightTile[first + component] = vector[component];
+        }
+    }
+    // Each segment's results are stored in a branch of their own. Runs keep their loads together by themselves.
+    bool hasBranchPerSegment = SEGMENTS > 1 && NORMALIZES == 0;
+    if (hasBranchPerSegment && !READS_RUNS) EACH(i, SEGMENTS * TILE_STEPS) anchor(tile[i * VECTOR]);
+}

@@ -1,0 +1,84 @@
+// How a workgroup gets from memory to the states of its segments.
+//
+// The order of operations is fixed here. A lane folds its tiles in turn, the lanes of a team merge as a tree, and that
+// gives a chunk's state. Lane L then folds chunks L, L + lanes, ... and the lanes merge again. FROM_ALL_CHUNKS does so
+// in one workgroup, LAST_MERGES in whichever finishes last, and FROM_PARTIALS in a second dispatch. All three give the
+// same bits, so the batch may choose between them.
+
+// With FROM_TILE: the states of the lane's own elements, before any merge.
+State ownStates[RESULTS];
+
+void foldOnlyTile() {
+    loadTile(0, FULL_STEPS);
+    // This has the scale and the bias in the cache by the time they are needed.
+    if (PREFETCH_AFFINE) EACH(step, TILE_STEPS) {
+        if (IS_PRESENT(SCALE)) prefetch(SCALE, positionInTile(0, step, FULL_STEPS));
+        if (IS_PRESENT(BIAS)) prefetch(BIAS, positionInTile(0, step, FULL_STEPS));
+    }
+    EACH(result, RESULTS) {
+        viewResult(result, FULL_STEPS);
+        ownStates[result] = states[result] = accumulate();
+#ifdef KEEPS_TERMS
+        EACH(i, TERMS) tile[TERM_INDEX(result, i)] = x[i];
+#endif
+    }
+}
+
+void foldTile(uint start, uint full) {
+    loadTile(start, full);
+    EACH(result, RESULTS) {
+        viewResult(result, full);
+        states[result] = merge(states[result], accumulate());
+    }
+}
+
+// The chunk that starts at this step. Only its last tile needs masks.
+void foldChunk(uint start) {
+    uint end = min(start + push.chunkSteps, push.steps), teamSteps = TILE_STEPS * me.lanes;
+    EACH(result, RESULTS) states[result] = identity();
+    [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS);
+    if (start < end) foldTile(start, 0);
+}
+
+void foldAllChunks(uint start) {
+    State totals[RESULTS];
+    EACH(result, RESULTS) totals[result] = identity();
+    // The lane that would have read this chunk's partial.
+    uint owner = 0;
+    [[dont_unroll]] do {
+        foldChunk(start);
+        mergeLanes();
+        if (me.lane == owner) EACH(result, RESULTS) totals[result] = merge(totals[result], states[result]);
+        owner = owner + 1 == me.lanes ? 0 : owner + 1;
+        start += push.chunkSteps;
+    } while (start < push.steps);
+    EACH(result, RESULTS) states[result] = totals[result];
+}
+
+// Leaves in every lane the states of its segments, over the workgroup's part of the reduction.
+void foldOwnPart() {
+    switch (SOURCE) {
+    case FROM_TILE: foldOnlyTile(); break;
+    case FROM_CHUNK: foldChunk(me.chunk * push.chunkSteps); break;
+    case FROM_ALL_CHUNKS: foldAllChunks(me.chunk * push.chunkSteps); break;
+    case FROM_PARTIALS: foldPartials(push.firstPartial); break;
+    case FROM_MERGED_PARTIALS: EACH(result, RESULTS) states[result] = readPartial(result, 0); return;
+    }
+    mergeLanes();
+}
+
+// Whether the workgroup now has the states of whole reductions, and is to go on with them.
+bool reduceSegments() {
+    findPlace();
+    foldOwnPart();
+    if (SINK == TO_PARTIALS) {
+        // Merged partials go in the place of the first.
+        writePartials(READS_PARTIALS ? 0 : push.firstPartial + me.chunk);
+        return false;
+    }
+    if (!LAST_MERGES) return true;
+    if (!handInChunk()) return false;
+    foldPartials(push.partials);
+    mergeLanes();
+    return true;
+}

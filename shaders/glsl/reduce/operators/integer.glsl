@@ -1,0 +1,43 @@
+// Sum, Average, L1, L2, SumSquare and Prod of integers: exact, wrapping at 64 bits. Average carries on into `high`.
+
+struct State { uvec2 low, high, weight; };
+
+#if IS(Average)
+#define STATE_FIELDS(F) F(low, true) F(high, true) F(weight, IS_PRESENT(EXTRA))
+#else
+#define STATE_FIELDS(F) F(low, true)
+#endif
+
+bool isNegative(uvec2 value) { return isSigned(TYPE_OF(INPUT)) && wideIsNegative(value); }
+
+State identity() { return State(uvec2(IS(Prod), 0), uvec2(0), uvec2(0)); }
+
+State merge(State a, State b) {
+    uvec2 low = IS(Prod) ? wideMultiply(a.low, b.low) : wideAdd(a.low, b.low);
+    return State(low, wideAdd(wideAdd(a.high, b.high), uvec2(wideLess(low, a.low), 0)), wideAdd(a.weight, b.weight));
+}
+
+State accumulate() {
+    State state = identity();
+    EACH(i, TERMS) {
+        State one = State(live[i] ? x[i] : identity().low, uvec2(0), uvec2(0));
+        if (IS(L1) && isNegative(one.low)) one.low = wideNegate(one.low);
+        if (IS(L2) || IS(SumSquare)) one.low = wideMultiply(one.low, one.low);
+#if IS(Average)
+        one.high = uvec2(isNegative(one.low) ? ~0u : 0u);
+        if (IS_PRESENT(EXTRA) && live[i]) one.weight = weights[i];
+#endif
+        state = merge(state, one);
+    }
+    return state;
+}
+
+Value finish(State state) {
+    if (IS(L2)) return wideRoot(state.low);
+    if (!IS(Average)) return state.low;
+    uvec2 divisor = IS_PRESENT(EXTRA) ? state.weight : push.count;
+    bool negative = isNegative(state.high), flipped = isNegative(divisor);
+    if (negative) state = merge(State(~state.low, ~state.high, uvec2(0)), State(uvec2(1, 0), uvec2(0), uvec2(0)));
+    uvec2 size = wideDivide(state.high, state.low, flipped ? wideNegate(divisor) : divisor);
+    return divisor == uvec2(0) ? uvec2(0) : negative != flipped ? wideNegate(size) : size;
+}
