@@ -86,7 +86,7 @@ fn any_descriptor(data: &mut Unstructured) -> arbitrary::Result<Descriptor> {
     Ok(descriptor)
 }
 
-/// Plans a descriptor for `other`, and runs it on the processor, in memory of exactly the sizes that it asks for.
+/// Plans a descriptor for `other`, and runs it on the CPU, in memory of exactly the sizes that it asks for.
 pub fn descriptor(cpu: &Context, other: &Context, bytes: &[u8]) -> bool {
     let Ok(descriptor) = &any_descriptor(&mut Unstructured::new(bytes)) else { return false };
     sound(other.supports(descriptor), descriptor);

@@ -1,7 +1,7 @@
 // vkreduce: tensor reductions, softmax and normalisations on Vulkan. MIT licence.
 //
 // The library has one export, vkreduce_plugin_entry, which returns the table VkrPlugin. Then:
-//   create_context -> prepare a descriptor -> bind memory -> record into a command buffer (on the processor: execute).
+//   create_context -> prepare a descriptor -> bind memory -> record into a command buffer (on the CPU: execute).
 // Every struct begins with its size: zero it, set `size`, and fill in the fields that you need.
 //
 // Generated from plugin-api/src/abi.
@@ -201,7 +201,7 @@ enum VkrLayout
     VkrLayout_Strided = 0,
     // Shape [N, C, ...], with the channels innermost in memory. Takes no strides.
     VkrLayout_NHWC = 1,
-    // Shape [N, C, ...], stored as [N, ceil(C / 4), ..., 4]. Takes no strides. The padding lanes of an input
+    // Shape [N, C, ...], stored as [N, ceil(C / 4), ..., 4]. Takes no strides. The padding channels of an input
     // are ignored, and those of an output are written as zero.
     VkrLayout_NC4HW4 = 2,
 };
@@ -284,7 +284,7 @@ enum VkrMemoryKind
     VkrMemoryKind_Buffer = 0,
     // `handle` is a 2D VkImageView; `width`, `height` and `image_layout` describe it.
     VkrMemoryKind_Image = 1,
-    // For the processor: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
+    // For the CPU: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
     VkrMemoryKind_Host = 2,
 };
 #ifndef __cplusplus
@@ -303,9 +303,9 @@ enum VkrDeviceKind
  {
     // A GPU, through Vulkan.
     VkrDeviceKind_Gpu = 0,
-    // A Vulkan driver that runs on the processor, such as lavapipe: for tests.
+    // A Vulkan driver that runs on the CPU, such as lavapipe: for tests.
     VkrDeviceKind_Software = 1,
-    // The processor, without Vulkan. Its bindings take host memory, and are executed, not recorded.
+    // The CPU, without Vulkan. Its bindings take host memory, and are executed, not recorded.
     VkrDeviceKind_Cpu = 2,
 };
 #ifndef __cplusplus
@@ -422,7 +422,7 @@ typedef struct VkrDeviceInfo {
     uint32_t features;
     // Lanes in a subgroup; 0 where subgroups are not used.
     uint32_t subgroup_size;
-    // Bytes of the device's own memory; 0 for the processor.
+    // Bytes of the device's own memory; 0 for the CPU.
     uint64_t memory;
     // The driver's name for it.
     char name[256];
@@ -466,7 +466,7 @@ typedef struct VkrContextInfo {
     VkrLogFn log;
     // Passed to `log`.
     void *log_user;
-    // For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the processor.
+    // For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the CPU.
     const char *device;
     // For the plugin's own device: what VkrRuntime's `save_cache` gave. Stale or damaged data is ignored.
     const uint8_t *cache;
@@ -474,7 +474,7 @@ typedef struct VkrContextInfo {
     uint64_t cache_bytes;
     // For the plugin's own device: nonzero turns on core and synchronisation validation, which report to `log`.
     uint32_t validate;
-    // For the processor: the most threads that one `execute` uses, the caller's among them. 0: one a core.
+    // For the CPU: the most threads that one `execute` uses, the caller's among them. 0: one a core.
     uint32_t threads;
     // For the plugin's own device: the vkGetInstanceProcAddr to create it through. NULL: the system's loader.
     VkrVoidFn get_instance_proc_addr;
@@ -620,7 +620,7 @@ typedef struct VkrPlugin {
     // State: the bound compute pipeline, the compute descriptor sets and the push constants are disturbed.
     // The graphics pipeline and its descriptor sets are not.
     VkrStatus (*record)(const struct VkrBinding *binding, void *command_buffer);
-    // Does the work of a binding on the processor, in place, and returns when it is done. It runs on the host's
+    // Does the work of a binding on the CPU, in place, and returns when it is done. It runs on the host's
     // threads or, if `parallel` is NULL, on the context's own; small inputs stay on the calling thread. On one
     // thread it allocates nothing. Calls that run at the same time need their own outputs and scratch.
     VkrStatus (*execute)(const struct VkrBinding *binding, const struct VkrParallel *parallel);

@@ -60,7 +60,7 @@ pub enum Layout {
     Strided = 0,
     /// Shape [N, C, ...], with the channels innermost in memory. Takes no strides.
     NHWC = 1,
-    /// Shape [N, C, ...], stored as [N, ceil(C / 4), ..., 4]. Takes no strides. The padding lanes of an input
+    /// Shape [N, C, ...], stored as [N, ceil(C / 4), ..., 4]. Takes no strides. The padding channels of an input
     /// are ignored, and those of an output are written as zero.
     NC4HW4 = 2,
 }

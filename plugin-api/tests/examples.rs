@@ -61,8 +61,8 @@ fn frames_in_c() {
 }
 
 #[test]
-fn on_the_processor_in_c() {
-    assert_eq!(run_c("examples/c/processor.c", Some(plugin())), "3 12\n");
+fn on_the_cpu_in_c() {
+    assert_eq!(run_c("examples/c/cpu.c", Some(plugin())), "3 12\n");
 }
 
 #[test]

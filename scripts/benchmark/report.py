@@ -108,7 +108,7 @@ def fused() -> str:
     return table(heads, lines.values())
 
 
-def processor() -> str:
+def cpu() -> str:
     reports = [load("cpu-2"), load("cpu-16")]
     peers = ("onnxruntime", "numpy")
 
@@ -176,7 +176,7 @@ def chart() -> str:
 def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
-    tables |= {"processor": processor(), "provider": provider()}
+    tables |= {"cpu": cpu(), "provider": provider()}
     for page in (DOCS / "performance.md", DOCS / "onnxruntime.md"):
         block = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
         page.write_text(

@@ -21,9 +21,9 @@ fn element(buffer: &Buffer, dtype: Type, index: i64) -> Result<f64> {
 fn check(dtype: Type) -> Result<()> {
     let (device, bytes) = (context().device()?, (ROWS * ROW) as u64 * dtype.size() as u64);
     let roomy = device.kind == DeviceKind::Cpu || device.kind == DeviceKind::Gpu && device.memory > 3 * bytes;
-    ensure!(roomy, Skip(format!("it needs the processor, or a GPU of {} GiB", (3 * bytes) >> 30)));
+    ensure!(roomy, Skip(format!("it needs the CPU, or a GPU of {} GiB", (3 * bytes) >> 30)));
     let input = context().allocate(bytes)?;
-    // The processor's new pages are zeros, and take no memory until they are written.
+    // The CPU's new pages are zeros, and take no memory until they are written.
     if device.kind == DeviceKind::Gpu {
         let zeros = vec![0; 40 * ROW as usize * 64];
         (0..bytes)

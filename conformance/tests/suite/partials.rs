@@ -1,4 +1,4 @@
-//! Partial results: pieces reduced on the device under test and on the processor, merged out of order and finished.
+//! Partial results: pieces reduced on the device under test and on the CPU, merged out of order and finished.
 
 use anyhow::Result;
 use rand::SeedableRng;

@@ -26,7 +26,7 @@ pub struct Common {
     /// auto, cpu, vulkan or vulkan:N
     #[arg(long, global = true, default_value = "auto", value_parser = device)]
     pub device: String,
-    /// Threads for work on the processor [default: one a core]
+    /// Threads for work on the CPU [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Run under Vulkan's validation layer, and fail on any message from it

@@ -84,7 +84,7 @@ impl Stream<'_> {
 
     /// The slot, the type and the shape of each output.
     fn outputs(&self) -> Result<Vec<(Slot, Type, Vec<i64>)>> {
-        // The processor takes any size, and needs no pipeline.
+        // The CPU takes any size, and needs no pipeline.
         let mut options = ContextOptions::default();
         options.device = Some("cpu".into());
         let operation = self.context.plugin().create_context(options)?.prepare(self.descriptor)?;

@@ -45,7 +45,7 @@ fn the_table_of_operators_is_the_registrys() {
 #[test]
 fn the_embedding_guides_code_is_the_examples() {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = ["c/first.c", "c/frames.c", "c/processor.c", "frames/main.rs"];
+    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "frames/main.rs"];
     let (examples, guide) = (
         words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
         read("docs/embedding.md"),

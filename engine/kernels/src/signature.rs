@@ -93,7 +93,7 @@ fn check_buffer(
     memory: &abi::Memory,
 ) -> Result<()> {
     let fault = if memory.kind != kind as u32 {
-        let wanted = if kind == MemoryKind::Host { "a host pointer, for the processor" } else { "a buffer" };
+        let wanted = if kind == MemoryKind::Host { "a host pointer, for the CPU" } else { "a buffer" };
         format!("is of kind {}, but it must be {wanted}", memory.kind)
     } else if memory.bytes < bytes {
         format!("is too small: it has {} bytes, and {bytes} are needed", memory.bytes)

@@ -114,7 +114,7 @@ impl Placement<'_> {
         self.offset_at(&at)
     }
 
-    /// The offsets of an NC4HW4 tensor's padding lanes.
+    /// The offsets of an NC4HW4 tensor's padding channels.
     pub fn padding(&self) -> Vec<usize> {
         if self.view.layout != Layout::NC4HW4 {
             return Vec::new();

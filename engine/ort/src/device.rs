@@ -19,7 +19,7 @@ pub struct Device {
     /// Created on first use, since every device is offered to every process.
     context: Mutex<Option<Context>>,
     memory: Mutex<Memory>,
-    /// The processor's scratch, one for each run that has been under way at once.
+    /// The CPU's scratch, one for each run that has been under way at once.
     pub scratches: Mutex<Vec<Vec<u8>>>,
 }
 

@@ -19,7 +19,7 @@ pub struct Factory {
     table: OrtEpFactory,
     /// Boxed, since the kernels point to it.
     devices: Box<Devices>,
-    /// One for each device; null for the processor.
+    /// One for each device; null for the CPU.
     memories: Vec<*mut OrtMemoryInfo>,
     kernels: Opaque,
 }
@@ -114,7 +114,7 @@ pub unsafe extern "system" fn release<Ours, Table>(_: Opaque, object: *mut Table
     }
 }
 
-/// ONNX Runtime ties each device to hardware that it has discovered. Where it found no GPU, that is the processor.
+/// ONNX Runtime ties each device to hardware that it has discovered. Where it found no GPU, that is the CPU.
 unsafe extern "system" fn offer_devices(
     this: *mut OrtEpFactory,
     hardware: *const *const OrtHardwareDevice,
@@ -133,7 +133,7 @@ unsafe extern "system" fn offer_devices(
                 .find(|&one| (api().HardwareDevice_Type)(one) as u32 == kind as u32)
         };
         *offered_count = 0;
-        // The processor first, so that it is there whatever the room, and is what a host that does not choose gets.
+        // The CPU first, so that it is there whatever the room, and is what a host that does not choose gets.
         let (vulkan, cpu): (Vec<_>, Vec<_>) =
             factory.devices.0.iter().zip(&factory.memories).partition(|(device, _)| !device.is_cpu());
         for (device, &memory) in cpu.into_iter().chain(vulkan).take(room) {

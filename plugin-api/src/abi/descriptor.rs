@@ -116,7 +116,7 @@ pub enum MemoryKind {
     Buffer = 0,
     /// `handle` is a 2D VkImageView; `width`, `height` and `image_layout` describe it.
     Image = 1,
-    /// For the processor: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
+    /// For the CPU: `handle` is an address, of any alignment; `offset` and `bytes` give the range.
     Host = 2,
 }
 

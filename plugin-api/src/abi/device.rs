@@ -23,9 +23,9 @@ pub const VKR_FEATURE_BUFFER_ADDRESSES: u32 = 16;
 pub enum DeviceKind {
     /// A GPU, through Vulkan.
     Gpu = 0,
-    /// A Vulkan driver that runs on the processor, such as lavapipe: for tests.
+    /// A Vulkan driver that runs on the CPU, such as lavapipe: for tests.
     Software = 1,
-    /// The processor, without Vulkan. Its bindings take host memory, and are executed, not recorded.
+    /// The CPU, without Vulkan. Its bindings take host memory, and are executed, not recorded.
     Cpu = 2,
 }
 
@@ -59,7 +59,7 @@ pub struct DeviceInfo {
     pub features: u32,
     /// Lanes in a subgroup; 0 where subgroups are not used.
     pub subgroup_size: u32,
-    /// Bytes of the device's own memory; 0 for the processor.
+    /// Bytes of the device's own memory; 0 for the CPU.
     pub memory: u64,
     /// The driver's name for it.
     pub name: [c_char; 256],
@@ -101,7 +101,7 @@ pub struct ContextInfo {
     pub log: LogFn,
     /// Passed to `log`.
     pub log_user: *mut c_void,
-    /// For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the processor.
+    /// For the plugin's own device: "cpu", "vulkan", "vulkan:N", or "auto" (or NULL): a GPU, else the CPU.
     pub device: *const c_char,
     /// For the plugin's own device: what VkrRuntime's `save_cache` gave. Stale or damaged data is ignored.
     pub cache: *const u8,
@@ -109,7 +109,7 @@ pub struct ContextInfo {
     pub cache_bytes: u64,
     /// For the plugin's own device: nonzero turns on core and synchronisation validation, which report to `log`.
     pub validate: u32,
-    /// For the processor: the most threads that one `execute` uses, the caller's among them. 0: one a core.
+    /// For the CPU: the most threads that one `execute` uses, the caller's among them. 0: one a core.
     pub threads: u32,
     /// For the plugin's own device: the vkGetInstanceProcAddr to create it through. NULL: the system's loader.
     pub get_instance_proc_addr: VoidFn,

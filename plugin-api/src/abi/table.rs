@@ -137,7 +137,7 @@ pub struct Plugin {
     /// State: the bound compute pipeline, the compute descriptor sets and the push constants are disturbed.
     /// The graphics pipeline and its descriptor sets are not.
     pub record: unsafe extern "C" fn(binding: *const Binding, command_buffer: *mut c_void) -> Status,
-    /// Does the work of a binding on the processor, in place, and returns when it is done. It runs on the host's
+    /// Does the work of a binding on the CPU, in place, and returns when it is done. It runs on the host's
     /// threads or, if `parallel` is NULL, on the context's own; small inputs stay on the calling thread. On one
     /// thread it allocates nothing. Calls that run at the same time need their own outputs and scratch.
     pub execute: unsafe extern "C" fn(binding: *const Binding, parallel: *const Parallel) -> Status,

@@ -25,9 +25,9 @@ impl Features {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct ContextOptions {
-    /// "cpu", "vulkan", "vulkan:N", or "auto" (or `None`): a GPU, else the processor.
+    /// "cpu", "vulkan", "vulkan:N", or "auto" (or `None`): a GPU, else the CPU.
     pub device: Option<String>,
-    /// For the processor: the most threads to use. 0: one a core.
+    /// For the CPU: the most threads to use. 0: one a core.
     pub threads: u32,
     /// Turns on the validation layer, which reports to `log`.
     pub validate: bool,

@@ -120,7 +120,7 @@ impl Operation {
         unsafe { self.bind_abi(&memories, Vec::new()) }
     }
 
-    /// Does the work on the processor, in place. It allocates the scratch unless that is among the outputs.
+    /// Does the work on the CPU, in place. It allocates the scratch unless that is among the outputs.
     pub fn execute(&self, inputs: &[(Slot, &[u8])], outputs: &mut [(Slot, &mut [u8])]) -> Result<()> {
         let (mut memories, mut scratch) = (slices(inputs, outputs)?, Vec::new());
         if outputs.iter().all(|(slot, _)| *slot != Slot::Scratch) {
@@ -175,7 +175,7 @@ impl Binding {
         plugin.check(unsafe { (plugin.table().record)(self.object.raw, command_buffer as *mut c_void) })
     }
 
-    /// Does the work of a binding on the processor, on the host's threads or else the context's.
+    /// Does the work of a binding on the CPU, on the host's threads or else the context's.
     ///
     /// # Safety
     /// Its memory is still there, nothing else uses what it writes, and `parallel` keeps to the ABI.

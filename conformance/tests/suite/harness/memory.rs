@@ -72,7 +72,7 @@ impl Memory {
             .map(move |index| (index * size, placement.offset(index) * size, run * size))
     }
 
-    /// The tensor that was written, once it is seen that padding lanes are zero and that nothing else has changed.
+    /// The tensor that was written, once it is seen that padding channels are zero and that nothing else has changed.
     pub fn written(mut self) -> Result<Array> {
         let (mut rest, mut dense) = (std::mem::take(&mut self.bytes), Vec::new());
         let (slot, dtype, poison) = (self.slot, self.view.dtype, self.poison());
@@ -81,12 +81,12 @@ impl Memory {
             rest[placed..][..length].fill(poison);
         }
         for offset in (Placement { view: &self.view, shape: &self.shape }).padding() {
-            let lane = &mut rest[offset * dtype.size()..][..dtype.size()];
+            let channel = &mut rest[offset * dtype.size()..][..dtype.size()];
             ensure!(
-                lane.iter().all(|&byte| byte == 0),
-                "the padding lane at {offset} of {slot} holds {lane:x?}"
+                channel.iter().all(|&byte| byte == 0),
+                "the padding channel at {offset} of {slot} holds {channel:x?}"
             );
-            lane.fill(poison);
+            channel.fill(poison);
         }
         let changed = rest.iter().position(|&byte| byte != poison);
         ensure!(

@@ -61,7 +61,7 @@ pub fn context() -> &'static Context {
     CONTEXT.as_ref().unwrap()
 }
 
-/// The processor, whichever device is under test.
+/// The CPU, whichever device is under test.
 pub fn cpu() -> &'static Context {
     static CPU: LazyLock<Context> = LazyLock::new(|| {
         let mut options = ContextOptions::default();

@@ -20,7 +20,7 @@ pub struct Limit {
 
 impl Limit {
     /// The best of several passes over 1 GiB, on the threads of the current pool.
-    fn of_processor() -> Result<Self> {
+    fn of_cpu() -> Result<Self> {
         const BYTES: usize = 1 << 30;
         let pages = || -> Result<_> {
             let mut pages = memmap2::MmapMut::map_anon(BYTES)?;
@@ -53,7 +53,7 @@ impl Limit {
     pub fn measure(context: &Context) -> Result<Self> {
         let device = context.device()?;
         if device.kind == DeviceKind::Cpu {
-            return Self::of_processor();
+            return Self::of_cpu();
         }
         // The least that a device binds is 128 MiB.
         let sizes = if device.kind == DeviceKind::Gpu {

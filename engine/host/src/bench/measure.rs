@@ -37,7 +37,7 @@ const WARM_UP: Duration = Duration::from_millis(700);
 /// The median of several runs, after warming up.
 pub fn time(context: &Context, bindings: &[Binding]) -> Result<Time> {
     static LAST_RUN: Mutex<Option<Instant>> = Mutex::new(None);
-    // On the processor, once round the copies takes long enough.
+    // On the CPU, once round the copies takes long enough.
     let kind = context.device()?.kind;
     let calls: Vec<&Binding> =
         bindings.iter().cycle().take(if kind == DeviceKind::Gpu { CALLS } else { bindings.len() }).collect();

@@ -127,7 +127,7 @@ fn a_closed_pipe_is_no_failure() {
 }
 
 #[test]
-fn without_a_gpu_auto_takes_the_processor() {
+fn without_a_gpu_auto_takes_the_cpu() {
     let folder = Folder::new();
     let mut command = folder.command("reduce sum x.npy --device auto --threads 3 --verbose");
     let output =

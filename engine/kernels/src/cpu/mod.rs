@@ -19,7 +19,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The processor.
+/// The CPU.
 pub struct Context {
     /// It as hosts see it.
     pub description: Description,

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{ExtractToken, SimdFloatElement};
 use vkreduce_api::Type;
 
-/// What every processor of the target has.
+/// What every CPU of the target has.
 #[cfg(target_arch = "x86_64")]
 pub type Baseline = fearless_simd::Sse2;
 #[cfg(target_arch = "aarch64")]
@@ -20,7 +20,7 @@ pub fn baseline() -> Baseline {
     Baseline::new()
 }
 
-/// An instruction set that this processor has.
+/// An instruction set that this CPU has.
 #[derive(Clone, Copy)]
 pub enum Level {
     Baseline(Baseline),

@@ -49,7 +49,7 @@ impl Request<'_> {
     }
 }
 
-/// The devices that the plugin could take for its own: those of Vulkan, if it is there, and then the processor.
+/// The devices that the plugin could take for its own: those of Vulkan, if it is there, and then the CPU.
 pub fn devices() -> Result<Vec<Description>> {
     let mut devices = match vulkan::devices() {
         Err(error) if error.status == Status::NoDevice => Vec::new(),
@@ -78,7 +78,7 @@ impl Context {
         // SAFETY: by the caller's promise.
         match unsafe { vulkan::Context::create(&options.for_vulkan()?, log.clone()) } {
             Err(error) if error.status == Status::NoDevice && options.selector == "auto" => {
-                log(LogLevel::Info, &format!("using the processor: {error}"));
+                log(LogLevel::Info, &format!("using the CPU: {error}"));
                 cpu::Context::new(options.threads, "").map(Self::Cpu)
             }
             created => created.map(Self::Vulkan),

@@ -58,7 +58,7 @@ impl Context {
             Self::Cpu(context) if forced.is_empty() => {
                 reduce::cpu::Operation::new(context, problem).map(Operation::Cpu)
             }
-            Self::Cpu(_) => Err(Error::unsupported(format!("cannot force `{forced}` on the processor"))),
+            Self::Cpu(_) => Err(Error::unsupported(format!("cannot force `{forced}` on the CPU"))),
         }
     }
 
@@ -181,14 +181,14 @@ impl Binding {
     /// The command buffer is recording on the operation's device, and `self` outlives its execution.
     pub unsafe fn record(&self, commands: u64) -> Result<()> {
         let Self::Vulkan(binding) = self else {
-            return Err(Error::invalid("the binding is for the processor: use `execute`"));
+            return Err(Error::invalid("the binding is for the CPU: use `execute`"));
         };
         // SAFETY: by the caller's promise.
         unsafe { binding.record(commands) };
         Ok(())
     }
 
-    /// Does the work of the processor.
+    /// Does the work of the CPU.
     ///
     /// # Safety
     /// The memory is still there, and nothing else uses what is written. `host` keeps to the ABI.

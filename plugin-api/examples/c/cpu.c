@@ -1,6 +1,6 @@
-// A reduction on the processor, in place and without Vulkan, linked against the C archive.
+// A reduction on the CPU, in place and without Vulkan, linked against the C archive.
 //
-//     cc processor.c $(pkg-config --cflags --libs vkreduce) -o processor
+//     cc cpu.c $(pkg-config --cflags --libs vkreduce) -o cpu
 
 #include <stdio.h>
 #include <stdlib.h>
