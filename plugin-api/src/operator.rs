@@ -68,7 +68,20 @@ impl Operator {
 
     /// Whether the output has the input's shape, not one element for each reduction.
     pub fn normalizes(self) -> bool {
-        (Self::Softmax as u32..=Self::LpNormalization as u32).contains(&(self as u32))
+        use Operator::*;
+        match self {
+            Average | L1 | L2 | LogSumExp | Max | Min | Prod | Sum | SumExp | AverageInvStdDev
+            | SumSquare | LogSum | ArgMax | ArgMin | And | Or | Lp => false,
+            Softmax
+            | LogSoftmax
+            | Hardmax
+            | LayerNormalization
+            | RMSNormalization
+            | InstanceNormalization
+            | GroupNormalization
+            | MeanVarianceNormalization
+            | LpNormalization => true,
+        }
     }
 
     /// Whether it takes no axes, and normalises the channels of [N, C, ...] alone or in groups.

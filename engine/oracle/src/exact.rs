@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::Number;
 
+use crate::rules::Reduction;
 use crate::{Expected, Oracle};
 
 fn exactly(index: usize, value: Number) -> Expected {
@@ -45,7 +46,7 @@ pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
         .collect()
 }
 
-pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
+pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let dtype = oracle.arrays[&Slot::Input].dtype();
     let wrap =
         |value: i128| if dtype.is_signed() { i128::from(value as i64) } else { i128::from(value as u64) };
@@ -59,15 +60,18 @@ pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
     let square = |element: i128| element.wrapping_mul(element);
     let bits = if dtype == Type::Bool { 1 } else { 8 * dtype.size() as u32 - u32::from(dtype.is_signed()) };
     let (lowest, highest) = (if dtype.is_signed() { -(1 << bits) } else { 0 }, (1 << bits) - 1);
-    let result = match oracle.descriptor.operator {
-        Operator::Sum => total(|element| element),
-        Operator::L1 => total(i128::abs),
-        Operator::SumSquare => total(square),
-        Operator::L2 => (total(square) as u64).isqrt().into(),
-        Operator::Prod => elements.iter().fold(1i128, |product, &element| product.wrapping_mul(element)),
-        Operator::Max | Operator::Or => elements.iter().copied().max().unwrap_or(lowest),
-        Operator::Min | Operator::And => elements.iter().copied().min().unwrap_or(highest),
-        _ => {
+    let result = match rule {
+        Reduction::Sum => total(|element| element),
+        Reduction::L1 => total(i128::abs),
+        Reduction::SumSquare => total(square),
+        Reduction::L2 => (total(square) as u64).isqrt().into(),
+        Reduction::Prod => elements.iter().fold(1i128, |product, &element| product.wrapping_mul(element)),
+        Reduction::Max => elements.iter().copied().max().unwrap_or(lowest),
+        Reduction::Min => elements.iter().copied().min().unwrap_or(highest),
+        Reduction::SumExp | Reduction::LogSum | Reduction::LogSumExp | Reduction::Lp => {
+            unreachable!("{rule:?} takes no integers")
+        }
+        Reduction::Average => {
             let divisor = weights.map_or(elements.len() as i128, |weights| wrap(weights.iter().sum()));
             total(|element| element).checked_div(divisor).unwrap_or(0)
         }

@@ -7,13 +7,15 @@ mod exact;
 mod indexing;
 mod precision;
 mod real;
+mod rules;
 
 use std::collections::BTreeMap;
 
 pub use indexing::Placement;
 use indexing::Walk;
 use precision::Precision;
-use vkreduce_api::{Descriptor, Operator, Slot, Type};
+use rules::{Rule, rule_of};
+use vkreduce_api::{Descriptor, Slot, Type};
 use vkreduce_tensor::{Array, Number};
 
 /// One element of an output.
@@ -91,15 +93,12 @@ impl<'a> Oracle<'a> {
 
     /// The output elements that one reduction gives.
     pub fn expect(&self, reduction: usize) -> Vec<Expected> {
-        let operator = self.descriptor.operator;
-        if operator.is_arg() || operator == Operator::Hardmax {
-            exact::arg(self, reduction)
-        } else if !self.arrays[&Slot::Input].dtype().is_float() {
-            vec![exact::reduce(self, reduction)]
-        } else if operator.normalizes() || operator == Operator::AverageInvStdDev {
-            real::normalize(self, reduction)
-        } else {
-            vec![real::reduce(self, reduction)]
+        let is_float = self.arrays[&Slot::Input].dtype().is_float();
+        match rule_of(self.descriptor.operator) {
+            Rule::Arg => exact::arg(self, reduction),
+            Rule::Reduction(rule) if is_float => vec![real::reduce(self, rule, reduction)],
+            Rule::Reduction(rule) => vec![exact::reduce(self, rule, reduction)],
+            Rule::Normalization(rule) => real::normalize(self, rule, reduction),
         }
     }
 

@@ -4,6 +4,7 @@ use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::{Array, Number};
 
 use crate::precision::{Precision, sum};
+use crate::rules::{Normalization, Reduction};
 use crate::{Expected, Oracle};
 
 /// A value, and the error that it may have.
@@ -60,19 +61,19 @@ fn product(elements: &[f64]) -> f64 {
     mantissa * 2f64.powi(half / 2) * 2f64.powi(half - half / 2)
 }
 
-pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
+pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let (descriptor, precision) = (oracle.descriptor, oracle.precision());
     let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
     let weights = oracle.gather(Slot::Weights, reduction, Number::real);
     x.iter_mut().zip(weights.iter().flatten()).for_each(|(element, weight)| *element *= weight);
     let within = |value: f64, ulps: f64| (value, ulps * precision.ulp(value));
     let total = |term: fn(f64) -> f64| bounded_sum(precision, x.iter().map(move |&element| term(element)));
-    let (mut value, mut tolerance) = match descriptor.operator {
-        Operator::Sum => total(|element| element),
-        Operator::L1 => total(f64::abs),
-        Operator::SumSquare => total(|element| element * element),
-        Operator::SumExp => within(total(f64::exp).0, 16.0),
-        Operator::Average => {
+    let (mut value, mut tolerance) = match rule {
+        Reduction::Sum => total(|element| element),
+        Reduction::L1 => total(f64::abs),
+        Reduction::SumSquare => total(|element| element * element),
+        Reduction::SumExp => within(total(f64::exp).0, 16.0),
+        Reduction::Average => {
             let (numerator, error) = total(|element| element);
             let (weight, weight_error) = weights.map_or((x.len() as f64, 0.0), |weights| {
                 let (weight, error) = bounded_sum(precision, weights.into_iter());
@@ -81,21 +82,21 @@ pub fn reduce(oracle: &Oracle, reduction: usize) -> Expected {
             let mean = numerator / weight;
             (mean, (error + mean.abs() * weight_error) / weight.abs() + precision.ulp(mean))
         }
-        Operator::LogSum => {
+        Reduction::LogSum => {
             let (total, error) = total(|element| element);
             (total.ln(), error / total.abs() + 2.0 * precision.ulp(total.ln()))
         }
-        Operator::L2 => within(norm(x.iter().copied(), 2.0), 8.0),
-        Operator::Lp => within(norm(x.iter().copied(), descriptor.p), 32.0 / descriptor.p.min(1.0)),
-        Operator::Prod => within(product(&x), x.len() as f64 + 1.0),
-        Operator::Max => (greatest(x.iter().copied()), 0.0),
-        Operator::Min => (-greatest(x.iter().map(|element| -element)), 0.0),
-        _ => {
+        Reduction::L2 => within(norm(x.iter().copied(), 2.0), 8.0),
+        Reduction::Lp => within(norm(x.iter().copied(), descriptor.p), 32.0 / descriptor.p.min(1.0)),
+        Reduction::Prod => within(product(&x), x.len() as f64 + 1.0),
+        Reduction::Max => (greatest(x.iter().copied()), 0.0),
+        Reduction::Min => (-greatest(x.iter().map(|element| -element)), 0.0),
+        Reduction::LogSumExp => {
             let (peak, (log, error)) = log_sum_exp(precision, &x);
             (peak + log, error + precision.ulp(peak + log))
         }
     };
-    let logarithmic = descriptor.operator == Operator::LogSumExp;
+    let logarithmic = rule == Reduction::LogSumExp;
     if let Some(scale) = oracle.scale().map(Number::real) {
         (value, tolerance) = if logarithmic {
             (value + scale, tolerance + precision.ulp(scale))
@@ -141,7 +142,7 @@ fn fused_input(oracle: &Oracle, reduction: usize) -> (Vec<f64>, f64) {
     (x, error)
 }
 
-pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
+pub fn normalize(oracle: &Oracle, rule: Normalization, reduction: usize) -> Vec<Expected> {
     let (descriptor, precision) = (oracle.descriptor, oracle.precision());
     let (operator, epsilon) = (descriptor.operator, descriptor.epsilon);
     let (x, input_error) = fused_input(oracle, reduction);
@@ -160,18 +161,18 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
         }
     };
 
-    let rewrite: Box<dyn Fn(f64) -> Bounded> = match operator {
-        Operator::Softmax | Operator::LogSoftmax => {
+    let rewrite: Box<dyn Fn(f64) -> Bounded> = match rule {
+        Normalization::Softmax | Normalization::LogSoftmax => {
             let (peak, (log, error)) = log_sum_exp(precision, &x);
             let log = if peak.is_finite() { log } else { f64::NAN };
             Box::new(move |element| match (element - peak) - log {
-                value if operator == Operator::LogSoftmax => {
+                value if rule == Normalization::LogSoftmax => {
                     (value, error + 2.0 * input_error + precision.ulp(value))
                 }
                 value => (value.exp(), precision.like(2e-6) * (-log).exp() + 2.0 * input_error * value.exp()),
             })
         }
-        Operator::LpNormalization => {
+        Normalization::ByNorm => {
             let divisor = greatest([norm(x.iter().copied(), descriptor.p), epsilon].into_iter());
             Box::new(move |element| {
                 if divisor == 0.0 {
@@ -181,7 +182,7 @@ pub fn normalize(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
                 }
             })
         }
-        _ => {
+        Normalization::ByMoments => {
             let mean =
                 if operator == Operator::RMSNormalization { 0.0 } else { sum(x.iter().copied()) / count };
             // What rounding the mean to float64 lost.
