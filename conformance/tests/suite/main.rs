@@ -22,6 +22,7 @@ mod partials;
 mod properties;
 mod rules;
 mod strides;
+mod tables;
 
 use std::process::ExitCode;
 
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
     large::add(&mut suite);
     // Most of Vulkan's own tests make a device of their own, whichever is under test.
     let own: &[fn(&mut harness::Suite)] = if harness::on_cpu() {
-        &[cpu::add]
+        &[cpu::add, tables::add]
     } else {
         &[faults::add, embedding::add, addresses::add, images::add, abi::add]
     };

@@ -145,6 +145,8 @@ pub struct Plugin {
 
 // SAFETY: the only pointer to data is a static string.
 unsafe impl Sync for Plugin {}
+// SAFETY: as above.
+unsafe impl Send for Plugin {}
 
 /// The type of the library's one export, vkreduce_plugin_entry.
 pub type Entry = unsafe extern "C" fn() -> *const Plugin;

@@ -5,6 +5,7 @@ mod operation;
 mod partials;
 mod plugin;
 mod runtime;
+mod tables;
 
 use std::ffi::{CString, c_void};
 

@@ -5,7 +5,7 @@ use super::operation::slices;
 use crate::{Descriptor, Error, Result, Slot, abi};
 
 impl Plugin {
-    fn partials(&self) -> Result<&abi::Partials> {
+    fn partials(&self) -> Result<abi::Partials> {
         // SAFETY: that name stands for that table.
         unsafe { self.extension(abi::VKR_EXTENSION_PARTIALS) }
     }

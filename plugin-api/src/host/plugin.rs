@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Features;
+use super::tables::{self, Table};
 use crate::abi::{self, Versioned};
 use crate::{Descriptor, DeviceKind, Error, Operator, Result, Slot, Status, Type};
 
 /// A loaded plugin. Clones share it.
 #[derive(Clone)]
 pub struct Plugin {
-    table: &'static abi::Plugin,
+    table: Arc<abi::Plugin>,
     _library: Option<Arc<libloading::Library>>,
 }
 
@@ -81,21 +82,26 @@ impl Plugin {
         // SAFETY: every version of the table begins with its size and its version; the rest is read after those.
         unsafe {
             let table = entry();
-            match table.cast::<[u32; 2]>().as_ref() {
-                Some(&[size, abi::VKR_ABI_VERSION]) if size as usize >= size_of::<abi::Plugin>() => {
-                    Ok(Self { table: &*table, _library: None })
-                }
-                _ => Err(Error::new(
+            let Some(&[size, abi::VKR_ABI_VERSION]) = table.cast::<[u32; 2]>().as_ref() else {
+                return Err(Error::new(
                     Status::WrongVersion,
                     format!("the plugin does not have version {} of the ABI", abi::VKR_ABI_VERSION),
-                )),
-            }
+                ));
+            };
+            let table = Table::copy_of(table).ok_or_else(|| {
+                let least = abi::Plugin::LEAST;
+                Error::new(
+                    Status::WrongVersion,
+                    format!("the plugin's table has {size} bytes: the least is {least}"),
+                )
+            })?;
+            Ok(Self { table: Arc::new(table), _library: None })
         }
     }
 
-    /// The C function table.
+    /// The C function table. Its `size` is the plugin's own: a call past that fails with [`Status::Unsupported`].
     pub fn table(&self) -> &abi::Plugin {
-        self.table
+        &self.table
     }
 
     /// What the registry says of an operator.
@@ -132,25 +138,41 @@ impl Plugin {
         if status == Status::Ok {
             return Ok(());
         }
+        if tables::take_stand_in_failure() && status == Status::Unsupported {
+            // SAFETY: the version is a static string.
+            let version = unsafe { CStr::from_ptr(self.table.version) }.to_string_lossy();
+            return Err(Error::unsupported(format!(
+                "the plugin, of release {version}, is too old for this call"
+            )));
+        }
         // SAFETY: the message is valid until the next failure on this thread.
         Err(Error::new(status, unsafe { CStr::from_ptr((self.table.last_error)()) }.to_string_lossy()))
     }
 
-    pub(super) fn runtime(&self) -> Result<&abi::Runtime> {
+    pub(super) fn runtime(&self) -> Result<abi::Runtime> {
         // SAFETY: that name stands for that table.
         unsafe { self.extension(abi::VKR_EXTENSION_RUNTIME) }
     }
 
-    pub(super) fn draft(&self) -> Result<&abi::Draft> {
+    pub(super) fn draft(&self) -> Result<abi::Draft> {
         // SAFETY: that name stands for that table.
         unsafe { self.extension(abi::VKR_EXTENSION_DRAFT) }
     }
 
     /// # Safety
     /// `T` is the table that `name` stands for.
-    pub(super) unsafe fn extension<T>(&self, name: &CStr) -> Result<&T> {
-        // SAFETY: by the caller's promise; the table lives as long as the library.
-        unsafe { (self.table.extension)(name.as_ptr()).cast::<T>().as_ref() }
-            .ok_or_else(|| Error::unsupported(format!("the plugin lacks the extension {name:?}")))
+    pub(super) unsafe fn extension<T: Table>(&self, name: &CStr) -> Result<T> {
+        // SAFETY: the name is a C string.
+        let table = unsafe { (self.table.extension)(name.as_ptr()) };
+        if table.is_null() {
+            return Err(Error::unsupported(format!("the plugin lacks the extension {name:?}")));
+        }
+        // SAFETY: by the caller's promise.
+        unsafe { T::copy_of(table.cast()) }.ok_or_else(|| {
+            Error::unsupported(format!(
+                "the plugin's table for {name:?} is too short: the least is {} bytes",
+                T::LEAST
+            ))
+        })
     }
 }
