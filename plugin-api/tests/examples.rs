@@ -29,7 +29,7 @@ fn run(program: &Path) -> String {
     printed(Command::new(program).arg(plugin()).arg("--validate").env("NODEVICE_SELECT", "1"))
 }
 
-fn run_c(source: &str, linked: Option<PathBuf>) -> String {
+fn run_c(source: &str, header_folder: &str, linked: Option<PathBuf>) -> String {
     let folder = tempfile::tempdir().unwrap();
     let (program, mut compiler) = (folder.path().join("example"), Command::new("cc"));
     if let Some(sdk) = std::env::var_os("VULKAN_SDK").map(PathBuf::from) {
@@ -42,7 +42,8 @@ fn run_c(source: &str, linked: Option<PathBuf>) -> String {
         "-Wextra",
         "-Werror",
         "-O1",
-        "-Iinclude",
+        "-I",
+        header_folder,
         source,
         "examples/c/gpu.c",
     ]);
@@ -50,19 +51,21 @@ fn run_c(source: &str, linked: Option<PathBuf>) -> String {
     run(&program)
 }
 
-#[test]
-fn first_reduction_in_c() {
-    assert_eq!(run_c("examples/c/first.c", None), "3 12\n");
+fn check_c_examples(header_folder: &str) {
+    assert_eq!(run_c("examples/c/first.c", header_folder, None), "3 12\n");
+    assert_eq!(run_c("examples/c/frames.c", header_folder, None), FRAMES);
+    assert_eq!(run_c("examples/c/cpu.c", header_folder, Some(plugin())), "3 12\n");
 }
 
 #[test]
-fn frames_in_c() {
-    assert_eq!(run_c("examples/c/frames.c", None), FRAMES);
+fn the_c_examples() {
+    check_c_examples("include");
 }
 
+/// That header is a copy of release 0.1.0's, and is never edited.
 #[test]
-fn on_the_cpu_in_c() {
-    assert_eq!(run_c("examples/c/cpu.c", Some(plugin())), "3 12\n");
+fn the_c_examples_built_against_the_released_header() {
+    check_c_examples("tests/released");
 }
 
 #[test]
