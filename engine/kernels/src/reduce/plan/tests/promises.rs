@@ -157,7 +157,7 @@ fn every_dispatch_is_within_the_limits_of_its_device() {
     ];
     let random = &mut Pcg64::seed_from_u64(5);
     for limits in devices.iter().cycle().take(70_000) {
-        let descriptor = random_descriptor(random, 31.0);
+        let descriptor = random_descriptor(random, operators(), 31.0);
         let plan = plan_on(limits, &descriptor);
         let input = &descriptor.views[&Slot::Input];
         // A box of reduced axes is consecutive, which takes too many boxes where the walk crosses a huge tensor's layout.
@@ -190,7 +190,7 @@ fn every_dispatch_is_within_the_limits_of_its_device() {
 fn the_order_of_operations_does_not_follow_the_batch() {
     let random = &mut Pcg64::seed_from_u64(6);
     for limits in [NVIDIA, LAVAPIPE].iter().cycle().take(20_000) {
-        let item = random_descriptor(random, 24.0);
+        let item = random_descriptor(random, operators(), 24.0);
         let (input, pitch) = (&item.views[&Slot::Input], *[1, 1, 4, 6, 7, 64].choose(random).unwrap());
         let (shape, axes) = (input.shape.as_ref().unwrap(), item.axes.iter().map(|axis| axis + 1));
         let axes: Vec<i64> = [1].into_iter().chain(axes).collect();
@@ -227,7 +227,7 @@ fn channels_that_a_shader_cannot_count_are_refused() {
 fn a_dispatch_binds_just_what_its_shader_reaches() {
     let (random, mut templates) = (&mut Pcg64::seed_from_u64(7), HashMap::new());
     for limits in [NVIDIA, LAVAPIPE].iter().cycle().take(300) {
-        let descriptor = random_fused_descriptor(random, 24.0);
+        let descriptor = random_fused_descriptor(random, operators(), 24.0);
         for dispatch in plan_on(limits, &descriptor).unwrap().program().dispatches {
             let (shader, constants) = (dispatch.pipeline.shader, &dispatch.pipeline.constants);
             let template = templates.entry(shader).or_insert_with(|| shader.template().unwrap());

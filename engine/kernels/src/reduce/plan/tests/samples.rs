@@ -15,8 +15,12 @@ pub fn operators() -> impl Iterator<Item = Operator> {
 }
 
 /// Log-uniform extents, with up to 2^`most_bits` elements in all.
-pub fn random_descriptor(random: &mut Pcg64, most_bits: f64) -> Descriptor {
-    let operator = *operators().collect::<Vec<_>>().choose(random).unwrap();
+pub fn random_descriptor(
+    random: &mut Pcg64,
+    operators: impl Iterator<Item = Operator>,
+    most_bits: f64,
+) -> Descriptor {
+    let operator = *operators.collect::<Vec<_>>().choose(random).unwrap();
     let narrow = |dtype: &Type| dtype.is_float() && dtype.size() <= 4;
     let (all, mut types): (bool, Vec<_>) = (random.random(), Entry::of(operator).types().collect());
     if !all && types.iter().any(narrow) {
@@ -47,8 +51,12 @@ pub fn random_descriptor(random: &mut Pcg64, most_bits: f64) -> Descriptor {
 }
 
 /// The same with any of the further tensors and options that the operator takes.
-pub fn random_fused_descriptor(random: &mut Pcg64, most_bits: f64) -> Descriptor {
-    let mut descriptor = random_descriptor(random, most_bits);
+pub fn random_fused_descriptor(
+    random: &mut Pcg64,
+    operators: impl Iterator<Item = Operator>,
+    most_bits: f64,
+) -> Descriptor {
+    let mut descriptor = random_descriptor(random, operators, most_bits);
     let (operator, input) = (descriptor.operator, descriptor.views[&Slot::Input].clone());
     let shape = input.shape.clone().unwrap();
     for slot in Entry::of(operator).slots().skip(2) {

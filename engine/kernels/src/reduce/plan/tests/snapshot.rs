@@ -7,15 +7,20 @@ use std::fmt::Write;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use vkreduce_api::{Descriptor, Slot};
+use vkreduce_api::{Descriptor, Operator, Slot};
 use vkreduce_program::{Dispatch, Limits, Resource};
 use vkreduce_shaders::Shader;
 use vkreduce_shaders::reduce::Constants;
 
 use super::devices::{NVIDIA, plan_on};
-use super::samples::{random_fused_descriptor, workloads};
+use super::samples::{operators, random_fused_descriptor, workloads};
 
 const RANDOM_SHAPES: usize = 400;
+
+/// A fixed list, since one operator more would change every shape that is drawn.
+fn drawn_operators() -> impl Iterator<Item = Operator> {
+    operators().filter(|&operator| operator as u32 <= Operator::LpNormalization as u32)
+}
 
 /// The constants that are not zero, by name, so that adding or moving a constant changes no checksum.
 fn constants(dispatch: &Dispatch) -> Vec<(&'static str, &[u32])> {
@@ -73,7 +78,7 @@ fn plans(limits: &Limits) -> String {
     }
     let random = &mut Pcg64::seed_from_u64(13);
     for _ in 0..RANDOM_SHAPES {
-        let descriptor = random_fused_descriptor(random, 29.0);
+        let descriptor = random_fused_descriptor(random, drawn_operators(), 29.0);
         let (operator, input) = (descriptor.operator, &descriptor.views[&Slot::Input]);
         let (shape, axes) = (input.shape.as_ref().unwrap(), &descriptor.axes);
         writeln!(
