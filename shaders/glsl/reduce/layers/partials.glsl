@@ -29,8 +29,9 @@ void writePartials(uint partial) {
 
 // Lane L folds the partials L, L + lanes, ... Several loads are in flight at once: a merge is all latency. For the
 // same reason one past the end is loaded as the last and then left out, rather than put in a branch.
-void foldPartials(uint count) {
+void foldPartials() {
     const uint AT_ONCE = RESULTS == 1 ? 4 : 2;
+    uint count = push.partials;
     EACH(result, RESULTS) states[result] = identity();
     [[dont_unroll]] for (uint first = me.lane; first < count; first += AT_ONCE * me.lanes) {
         State partials[AT_ONCE * RESULTS];

@@ -61,7 +61,7 @@ void foldOwnPart() {
     case FROM_TILE: foldOnlyTile(); break;
     case FROM_CHUNK: foldChunk(me.chunk * push.chunkSteps); break;
     case FROM_ALL_CHUNKS: foldAllChunks(me.chunk * push.chunkSteps); break;
-    case FROM_PARTIALS: foldPartials(push.firstPartial); break;
+    case FROM_PARTIALS: foldPartials(); break;
     case FROM_MERGED_PARTIALS: EACH(result, RESULTS) states[result] = readPartial(result, 0); return;
     }
     mergeLanes();
@@ -78,7 +78,7 @@ bool reduceSegments() {
     }
     if (!LAST_MERGES) return true;
     if (!handInChunk()) return false;
-    foldPartials(push.partials);
+    foldPartials();
     mergeLanes();
     return true;
 }

@@ -127,12 +127,7 @@ fn push_constants(work: &Work, grid: &Grid, table: &[u32]) -> Push {
         outer_teams: small(digits.outer_teams),
         outer_lanes: small(digits.outer_lanes),
         partials: work.pass.partials().map_or(1, |partials| partials.per_segment as u32),
-        first_partial: match work.pass {
-            Pass::ToPartials { first, .. } => first as u32,
-            Pass::SecondRead { follows_merge: true, .. } => 1,
-            Pass::Merge(partials) | Pass::SecondRead { partials, .. } => partials.per_segment as u32,
-            _ => 0,
-        },
+        first_partial: if let Pass::ToPartials { first, .. } = work.pass { first as u32 } else { 0 },
         table: Default::default(),
     };
     push.table[..table.len()].copy_from_slice(table);
