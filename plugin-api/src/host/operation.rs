@@ -2,7 +2,9 @@
 
 use std::ffi::c_void;
 
-use super::{Buffer, Context, Owned, collect};
+use super::buffer::Buffer;
+use super::context::Context;
+use super::owned::{Owned, collect};
 use crate::abi::{self, Versioned};
 use crate::{Error, Result, Slot, Status, Type};
 

@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_char, c_void};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Features;
 use super::tables::{self, Table};
 use crate::abi::{self, Versioned};
 use crate::{Descriptor, DeviceKind, Error, Operator, Result, Slot, Status, Type};
@@ -26,6 +25,17 @@ pub struct OperatorInfo {
     pub slots: Vec<Slot>,
     /// The descriptor flags that it takes.
     pub flags: u32,
+}
+
+/// A set of `abi::VKR_FEATURE` bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Features(pub u32);
+
+impl Features {
+    /// Whether all of `bits` are in the set.
+    pub fn has(self, bits: u32) -> bool {
+        self.0 & bits == bits
+    }
 }
 
 /// A device. The fields are those of [`abi::DeviceInfo`].

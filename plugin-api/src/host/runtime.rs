@@ -1,19 +1,12 @@
-//! Buffers, transfers and runs on the plugin's own device.
+//! Runs on the plugin's own device, and its pipeline cache.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Binding, Context, Owned, collect};
+use super::context::Context;
+use super::operation::Binding;
+use super::owned::collect;
+use crate::Result;
 use crate::abi::{self, Versioned};
-use crate::{Error, Result, Slot, Status};
-
-/// Device memory that the plugin owns. Clones share it.
-#[derive(Clone)]
-pub struct Buffer {
-    object: Arc<Owned<abi::Buffer>>,
-    bytes: u64,
-    context: Context,
-}
 
 /// What a run cost.
 #[derive(Clone, Copy, Debug)]
@@ -28,22 +21,6 @@ pub struct Timing {
 }
 
 impl Context {
-    /// Allocates device memory, whose contents are undefined.
-    pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
-        let runtime = self.plugin().runtime()?;
-        // SAFETY: the context is alive.
-        let allocate = |out| unsafe { (runtime.allocate)(self.raw(), bytes, out) };
-        let object = Arc::new(Owned::create(self.plugin(), runtime.destroy_buffer, allocate)?);
-        Ok(Buffer { object, bytes, context: self.clone() })
-    }
-
-    /// Allocates a buffer that holds `data`.
-    pub fn upload(&self, data: &[u8]) -> Result<Buffer> {
-        let buffer = self.allocate(data.len() as u64)?;
-        buffer.write(0, data)?;
-        Ok(buffer)
-    }
-
     /// Runs bindings in order, with a barrier between them, and waits for them.
     pub fn run(&self, bindings: &[&Binding]) -> Result<Timing> {
         let raw: Vec<_> = bindings.iter().map(|binding| binding.object.raw.cast_const()).collect();
@@ -64,50 +41,5 @@ impl Context {
         let runtime = self.plugin().runtime()?;
         // SAFETY: the context is alive.
         collect(self.plugin(), |sink, user| unsafe { (runtime.save_cache)(self.raw(), sink, user) })
-    }
-}
-
-impl Buffer {
-    /// The length that was asked for.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    /// Copies `data` to the buffer at `offset`.
-    pub fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
-        let plugin = &self.object.plugin;
-        let upload = plugin.runtime()?.upload;
-        // SAFETY: the buffer is alive, and the plugin checks the range.
-        plugin.check(unsafe { upload(self.object.raw, offset, data.as_ptr().cast(), data.len() as u64) })
-    }
-
-    /// Fills `data` from the buffer at `offset`.
-    pub fn read(&self, offset: u64, data: &mut [u8]) -> Result<()> {
-        let plugin = &self.object.plugin;
-        let download = plugin.runtime()?.download;
-        // SAFETY: as in `write`.
-        plugin
-            .check(unsafe { download(self.object.raw, offset, data.as_mut_ptr().cast(), data.len() as u64) })
-    }
-
-    /// Copies the whole buffer to the host.
-    pub fn download(&self) -> Result<Vec<u8>> {
-        let mut data = Vec::new();
-        data.try_reserve_exact(self.bytes as usize).map_err(|_| {
-            Error::new(Status::OutOfMemory, format!("no host memory for a download of {} bytes", self.bytes))
-        })?;
-        data.resize(self.bytes as usize, 0);
-        self.read(0, &mut data)?;
-        Ok(data)
-    }
-
-    pub(super) fn memory(&self, context: &Context, slot: Slot) -> Result<abi::Memory> {
-        if context.raw() != self.context.raw() {
-            return Err(Error::invalid(format!("the buffer for {slot} belongs to another context")));
-        }
-        let (plugin, mut memory) = (&self.object.plugin, abi::Memory::blank());
-        // SAFETY: the buffer is alive and `memory` is a sized struct.
-        plugin.check(unsafe { (plugin.runtime()?.memory)(self.object.raw, slot as u32, &mut memory) })?;
-        Ok(memory)
     }
 }
