@@ -26,6 +26,8 @@ pub struct Restrictions {
     pub least_limits: bool,
     /// Whether to plan as for NVIDIA, and to use addresses as there.
     pub nvidia_tuning: bool,
+    /// Whether to let the driver contract arithmetic, as on MoltenVK.
+    pub contraction: bool,
 }
 
 impl Restrictions {
@@ -86,13 +88,14 @@ impl Context {
             Instance::create(options.loader, validation.map(|_| &log), validation.unwrap_or_default())
         }?;
         let physical = Physical::select(&instance, options.selector)?;
-        let mut features = physical.features()? & !restrictions.missing_features;
-        if !physical.prefers_addresses() && !restrictions.nvidia_tuning {
+        let mut features = physical.features() & !restrictions.missing_features;
+        if !physical.quirks().is_measured_nvidia && !restrictions.nvidia_tuning {
             features &= !VKR_FEATURE_BUFFER_ADDRESSES;
         }
-        let (limits, pins_subgroups) = physical.limits(features)?;
-        let limits = restrictions.apply(limits);
-        let description = Description { subgroup_size: limits.subgroup_size, ..physical.describe(features)? };
+        let limits = restrictions.apply(physical.limits(features));
+        let mut rules = physical.rules(features);
+        rules.allows_contraction |= restrictions.contraction;
+        let description = Description { subgroup_size: limits.subgroup_size, ..physical.describe(features) };
         let (family, timestamp_bits) = physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
         let raw = Device::create(&instance, &physical, family, features)?;
@@ -115,7 +118,7 @@ impl Context {
         let own_cache =
             device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }, "pipeline cache")?;
         let queue = Queue::new(&device, family, timestamp_bits, properties.limits.timestamp_period)?;
-        let pipelines = Pipelines::new(device.clone(), own_cache.raw, pins_subgroups);
+        let pipelines = Pipelines::new(device.clone(), own_cache.raw, rules);
         let context = Self::new(device, description, limits, properties, pipelines);
         Ok(Arc::new(Self { queue: Some(Mutex::new(queue)), own_cache: Some(own_cache), ..context }))
     }
@@ -131,15 +134,15 @@ impl Context {
             return Err(Error::invalid("`device` is null in the VkrVulkanDevice"));
         }
         let physical = Physical::new(&instance, raw_physical)?;
-        let (description, properties) = (physical.describe(host.features)?, physical.properties);
-        let (limits, pins_subgroups) = physical.limits(host.features)?;
+        let (description, properties) = (physical.describe(host.features), physical.properties);
+        let (limits, rules) = (physical.limits(host.features), physical.rules(host.features));
         // SAFETY: by the caller's promise.
         let raw =
             unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };
         let addresses = description.features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
         let device = Device::new(instance, raw_physical, raw, false, addresses, log)?;
         let pipelines =
-            Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), pins_subgroups);
+            Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), rules);
         Ok(Arc::new(Self::new(device, description, limits, properties, pipelines)))
     }
 

@@ -147,7 +147,7 @@ impl Device {
             info = info.push_next(&mut addresses);
         }
         // Vulkan requires it wherever it is offered, as it is by MoltenVK.
-        if physical.has_extension(ash::khr::portability_subset::NAME)? {
+        if physical.has_extension(ash::khr::portability_subset::NAME) {
             extensions.push(ash::khr::portability_subset::NAME.as_ptr());
         }
         // SAFETY: the device has these features, and all that `info` points to outlives the call.

@@ -15,6 +15,8 @@ mod physical;
 mod pipelines;
 mod prepared;
 mod queue;
+mod quirks;
+mod rules;
 mod runtime;
 mod support;
 

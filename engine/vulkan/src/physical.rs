@@ -1,4 +1,4 @@
-//! Physical devices: what they offer, which to take, and what is known of their drivers.
+//! Physical devices: what they offer, and which to take.
 
 use std::ffi::CStr;
 
@@ -11,38 +11,18 @@ use vkreduce_api::{DeviceKind, Error, Result, Status};
 use vkreduce_program::{Description, Limits, Profile};
 
 use crate::instance::{Checks, Instance};
+use crate::quirks::Quirks;
+use crate::rules::Rules;
 use crate::support::Checked;
-
-const NVIDIA: u32 = 0x10de;
 
 /// A shader's own 128 bytes of push constants, and twelve addresses.
 const PUSH_BYTES_WITH_ADDRESSES: u32 = 224;
-
-/// What is known of a vendor's drivers.
-#[derive(Clone, Copy)]
-struct Quirks {
-    /// Intel's drivers and MoltenVK can report one subgroup size and run another, unless it is pinned.
-    subgroup_size_varies: bool,
-    /// Vulkan leaves float16 rounding and the bits of a NaN to the driver. Set where the tests `rules/rounding`,
-    /// `rules/widening` and `rules/nan_rounding` have passed with the shaders' option NATIVE_HALF.
-    native_half: bool,
-}
-
-impl Quirks {
-    fn of(vendor: u32) -> Self {
-        const INTEL: u32 = 0x8086;
-        const APPLE: u32 = 0x106b;
-        Self {
-            subgroup_size_varies: [INTEL, APPLE].contains(&vendor) || cfg!(target_vendor = "apple"),
-            native_half: vendor == NVIDIA,
-        }
-    }
-}
 
 pub(crate) struct Physical<'a> {
     instance: &'a Instance,
     pub raw: vk::PhysicalDevice,
     pub properties: vk::PhysicalDeviceProperties,
+    extensions: Vec<vk::ExtensionProperties>,
     selector: String,
 }
 
@@ -51,7 +31,9 @@ pub(crate) struct Physical<'a> {
 impl<'a> Physical<'a> {
     pub fn new(instance: &'a Instance, raw: vk::PhysicalDevice) -> Result<Self> {
         let properties = unsafe { instance.raw.get_physical_device_properties(raw) };
-        let physical = Self { instance, raw, properties, selector: String::new() };
+        let extensions = unsafe { instance.raw.enumerate_device_extension_properties(raw) }
+            .or_name("vkEnumerateDeviceExtensionProperties")?;
+        let physical = Self { instance, raw, properties, extensions, selector: String::new() };
         if properties.api_version < vk::API_VERSION_1_1 {
             return Err(Error::unsupported(format!(
                 "{} has only Vulkan 1.0, and 1.1 is needed",
@@ -65,10 +47,12 @@ impl<'a> Physical<'a> {
     fn all(instance: &'a Instance) -> Result<Vec<Self>> {
         let all =
             unsafe { instance.raw.enumerate_physical_devices() }.or_name("vkEnumeratePhysicalDevices")?;
-        let usable = all
-            .into_iter()
-            .filter_map(|raw| Self::new(instance, raw).ok())
-            .filter(|device| device.queue_family().is_some());
+        let is_recent = |&raw: &vk::PhysicalDevice| {
+            unsafe { instance.raw.get_physical_device_properties(raw) }.api_version >= vk::API_VERSION_1_1
+        };
+        let recent = all.into_iter().filter(is_recent).map(|raw| Self::new(instance, raw));
+        let usable =
+            recent.collect::<Result<Vec<_>>>()?.into_iter().filter(|device| device.queue_family().is_some());
         Ok(usable
             .enumerate()
             .map(|(index, device)| Self { selector: format!("vulkan:{index}"), ..device })
@@ -113,34 +97,52 @@ impl<'a> Physical<'a> {
         Some((index as u32, families[index].timestamp_valid_bits))
     }
 
-    pub fn has_extension(&self, name: &CStr) -> Result<bool> {
-        let all = unsafe { self.instance.raw.enumerate_device_extension_properties(self.raw) };
-        Ok(all
-            .or_name("vkEnumerateDeviceExtensionProperties")?
-            .iter()
-            .any(|one| one.extension_name_as_c_str() == Ok(name)))
+    pub fn has_extension(&self, name: &CStr) -> bool {
+        self.extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+    }
+
+    /// One group of properties, of Vulkan 1.1.
+    fn core_properties<T: vk::ExtendsPhysicalDeviceProperties2 + Default>(&self) -> T {
+        let mut group = T::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut group);
+        unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
+        group
+    }
+
+    /// Those of an extension, if the device has it. They can be read without enabling it.
+    fn properties_of<T: vk::ExtendsPhysicalDeviceProperties2 + Default>(
+        &self,
+        extension: &CStr,
+    ) -> Option<T> {
+        self.has_extension(extension).then(|| self.core_properties())
+    }
+
+    pub fn quirks(&self) -> Quirks {
+        let driver =
+            self.properties_of::<vk::PhysicalDeviceDriverProperties>(ash::khr::driver_properties::NAME);
+        Quirks::of(driver.map(|driver| driver.driver_id))
     }
 
     /// The feature bits that could be enabled.
-    pub fn features(&self) -> Result<u32> {
+    pub fn features(&self) -> u32 {
         let mut storage = vk::PhysicalDevice16BitStorageFeatures::default();
         let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
         let mut addresses = vk::PhysicalDeviceBufferDeviceAddressFeatures::default();
         let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut storage);
-        if self.has_extension(ash::khr::buffer_device_address::NAME)? && self.has_room_for_addresses() {
+        if self.has_extension(ash::khr::buffer_device_address::NAME) && self.has_room_for_addresses() {
             all = all.push_next(&mut addresses);
         }
-        if self.has_extension(ash::ext::subgroup_size_control::NAME)? {
+        if self.has_extension(ash::ext::subgroup_size_control::NAME) {
             all = all.push_next(&mut control);
         }
         unsafe { self.instance.raw.get_physical_device_features2(self.raw, &mut all) };
-        Ok((all.features.shader_float64 * VKR_FEATURE_FLOAT64)
+        (all.features.shader_float64 * VKR_FEATURE_FLOAT64)
             | (all.features.shader_int16 * addresses.buffer_device_address * VKR_FEATURE_BUFFER_ADDRESSES)
             | (storage.storage_buffer16_bit_access * VKR_FEATURE_STORAGE_16BIT)
             | (control.subgroup_size_control
                 * control.compute_full_subgroups
                 * VKR_FEATURE_SUBGROUP_SIZE_CONTROL)
-            | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS))
+            | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS)
     }
 
     fn has_room_for_addresses(&self) -> bool {
@@ -152,48 +154,44 @@ impl<'a> Physical<'a> {
         if self.has_room_for_addresses() { features } else { features & !VKR_FEATURE_BUFFER_ADDRESSES }
     }
 
-    /// Whether buffer addresses are known to be faster than descriptors.
-    pub fn prefers_addresses(&self) -> bool {
-        self.properties.vendor_id == NVIDIA
+    fn profile(&self) -> Profile {
+        if !self.quirks().is_measured_nvidia {
+            return Profile::Unmeasured;
+        }
+        self.properties_of::<vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV>(
+            ash::nv::shader_sm_builtins::NAME,
+        )
+        .map_or(Profile::HOPPER, |builtins| Profile::Nvidia { multiprocessors: builtins.shader_sm_count })
     }
 
-    fn profile(&self) -> Result<Profile> {
-        if self.properties.vendor_id != NVIDIA {
-            return Ok(Profile::Unmeasured);
-        }
-        if !self.has_extension(ash::nv::shader_sm_builtins::NAME)? {
-            return Ok(Profile::HOPPER);
-        }
-        // An extension's properties can be read without enabling it.
-        let mut builtins = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
-        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut builtins);
-        unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
-        Ok(Profile::Nvidia { multiprocessors: builtins.shader_sm_count })
+    /// The most subgroups in a workgroup, if with `features` a pipeline can require that they are full and of one size.
+    fn most_pinned_subgroups(&self, features: u32) -> Option<u32> {
+        let control = (features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0)
+            .then(|| self.core_properties::<vk::PhysicalDeviceSubgroupSizeControlProperties>())?;
+        let can_pin = control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
+        can_pin.then_some(control.max_compute_workgroup_subgroups)
     }
 
-    /// The limits with `features` enabled, and whether pipelines pin their subgroup size.
-    pub fn limits(&self, features: u32) -> Result<(Limits, bool)> {
-        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
-        let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
-        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
-        if features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0 {
-            all = all.push_next(&mut control);
+    /// How pipelines are made with `features` enabled.
+    pub fn rules(&self, features: u32) -> Rules {
+        Rules {
+            pins_subgroups: self.most_pinned_subgroups(features).is_some(),
+            allows_contraction: self.quirks().no_contraction_is_slow,
         }
-        unsafe { self.instance.raw.get_physical_device_properties2(self.raw, &mut all) };
+    }
 
-        let (limits, quirks) = (&self.properties.limits, Quirks::of(self.properties.vendor_id));
-        let pinned = control.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
-        let shuffles = subgroups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+    /// The limits with `features` enabled.
+    pub fn limits(&self, features: u32) -> Limits {
+        let subgroups = self.core_properties::<vk::PhysicalDeviceSubgroupProperties>();
+        let (limits, quirks) = (&self.properties.limits, self.quirks());
+        let most_pinned = self.most_pinned_subgroups(features);
+        let has_shuffles = subgroups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
             && subgroups
                 .supported_operations
-                .contains(vk::SubgroupFeatureFlags::BASIC | vk::SubgroupFeatureFlags::SHUFFLE)
-            && (pinned || !quirks.subgroup_size_varies);
-        let pinned_size = if pinned {
-            control.max_compute_workgroup_subgroups.saturating_mul(subgroups.subgroup_size)
-        } else {
-            u32::MAX
-        };
-        let limits = Limits {
+                .contains(vk::SubgroupFeatureFlags::BASIC | vk::SubgroupFeatureFlags::SHUFFLE);
+        let subgroups_are_full = most_pinned.is_some() || quirks.fills_subgroups;
+        let pinned_size = most_pinned.map_or(u32::MAX, |most| most.saturating_mul(subgroups.subgroup_size));
+        Limits {
             workgroup_size: limits
                 .max_compute_work_group_invocations
                 .min(limits.max_compute_work_group_size[0])
@@ -202,31 +200,29 @@ impl<'a> Physical<'a> {
             binding_bytes: limits.max_storage_buffer_range,
             grid: limits.max_compute_work_group_count,
             storage_buffers: limits.max_per_stage_descriptor_storage_buffers,
-            subgroup_size: if shuffles { subgroups.subgroup_size } else { 0 },
+            subgroup_size: if has_shuffles && subgroups_are_full { subgroups.subgroup_size } else { 0 },
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
             native_half: quirks.native_half,
-            profile: self.profile()?,
-        };
-        Ok((limits, pinned))
+            profile: self.profile(),
+        }
     }
 
-    pub fn describe(&self, features: u32) -> Result<Description> {
+    pub fn describe(&self, features: u32) -> Description {
         let memory = unsafe { self.instance.raw.get_physical_device_memory_properties(self.raw) };
         let heaps = memory
             .memory_heaps_as_slice()
             .iter()
             .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let software = self.properties.device_type == vk::PhysicalDeviceType::CPU;
-        let (limits, _) = self.limits(features)?;
-        Ok(Description {
+        Description {
             kind: if software { DeviceKind::Software } else { DeviceKind::Gpu },
             features: self.usable(features),
-            subgroup_size: limits.subgroup_size,
+            subgroup_size: self.limits(features).subgroup_size,
             memory: heaps.map(|heap| heap.size).max().unwrap_or(0),
             name: self.name(),
             selector: self.selector.clone(),
-        })
+        }
     }
 }
 
@@ -234,7 +230,7 @@ impl<'a> Physical<'a> {
 pub fn devices() -> Result<Vec<Description>> {
     // SAFETY: the loader is the system's.
     let instance = unsafe { Instance::create(None, None, Checks::default()) }?;
-    Physical::all(&instance)?.iter().map(|device| device.describe(device.features()?)).collect()
+    Ok(Physical::all(&instance)?.iter().map(|device| device.describe(device.features())).collect())
 }
 
 /// The features of the host's physical device that the plugin would use.
@@ -244,5 +240,5 @@ pub fn devices() -> Result<Vec<Description>> {
 pub unsafe fn wanted_features(host: &abi::VulkanDevice) -> Result<u32> {
     // SAFETY: by the caller's promise.
     let (instance, raw) = unsafe { Instance::borrow(host) }?;
-    Ok(Physical::new(&instance, raw)?.features()? & !(VKR_FEATURE_DEBUG_UTILS | VKR_FEATURE_BUFFER_ADDRESSES))
+    Ok(Physical::new(&instance, raw)?.features() & !(VKR_FEATURE_DEBUG_UTILS | VKR_FEATURE_BUFFER_ADDRESSES))
 }

@@ -8,9 +8,12 @@ use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
 use vkreduce_program::Dispatch;
 use vkreduce_program::PipelineKey;
-use vkreduce_shaders::{Descriptor, DescriptorKind, Pushed, Shader, Specialized, Target, Template};
+use vkreduce_shaders::{
+    Contraction, Descriptor, DescriptorKind, Pushed, Shader, Specialized, Target, Template,
+};
 
 use crate::device::{Device, Object};
+use crate::rules::Rules;
 use crate::support::lock;
 
 /// Makes each value once. Threads that want different values do not wait for each other.
@@ -63,7 +66,7 @@ pub struct Pipeline {
 pub struct Pipelines {
     device: Arc<Device>,
     cache: vk::PipelineCache,
-    pin_subgroups: bool,
+    rules: Rules,
     templates: Memo<Shader, Template>,
     /// By their bindings and the bytes of their push constants.
     layouts: Memo<(Vec<LayoutBinding>, u32), Layout>,
@@ -72,11 +75,11 @@ pub struct Pipelines {
 
 impl Pipelines {
     /// `cache` may be null; otherwise it outlives this.
-    pub fn new(device: Arc<Device>, cache: vk::PipelineCache, pin_subgroups: bool) -> Self {
+    pub fn new(device: Arc<Device>, cache: vk::PipelineCache, rules: Rules) -> Self {
         Self {
             device,
             cache,
-            pin_subgroups,
+            rules,
             templates: Memo(Mutex::default()),
             layouts: Memo(Mutex::default()),
             pipelines: Memo(Mutex::default()),
@@ -120,7 +123,11 @@ impl Pipelines {
             |error| Error::new(Status::Internal, format!("cannot specialize {:?}: {error}", key.shader));
         let template = self.templates.get(key.shader, || key.shader.template().map_err(failed))?;
         let target = Target {
-            contraction: key.shader.contraction(),
+            contraction: if self.rules.allows_contraction {
+                Contraction::Allowed
+            } else {
+                key.shader.contraction()
+            },
             texel_format: key.texel_format,
             addresses_at: self.device.uses_addresses().then_some(own_push_bytes),
         };
@@ -147,7 +154,7 @@ impl Pipelines {
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module.raw)
             .name(c"main");
-        if self.pin_subgroups && key.subgroup_size != 0 {
+        if self.rules.pins_subgroups && key.subgroup_size != 0 {
             stage =
                 stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS).push_next(&mut pin);
         }

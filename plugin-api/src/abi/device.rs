@@ -7,7 +7,7 @@ pub const VKR_FEATURE_FLOAT64: u32 = 1;
 /// Feature: storageBuffer16BitAccess (Vulkan 1.1). Speeds up two-byte types on odd shapes.
 pub const VKR_FEATURE_STORAGE_16BIT: u32 = 2;
 /// Feature: subgroupSizeControl and computeFullSubgroups (Vulkan 1.3 or VK_EXT_subgroup_size_control). Lets
-/// subgroups be used on devices that vary their size.
+/// subgroups be used, which otherwise they are only on NVIDIA's own driver.
 pub const VKR_FEATURE_SUBGROUP_SIZE_CONTROL: u32 = 4;
 /// Feature: the instance extension VK_EXT_debug_utils. Names objects and passes for tools such as RenderDoc.
 pub const VKR_FEATURE_DEBUG_UTILS: u32 = 8;

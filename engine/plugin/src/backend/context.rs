@@ -14,15 +14,15 @@ pub struct Request<'a> {
     pub threads: u32,
     pub cache: &'a [u8],
     pub loader: abi::VoidFn,
-    /// The draft extension's settings. For Vulkan: `features` (a mask); `subgroups`, `least_limits` and
-    /// `nvidia_tuning` (0 or 1); and `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
+    /// The draft extension's settings. For Vulkan: `features` (a mask); `subgroups`, `least_limits`,
+    /// `nvidia_tuning` and `contraction` (0 or 1); and `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
     pub restrict: &'a str,
 }
 
 impl Request<'_> {
     fn for_vulkan(&self) -> Result<OwnDevice<'_>> {
         let (mut features, mut subgroups) = (u64::MAX, 1);
-        let (mut least_limits, mut nvidia_tuning, mut validation) = (0, 0, 0);
+        let (mut least_limits, mut nvidia_tuning, mut contraction, mut validation) = (0, 0, 0, 0);
         settings::apply(
             self.restrict,
             &mut [
@@ -30,6 +30,7 @@ impl Request<'_> {
                 ("subgroups", &mut subgroups),
                 ("least_limits", &mut least_limits),
                 ("nvidia_tuning", &mut nvidia_tuning),
+                ("contraction", &mut contraction),
                 ("validation", &mut validation),
             ],
         )?;
@@ -43,6 +44,7 @@ impl Request<'_> {
             no_subgroups: subgroups == 0,
             least_limits: least_limits != 0,
             nvidia_tuning: nvidia_tuning != 0,
+            contraction: contraction != 0,
         };
         let Self { selector, cache, loader, .. } = *self;
         Ok(OwnDevice { selector, validation: self.validate.then_some(checks), cache, loader, restrictions })

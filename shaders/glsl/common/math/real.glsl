@@ -1,5 +1,7 @@
 // The floating-point accumulator, Real, and the functions that Vulkan lacks or leaves too loose.
 // NaN and infinity are told by their bits, which no driver's fast math can assume away.
+//
+// Most drivers are forbidden to contract or reorder anything. `precise` marks what must stay as written on the others.
 
 #if FLOAT64
 #define Real double
@@ -26,6 +28,18 @@ const uint EXPONENT_BITS = (2 * EXPONENT_BIAS + 1) << EXPONENT_SHIFT;
 #define NEGATIVE_INFINITY fromTopWord(EXPONENT_BITS | 1u << 31)
 #define NAN fromTopWord(0x7fffffffu)
 
+// `precise` spreads to all that a value came from within its function, and on some structs glslang never ends doing so.
+// These keep it to one operation.
+Real differenceAsWritten(Real a, Real b) {
+    precise Real difference = a - b;
+    return difference;
+}
+
+Real productAsWritten(Real a, Real b) {
+    precise Real product = a * b;
+    return product;
+}
+
 bool isFinite(Real x) { return (topWord(x) & EXPONENT_BITS) != EXPONENT_BITS; }
 
 bool isNan(Real x) {
@@ -49,7 +63,7 @@ Real timesPowerOfTwo(Real x, int exponent) {
     const int MOST = int(EXPONENT_BIAS) - 1;
     EACH(i, 2) {
         int part = clamp(exponent, -MOST, MOST);
-        x *= fromTopWord(uint(part + int(EXPONENT_BIAS)) << EXPONENT_SHIFT);
+        x = productAsWritten(x, fromTopWord(uint(part + int(EXPONENT_BIAS)) << EXPONENT_SHIFT));
         exponent -= part;
     }
     return x;
@@ -59,8 +73,8 @@ Real timesPowerOfTwo(Real x, int exponent) {
 struct Compensated { Real high, low; };
 
 Compensated twoSum(Real a, Real b) {
-    Real sum = a + b, fromB = sum - a;
-    return Compensated(sum, (a - (sum - fromB)) + (b - fromB));
+    precise Real sum = a + b, fromB = sum - a, lost = (a - (sum - fromB)) + (b - fromB);
+    return Compensated(sum, lost);
 }
 
 Compensated add(Compensated a, Compensated b) {
@@ -84,7 +98,8 @@ Real root(Real x) {
 // exp to about 1 ULP, by a Taylor series around a multiple of ln 2.
 Real exponential(Real x) {
     Real bounded = clamp(x, -Real(EXPONENT_BIAS), Real(EXPONENT_BIAS));
-    Real twos = floor(bounded * 1.442695 + 0.5), rest = (bounded - twos * LN2_HIGH) - twos * LN2_LOW;
+    Real twos = floor(bounded * 1.442695 + 0.5);
+    precise Real rest = (bounded - twos * LN2_HIGH) - twos * LN2_LOW;
     Real series = 1.0;
     EACH(i, EXP_TERMS) series = fma(series * (Real(1) / Real(EXP_TERMS - i)), rest, Real(1));
     return isNan(x) ? x : timesPowerOfTwo(series, int(twos));

@@ -50,7 +50,7 @@ State merge(State a, State b) {
         b = rescale(b, unit);
     }
     if (a.count == 0.0) a.pivot = b.pivot;
-    Real gap = (b.pivot - a.pivot) + (b.offset - a.offset);
+    Real gap = differenceAsWritten(b.pivot, a.pivot) + (b.offset - a.offset);
     Compensated mean = twoSum(a.pivot, fma(gap, share, a.offset));
     // An infinite mean stays infinite where it is an output.
     if ((IS(AverageInvStdDev) || IS_PRESENT(MEAN)) && !isFinite(gap)) mean = Compensated(0.0, a.offset + b.offset);
