@@ -15,5 +15,6 @@ mod stored;
 pub use catalog::Shader;
 pub use declare::{ConstantType, TABLE_WORDS};
 pub use specialize::{
-    Contraction, Descriptor, DescriptorKind, Error, Pushed, Specialized, Target, Template, TexelFormat,
+    Contraction, Descriptor, DescriptorKind, Error, Pushed, SpecialValues, Specialized, Target, Template,
+    TexelFormat,
 };

@@ -7,7 +7,7 @@ use vkreduce_api::Type;
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
-use vkreduce_shaders::{Shader, Target, TexelFormat, probe};
+use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, probe};
 
 /// Each number gives another mix of the choices.
 fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
@@ -73,6 +73,7 @@ fn spirv_val_accepts_every_shader() {
             };
             let target = Target {
                 contraction: shader.contraction(),
+                special_values: SpecialValues { float32: number % 2 == 0, float64: number % 4 == 0 },
                 texel_format: Some(
                     [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8][index % 3],
                 ),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use gpu_allocator::vulkan::Allocator;
 use vkreduce_api::abi::{
-    VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
+    VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_FLOAT_CONTROLS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
     VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{Error, Result};
@@ -141,6 +141,9 @@ impl Device {
         if features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0 {
             extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
             info = info.push_next(&mut control);
+        }
+        if features & VKR_FEATURE_FLOAT_CONTROLS != 0 {
+            extensions.push(ash::khr::shader_float_controls::NAME.as_ptr());
         }
         if addressed {
             extensions.push(ash::khr::buffer_device_address::NAME.as_ptr());

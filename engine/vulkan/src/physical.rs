@@ -4,11 +4,12 @@ use std::ffi::CStr;
 
 use ash::vk;
 use vkreduce_api::abi::{
-    self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT64,
-    VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+    self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT_CONTROLS,
+    VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{DeviceKind, Error, Result, Status};
 use vkreduce_program::{Description, Limits, Profile};
+use vkreduce_shaders::SpecialValues;
 
 use crate::instance::{Checks, Instance};
 use crate::quirks::Quirks;
@@ -142,6 +143,7 @@ impl<'a> Physical<'a> {
             | (control.subgroup_size_control
                 * control.compute_full_subgroups
                 * VKR_FEATURE_SUBGROUP_SIZE_CONTROL)
+            | (u32::from(self.special_values().float32) * VKR_FEATURE_FLOAT_CONTROLS)
             | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS)
     }
 
@@ -151,7 +153,20 @@ impl<'a> Physical<'a> {
 
     /// Those of `features` that the plugin can make use of here.
     pub fn usable(&self, features: u32) -> u32 {
-        if self.has_room_for_addresses() { features } else { features & !VKR_FEATURE_BUFFER_ADDRESSES }
+        let unless = |is_met: bool, feature: u32| if is_met { 0 } else { feature };
+        features
+            & !unless(self.has_room_for_addresses(), VKR_FEATURE_BUFFER_ADDRESSES)
+            & !unless(self.special_values().float32, VKR_FEATURE_FLOAT_CONTROLS)
+    }
+
+    /// Those that the driver can be told to keep.
+    fn special_values(&self) -> SpecialValues {
+        let controls: vk::PhysicalDeviceFloatControlsProperties =
+            self.properties_of(ash::khr::shader_float_controls::NAME).unwrap_or_default();
+        SpecialValues {
+            float32: controls.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
+            float64: controls.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
+        }
     }
 
     fn profile(&self) -> Profile {
@@ -174,7 +189,9 @@ impl<'a> Physical<'a> {
 
     /// How pipelines are made with `features` enabled.
     pub fn rules(&self, features: u32) -> Rules {
+        let has_float_controls = self.usable(features) & VKR_FEATURE_FLOAT_CONTROLS != 0;
         Rules {
+            special_values: if has_float_controls { self.special_values() } else { SpecialValues::default() },
             pins_subgroups: self.most_pinned_subgroups(features).is_some(),
             allows_contraction: self.quirks().no_contraction_is_slow,
         }
@@ -240,5 +257,11 @@ pub fn devices() -> Result<Vec<Description>> {
 pub unsafe fn wanted_features(host: &abi::VulkanDevice) -> Result<u32> {
     // SAFETY: by the caller's promise.
     let (instance, raw) = unsafe { Instance::borrow(host) }?;
-    Ok(Physical::new(&instance, raw)?.features() & !(VKR_FEATURE_DEBUG_UTILS | VKR_FEATURE_BUFFER_ADDRESSES))
+    // A host may hand the answer back as the features that it enabled, so it must hold none that the host does not know.
+    let known = match host.known_features {
+        0 => VKR_FEATURE_FLOAT64 | VKR_FEATURE_STORAGE_16BIT | VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+        known => known as u32,
+    };
+    let never_asked_for = VKR_FEATURE_DEBUG_UTILS | VKR_FEATURE_BUFFER_ADDRESSES;
+    Ok(Physical::new(&instance, raw)?.features() & known & !never_asked_for)
 }

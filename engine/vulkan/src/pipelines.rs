@@ -128,6 +128,7 @@ impl Pipelines {
             } else {
                 key.shader.contraction()
             },
+            special_values: self.rules.special_values,
             texel_format: key.texel_format,
             addresses_at: self.device.uses_addresses().then_some(own_push_bytes),
         };

@@ -15,6 +15,9 @@ pub const VKR_FEATURE_DEBUG_UTILS: u32 = 8;
 /// every buffer which is bound has SHADER_DEVICE_ADDRESS usage, so `wanted_features` never asks for it. Speeds up small
 /// tensors on NVIDIA. Ignored on a device with fewer than 224 bytes of push constants.
 pub const VKR_FEATURE_BUFFER_ADDRESSES: u32 = 16;
+/// Feature: VK_KHR_shader_float_controls, or Vulkan 1.2 in both the instance and the device. Has the driver keep NaN,
+/// infinity and negative zero, which it may otherwise assume away. Ignored on a device that cannot.
+pub const VKR_FEATURE_FLOAT_CONTROLS: u32 = 32;
 
 /// What a device is.
 #[repr(u32)]
@@ -85,6 +88,9 @@ pub struct VulkanDevice {
     pub device: *mut c_void,
     /// A VkPipelineCache that is not externally synchronised, or 0.
     pub pipeline_cache: u64,
+    /// For `wanted_features`: the VKR_FEATURE bits that the host knows how to enable. It is asked for no others.
+    /// 0 stands for FLOAT64, STORAGE_16BIT and SUBGROUP_SIZE_CONTROL.
+    pub known_features: u64,
 }
 
 /// How to create a context. All but `size` and `abi_version` may be zero.

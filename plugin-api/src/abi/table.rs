@@ -79,8 +79,8 @@ pub struct Plugin {
         visit: Option<unsafe extern "C" fn(user: *mut c_void, device: *const DeviceInfo)>,
         user: *mut c_void,
     ) -> Status,
-    /// Gives the VKR_FEATURE bits that the plugin would like enabled, of those that this physical device has.
-    /// Call it before creating the VkDevice: `device` and `features` in `vulkan` are not read.
+    /// Gives the VKR_FEATURE bits that the plugin would like enabled, of those that this physical device has and
+    /// `known_features` names. Call it before creating the VkDevice: `device` and `features` are not read.
     pub wanted_features: unsafe extern "C" fn(vulkan: *const VulkanDevice, features: *mut u32) -> Status,
     /// Creates a context on the host's device or on one of the plugin's own.
     pub create_context: unsafe extern "C" fn(info: *const ContextInfo, context: *mut *mut Context) -> Status,

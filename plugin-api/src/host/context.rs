@@ -116,14 +116,25 @@ impl Plugin {
         unsafe { self.create(info, log, None) }
     }
 
-    /// What the plugin would like enabled on a physical device. `device` and `features` are not read.
+    /// What the plugin would like enabled on a physical device, of float64, 16-bit storage and subgroup size control.
+    /// `device` and `features` are not read.
     ///
     /// # Safety
     /// The other handles are valid.
     pub unsafe fn wanted_features(&self, device: &HostDevice) -> Result<Features> {
+        // SAFETY: by the caller's promise.
+        unsafe { self.wanted_features_among(device, Features::default()) }
+    }
+
+    /// The same, of all the features that the host knows how to enable.
+    ///
+    /// # Safety
+    /// As for [`Self::wanted_features`].
+    pub unsafe fn wanted_features_among(&self, device: &HostDevice, known: Features) -> Result<Features> {
+        let device = abi::VulkanDevice { known_features: known.0.into(), ..device.to_abi() };
         let mut features = Features::default();
         // SAFETY: by the caller's promise.
-        self.check(unsafe { (self.table().wanted_features)(&device.to_abi(), &mut features.0) })?;
+        self.check(unsafe { (self.table().wanted_features)(&device, &mut features.0) })?;
         Ok(features)
     }
 

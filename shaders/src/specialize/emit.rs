@@ -2,7 +2,8 @@
 
 use rspirv::dr::{Block, Function, Instruction, Module, ModuleHeader, Operand, Operand::IdRef};
 use rspirv::spirv::{
-    BuiltIn, Decoration, ExecutionMode, FunctionControl, GlslStd450Op, ImageFormat, Op, StorageClass, Word,
+    BuiltIn, Capability, Decoration, ExecutionMode, FunctionControl, GlslStd450Op, ImageFormat, Op,
+    StorageClass, Word,
 };
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,7 @@ use super::code::{Code, Definition, Node};
 use super::error::{Result, refuse};
 use super::machine::Machine;
 use super::opcodes::Usage;
-use super::target::{Contraction, Target, TexelFormat};
+use super::target::{Contraction, SpecialValues, Target, TexelFormat};
 use super::types::Kind;
 
 /// The blocks of the one function, still with the ids of the code.
@@ -219,13 +220,31 @@ fn workgroup_size(machine: &Machine) -> Result<Vec<Operand>> {
     }
 }
 
-fn usage_of(module: &Module) -> Usage {
-    let has_type = |opcodes: &[Op], bits| {
-        let matches = |global: &Instruction| {
-            opcodes.contains(&global.class.opcode) && global.operands[0] == Operand::LiteralBit32(bits)
-        };
-        module.types_global_values.iter().any(matches)
+fn has_type(module: &Module, opcodes: &[Op], bits: u32) -> bool {
+    let matches = |global: &Instruction| {
+        opcodes.contains(&global.class.opcode) && global.operands[0] == Operand::LiteralBit32(bits)
     };
+    module.types_global_values.iter().any(matches)
+}
+
+/// Declares SignedZeroInfNanPreserve for each of these types that the module uses.
+fn keep_special_values(module: &mut Module, main: &Operand, types: SpecialValues) {
+    let mut widths = vec![(32, types.float32), (64, types.float64)];
+    widths.retain(|&(bits, can_keep)| can_keep && has_type(module, &[Op::TypeFloat], bits));
+    if widths.is_empty() {
+        return;
+    }
+    let declare = |opcode, operands| Instruction::new(opcode, None, None, operands);
+    module.capabilities.push(declare(Op::Capability, vec![Capability::SignedZeroInfNanPreserve.into()]));
+    module.extensions.push(declare(Op::Extension, vec!["SPV_KHR_float_controls".into()]));
+    for (bits, _) in widths {
+        let mode =
+            vec![main.clone(), ExecutionMode::SignedZeroInfNanPreserve.into(), Operand::LiteralBit32(bits)];
+        module.execution_modes.push(declare(Op::ExecutionMode, mode));
+    }
+}
+
+fn usage_of(module: &Module) -> Usage {
     let subgroup_built_ins = [
         BuiltIn::SubgroupId,
         BuiltIn::SubgroupLocalInvocationId,
@@ -234,8 +253,8 @@ fn usage_of(module: &Module) -> Usage {
     ]
     .map(Operand::BuiltIn);
     Usage {
-        float64: has_type(&[Op::TypeFloat], 64),
-        types_of_16_bits: has_type(&[Op::TypeInt, Op::TypeFloat], 16),
+        float64: has_type(module, &[Op::TypeFloat], 64),
+        types_of_16_bits: has_type(module, &[Op::TypeInt, Op::TypeFloat], 16),
         subgroup_built_ins: (module.annotations.iter().flat_map(|annotation| &annotation.operands))
             .any(|operand| subgroup_built_ins.contains(operand)),
         shuffles: module.all_inst_iter().any(|one| one.class.opname.starts_with("GroupNonUniformShuffle")),
@@ -315,7 +334,7 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
     entry.operands[1] = main_id.clone();
     entry.operands.extend(globals.declared.iter().filter_map(variables_in(StorageClass::Input)).map(IdRef));
     module.entry_points.push(entry);
-    let size = [vec![main_id, ExecutionMode::LocalSize.into()], workgroup_size(machine)?].concat();
+    let size = [vec![main_id.clone(), ExecutionMode::LocalSize.into()], workgroup_size(machine)?].concat();
     module.execution_modes.push(Instruction::new(Op::ExecutionMode, None, None, size));
     let bound = globals.new_ids.len() as Word + 1;
     module.header = stored.header.clone().map(|header| ModuleHeader { bound, ..header });
@@ -326,5 +345,6 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
             module.capabilities.push(capability.clone());
         }
     }
+    keep_special_values(&mut module, &main_id, target.special_values);
     Ok(module)
 }

@@ -52,7 +52,7 @@ pub use descriptors::{Descriptor, DescriptorKind};
 pub use error::Error;
 use machine::Machine;
 use rspirv::binary::Assemble;
-pub use target::{Contraction, Target, TexelFormat};
+pub use target::{Contraction, SpecialValues, Target, TexelFormat};
 pub use template::Template;
 
 /// The module of one pipeline.

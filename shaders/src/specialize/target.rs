@@ -19,11 +19,22 @@ pub enum TexelFormat {
     Rgba8,
 }
 
+/// The float types whose NaN, infinity and negative zero a module has the driver keep. Without that, Vulkan lets a driver
+/// assume that there are none.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct SpecialValues {
+    pub float32: bool,
+    pub float64: bool,
+}
+
 /// The choices that GLSL has no constant for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Target {
     /// What the driver may do with floating-point arithmetic.
     pub contraction: Contraction,
+    /// Those that the device can keep.
+    pub special_values: SpecialValues,
     /// Takes the place of the format that a storage image is declared with.
     pub texel_format: Option<TexelFormat>,
     /// Has the module reach storage buffers by device addresses, which lie in the push constants from this offset on.

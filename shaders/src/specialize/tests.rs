@@ -4,10 +4,10 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use rspirv::dr::{Module, Operand};
-use rspirv::spirv::{Capability, Decoration, Op};
+use rspirv::spirv::{Capability, Decoration, ExecutionMode, Op};
 
 use super::template::decorations;
-use super::{Contraction, Error, Pushed, Specialized, Target, Template};
+use super::{Contraction, Error, Pushed, SpecialValues, Specialized, Target, Template};
 
 const PRELUDE: &str = "#version 450
 #extension GL_EXT_control_flow_attributes : require
@@ -206,4 +206,19 @@ fn what_is_not_accepted_is_named_with_its_function() {
         let message = try_specialize(&glsl, &[], Target::default()).unwrap_err().to_string();
         assert!(message.contains("in `culprit`") && message.contains(expected), "{statements}: {message}");
     }
+}
+
+#[test]
+fn special_values_are_kept_in_the_types_that_are_used_and_that_the_device_can() {
+    let kept = |glsl: &str, float32, float64| {
+        let target = Target { special_values: SpecialValues { float32, float64 }, ..Target::default() };
+        let mut modes = specialize_for(glsl, &[], target).execution_modes;
+        modes.retain(|mode| mode.operands[1] == ExecutionMode::SignedZeroInfNanPreserve.into());
+        modes.iter().map(|mode| mode.operands[2].unwrap_literal_bit32()).collect::<Vec<_>>()
+    };
+    let both = "void main() { reals[0] = float(double(real) * double(real)); }";
+    assert_eq!(kept(both, true, true), [32, 64]);
+    assert_eq!(kept(both, true, false), [32]);
+    assert_eq!(kept(both, false, false), [0; 0]);
+    assert_eq!(kept("void main() { reals[0] = real * real; }", true, true), [32]);
 }
