@@ -67,14 +67,15 @@ layout(push_constant) uniform Push {
 
 #include "common/buffers.glsl"
 
-READ_BUFFER(INPUT, restrict readonly, input)
-READ_BUFFER(EXTRA, restrict readonly, extra)
-READ_BUFFER(SCALE, restrict readonly, scale)
-READ_BUFFER(BIAS, restrict readonly, bias)
-WRITTEN_BUFFER(OUTPUT, restrict, output)
-WRITTEN_BUFFER(SUM, restrict, sum)
-WRITTEN_BUFFER(MEAN, restrict, mean)
-WRITTEN_BUFFER(INV_STD_DEV, restrict, invStdDev)
+// None is `restrict`: an output may lie over an input, and each buffer has several views.
+READ_BUFFER(INPUT, readonly, input)
+READ_BUFFER(EXTRA, readonly, extra)
+READ_BUFFER(SCALE, readonly, scale)
+READ_BUFFER(BIAS, readonly, bias)
+WRITTEN_BUFFER(OUTPUT, , output)
+WRITTEN_BUFFER(SUM, , sum)
+WRITTEN_BUFFER(MEAN, , mean)
+WRITTEN_BUFFER(INV_STD_DEV, , invStdDev)
 
 layout(binding = INPUT_TEXELS) uniform texture2D inputTexels;
 layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
