@@ -22,12 +22,20 @@ impl Memory {
     pub fn image(view: u64, layout: u32, access: Access) -> Result<Self> {
         use vk::ImageLayout as Layout;
         let layout = Layout::from_raw(layout as i32);
-        let is_read_only = [Layout::SHADER_READ_ONLY_OPTIMAL, Layout::READ_ONLY_OPTIMAL].contains(&layout);
+        // Those in which colour or depth can be sampled.
+        let is_read_only = [
+            Layout::SHADER_READ_ONLY_OPTIMAL,
+            Layout::READ_ONLY_OPTIMAL,
+            Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+            Layout::DEPTH_READ_ONLY_OPTIMAL,
+            Layout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+        ]
+        .contains(&layout);
         if layout == Layout::GENERAL || is_read_only && access == Access::Read {
             return Ok(Self { handle: view, offset: 0, layout });
         }
         Err(Error::invalid(format!(
-            "it has the image layout {layout:?}: use GENERAL or, for an input, SHADER_READ_ONLY_OPTIMAL"
+            "it has the image layout {layout:?}: use GENERAL or, for an input, one that is READ_ONLY"
         )))
     }
 
