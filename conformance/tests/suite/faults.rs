@@ -1,8 +1,9 @@
 //! Fails the Nth Vulkan call that can fail, for every N, through the vkGetInstanceProcAddr that a host supplies.
 
-use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
-use std::mem::transmute;
+use std::mem::{take, transmute};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use ash::vk;
@@ -49,35 +50,43 @@ struct Fault {
     after: usize,
 }
 
-// The plugin calls Vulkan only on its caller's thread.
-thread_local! {
-    static REAL: RefCell<std::collections::HashMap<&'static str, Call>> = RefCell::default();
-    static DEVICE_FUNCTION: Cell<Option<vk::PFN_vkGetDeviceProcAddr>> = const { Cell::new(None) };
-    static FAULT: Cell<Option<Fault>> = const { Cell::new(None) };
-    static FAILED: RefCell<Vec<&'static str>> = const { RefCell::new(Vec::new()) };
+/// What the stand-in calls share. The plugin calls Vulkan from threads of its own too, so the sweeps take turns.
+#[derive(Default)]
+struct Seen {
+    real: HashMap<&'static str, Call>,
+    device_function: Option<vk::PFN_vkGetDeviceProcAddr>,
+    fault: Option<Fault>,
+    failed: Vec<&'static str>,
     /// Instances and devices. The validation layer reports all else that is left when they are destroyed.
-    static LIVING: Cell<i32> = const { Cell::new(0) };
+    living: i32,
+}
+
+fn seen() -> MutexGuard<'static, Seen> {
+    static SEEN: LazyLock<Mutex<Seen>> = LazyLock::new(Mutex::default);
+    SEEN.lock().unwrap()
 }
 
 fn intercept(name: &'static str, call: impl Fn(Call) -> vk::Result) -> vk::Result {
-    let real = || call(REAL.with_borrow(|real| real[name]));
-    match FAULT.get() {
-        _ if name.starts_with("vkDestroy") => LIVING.set(LIVING.get() - 1),
+    let mut seen = seen();
+    let real = seen.real[name];
+    match seen.fault {
+        _ if name.starts_with("vkDestroy") => seen.living -= 1,
         Some(fault @ Fault { after: 0, .. }) => {
-            FAULT.set(fault.lasting.then_some(fault));
-            FAILED.with_borrow_mut(|failed| failed.push(name));
+            seen.fault = fault.lasting.then_some(fault);
+            seen.failed.push(name);
             // Where no wait can succeed, the work is over, as it is on a device that is really lost.
             if fault.lasting && name == "vkQueueWaitIdle" {
-                _ = real();
+                _ = call(real);
             }
             return fault.code;
         }
         fault => {
-            FAULT.set(fault.map(|fault| Fault { after: fault.after - 1, ..fault }));
-            LIVING.set(LIVING.get() + i32::from(["vkCreateInstance", "vkCreateDevice"].contains(&name)));
+            seen.fault = fault.map(|fault| Fault { after: fault.after - 1, ..fault });
+            seen.living += i32::from(["vkCreateInstance", "vkCreateDevice"].contains(&name));
         }
     }
-    real()
+    drop(seen);
+    call(real)
 }
 
 /// # Safety
@@ -88,18 +97,19 @@ unsafe fn wrapped(name: *const c_char, real: vk::PFN_vkVoidFunction) -> vk::PFN_
         device: vk::Device,
         name: *const c_char,
     ) -> vk::PFN_vkVoidFunction {
+        let real = seen().device_function?;
         // SAFETY: the arguments are those of vkGetDeviceProcAddr.
-        unsafe { wrapped(name, DEVICE_FUNCTION.get()?(device, name)) }
+        unsafe { wrapped(name, real(device, name)) }
     }
     // SAFETY: each function is cast to its own type, or to one that passes its arguments on.
     unsafe {
         let (name, real) = (CStr::from_ptr(name).to_str().ok()?, real?);
         if name == "vkGetDeviceProcAddr" {
-            DEVICE_FUNCTION.set(Some(transmute::<Void, vk::PFN_vkGetDeviceProcAddr>(real)));
+            seen().device_function = Some(transmute::<Void, vk::PFN_vkGetDeviceProcAddr>(real));
             return Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Void>(device_function));
         }
         let Some(&(name, shim)) = CALLS.iter().find(|(known, _)| *known == name) else { return Some(real) };
-        REAL.with_borrow_mut(|all| all.insert(name, transmute::<Void, Call>(real)));
+        seen().real.insert(name, transmute::<Void, Call>(real));
         Some(transmute::<Call, Void>(shim))
     }
 }
@@ -114,15 +124,15 @@ unsafe extern "system" fn instance_function(
 
 /// One call of the plugin. A failure must be the fault's; after running out of memory, a retry must work.
 fn step<T>(fault: Fault, call: impl Fn() -> vkreduce_api::Result<T>) -> Result<T> {
-    let earlier = FAILED.with_borrow(Vec::len);
-    let (outcome, failed) = (call(), FAILED.with_borrow(|failed| failed[earlier..].to_vec()));
+    let earlier = seen().failed.len();
+    let (outcome, failed) = (call(), seen().failed[earlier..].to_vec());
     match outcome {
         Ok(value) if failed.iter().all(|name| SURVIVABLE.contains(name)) => Ok(value),
         Ok(_) => bail!("the failure of {failed:?} was passed over"),
         Err(error) if failed.is_empty() || error.status != fault.status => bail!("{failed:?} gave {error:?}"),
         Err(error) if error.status == Status::DeviceLost => Err(error.into()),
         Err(_) => {
-            FAULT.set(None);
+            seen().fault = None;
             call().map_err(|error| anyhow::anyhow!("the retry after {failed:?} gave {error:?}"))
         }
     }
@@ -167,17 +177,20 @@ fn on_the_hosts_device(fault: Fault, gpu: &Gpu) -> Result<()> {
 
 fn sweep(scenario: fn(Fault, &Gpu) -> Result<()>, mut fault: Fault) -> Result<()> {
     ensure!(cfg!(target_pointer_width = "64"), Skip("the stand-in calls need 64-bit arguments".into()));
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let gpu = Gpu::new(true).map_err(anyhow::Error::from_boxed)?;
     loop {
-        FAULT.set(Some(fault));
+        seen().fault = Some(fault);
         let outcome = scenario(fault, &gpu);
-        let (_, failed) = (FAULT.take(), FAILED.take());
+        seen().fault = None;
+        let failed = take(&mut seen().failed);
         if !outcome.as_ref().is_err_and(|error| {
             error.downcast_ref().is_some_and(|error: &vkreduce_api::Error| error.status == Status::DeviceLost)
         }) {
             outcome.with_context(|| format!("after {} calls", fault.after))?;
         }
-        ensure!(LIVING.take() == 0, "an instance or a device is left after {failed:?}");
+        ensure!(take(&mut seen().living) == 0, "an instance or a device is left after {failed:?}");
         if failed.is_empty() {
             ensure!(fault.after > 10, "only {} calls were seen", fault.after);
             println!("{} faults injected", fault.after);

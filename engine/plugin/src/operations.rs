@@ -84,7 +84,7 @@ pub unsafe extern "C" fn warm(
                 "cannot warm the extents {first} to {last}: give from 1 to {MOST_WARMED} of them"
             )));
         }
-        (first..=last).try_for_each(|extent| context.warm(Problem::resized(&descriptor, axis, extent)?))
+        context.warm((first..=last).map(|extent| Problem::resized(&descriptor, axis, extent)))
     })
 }
 

@@ -1,5 +1,6 @@
 //! A context, on the host's device or the plugin's own.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
@@ -170,9 +171,15 @@ impl Context {
         }
     }
 
-    /// Creates those of a program's pipelines that are new.
-    pub fn warm(&self, program: &Program) -> Result<()> {
-        self.pipelines.of(&program.dispatches).map(drop)
+    /// Creates the pipelines of these programs that are new.
+    pub fn warm(&self, programs: impl Iterator<Item = Result<Program>>) -> Result<()> {
+        let mut by_pipeline = HashMap::new();
+        for program in programs {
+            by_pipeline.extend(
+                program?.dispatches.into_iter().map(|dispatch| (dispatch.pipeline.clone(), dispatch)),
+            );
+        }
+        self.pipelines.of(&Vec::from_iter(by_pipeline.into_values())).map(drop)
     }
 
     /// The pipeline cache of the plugin's own device.

@@ -10,6 +10,7 @@ mod context;
 mod descriptors;
 mod device;
 mod instance;
+mod memo;
 mod memory;
 mod physical;
 mod pipelines;
@@ -19,6 +20,7 @@ mod quirks;
 mod rules;
 mod runtime;
 mod support;
+mod threads;
 
 pub use bound::Bound;
 pub use buffer::Buffer;

@@ -1,8 +1,7 @@
 //! A context's pipelines and their layouts, each created on first use and kept.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use ash::vk;
 use vkreduce_api::{Error, LogLevel, Result, Status};
@@ -13,23 +12,9 @@ use vkreduce_shaders::{
 };
 
 use crate::device::{Device, Object};
+use crate::memo::Memo;
 use crate::rules::Rules;
-use crate::support::lock;
-
-/// Makes each value once. Threads that want different values do not wait for each other.
-struct Memo<K, V>(Mutex<HashMap<K, Cell<V>>>);
-
-type Cell<V> = Arc<Mutex<Option<Arc<V>>>>;
-
-impl<K: Hash + Eq, V> Memo<K, V> {
-    fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
-        let cell = lock(&self.0).entry(key).or_default().clone();
-        match &mut *lock(&cell) {
-            Some(value) => Ok(value.clone()),
-            empty => Ok(empty.insert(Arc::new(make()?)).clone()),
-        }
-    }
-}
+use crate::threads;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct LayoutBinding {
@@ -76,22 +61,21 @@ pub struct Pipelines {
 impl Pipelines {
     /// `cache` may be null; otherwise it outlives this.
     pub fn new(device: Arc<Device>, cache: vk::PipelineCache, rules: Rules) -> Self {
-        Self {
-            device,
-            cache,
-            rules,
-            templates: Memo(Mutex::default()),
-            layouts: Memo(Mutex::default()),
-            pipelines: Memo(Mutex::default()),
-        }
+        Self { device, cache, rules, templates: Memo::new(), layouts: Memo::new(), pipelines: Memo::new() }
     }
 
-    /// The pipeline of each dispatch.
+    /// The pipeline of each dispatch. Those that are new are created side by side.
     pub fn of(&self, dispatches: &[Dispatch]) -> Result<Vec<Arc<Pipeline>>> {
-        dispatches
-            .iter()
-            .map(|dispatch| self.pipelines.get(dispatch.pipeline.clone(), || self.create(dispatch)))
-            .collect()
+        let get =
+            |dispatch: &Dispatch| self.pipelines.get(dispatch.pipeline.clone(), || self.create(dispatch));
+        let (mut new, mut seen) = (Vec::from_iter(dispatches), HashSet::new());
+        new.retain(|&dispatch| !self.pipelines.has(&dispatch.pipeline) && seen.insert(&dispatch.pipeline));
+        // Logged here, so that a host's callback stays on the host's threads.
+        for Dispatch { pipeline: PipelineKey { shader, constants, .. }, .. } in &new {
+            (self.device.log)(LogLevel::Info, &format!("creating a pipeline for {shader:?}: {constants:?}"));
+        }
+        threads::try_each(&new, |dispatch| get(dispatch).map(drop))?;
+        dispatches.iter().map(get).collect()
     }
 
     fn create_layout(&self, bindings: Vec<LayoutBinding>, push_bytes: u32) -> Result<Layout> {
@@ -138,7 +122,6 @@ impl Pipelines {
     fn create(&self, dispatch: &Dispatch) -> Result<Pipeline> {
         let (device, key) = (&self.device, &dispatch.pipeline);
         let name = format!("{:?}", key.shader);
-        (device.log)(LogLevel::Info, &format!("creating a pipeline for {name}: {:?}", key.constants));
         let own_push_bytes = dispatch.push.len().next_multiple_of(8) as u32;
         let Specialized { words, descriptors, pushed } = self.specialize(key, own_push_bytes)?;
         let bindings: Vec<_> = descriptors.iter().map(LayoutBinding::from).collect();

@@ -39,11 +39,13 @@ impl Context {
         }
     }
 
-    /// Creates the pipelines that a problem needs.
-    pub fn warm(&self, problem: Problem) -> Result<()> {
+    /// Creates the pipelines that some problems need.
+    pub fn warm(&self, mut problems: impl Iterator<Item = Result<Problem>>) -> Result<()> {
         match self {
-            Self::Vulkan(context) => context.warm(&plan(context, problem, "")?.program()),
-            Self::Cpu(_) => self.supports(problem),
+            Self::Vulkan(context) => {
+                context.warm(problems.map(|problem| Ok(plan(context, problem?, "")?.program())))
+            }
+            Self::Cpu(_) => problems.try_for_each(|problem| self.supports(problem?)),
         }
     }
 
