@@ -18,6 +18,7 @@ mod large;
 mod lifetime;
 mod models;
 mod nne;
+mod overlap;
 mod partials;
 mod properties;
 mod rules;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         properties::add,
         partials::add,
         rules::add,
+        overlap::add,
         nne::add,
         json::add,
         models::add,

@@ -124,22 +124,8 @@ fn in_place(length: i64) -> Result<()> {
     case.compare(&[(Slot::Output, Array::new(Type::Float16, vec![3, length], buffer.download()?)?)].into())
 }
 
-/// The input has as many elements as its span, and yet a gap, which the output takes.
-fn output_in_a_gap() -> Result<()> {
-    let descriptor =
-        Descriptor::new(Operator::Sum, View::dense(Type::Float32, &[2, 2]).strided(&[3, 0], 0), &[1])
-            .with(Slot::Output, View::dense(Type::Float32, &[2]).strided(&[1], 1));
-    let buffer = context().upload(bytemuck::cast_slice(&[5f32, 0.0, 0.0, 7.0]))?;
-    context().run(&[&context()
-        .prepare(&descriptor)?
-        .bind(&[(Slot::Input, &buffer), (Slot::Output, &buffer)])?])?;
-    ensure!(buffer.download()? == bytemuck::cast_slice::<f32, u8>(&[5.0, 10.0, 14.0, 7.0]));
-    Ok(())
-}
-
 pub fn add(suite: &mut Suite) {
     use Operator::*;
-    suite.add("rules/output_in_a_gap", output_in_a_gap);
     for dtype in [Type::Float16, Type::Bfloat16] {
         suite.add(format!("rules/rounding/{dtype}"), move || rounds_to_nearest_even(dtype));
         suite.add(format!("rules/widening/{dtype}"), move || widens_exactly(dtype));

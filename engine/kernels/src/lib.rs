@@ -5,6 +5,7 @@
 
 #[allow(unsafe_code)]
 pub mod cpu;
+mod overlap;
 pub mod probe;
 pub mod reduce;
 pub mod settings;

@@ -1,11 +1,10 @@
 //! What an operation needs in each slot, and the check of the memory that a host offers for it.
 
-use std::ops::Range;
-
 use vkreduce_api::abi::{self, MemoryKind};
 use vkreduce_api::{Error, Result, Slot};
 use vkreduce_program::MemoryId;
 
+use crate::overlap::{Footprint, Overlap};
 use crate::tensor::Tensor;
 
 /// The number that programs give to the memory of a slot.
@@ -58,7 +57,7 @@ impl<'a> Signature<'a> {
                 return Err(Error::invalid(format!("memory is bound to {slot} twice")));
             }
         }
-        let mut written_or_read = Vec::new();
+        let mut placed = Vec::new();
         for &slot in Slot::ALL {
             let (tensor, bytes) = (self.tensor(slot), self.bytes(slot, kind));
             if bytes == 0 {
@@ -68,15 +67,72 @@ impl<'a> Signature<'a> {
             let memory = (by_slot[slot as usize].filter(|memory| memory.handle != 0)).ok_or_else(|| {
                 Error::invalid(format!("{slot} needs memory ({bytes} bytes), and none is bound to it"))
             })?;
-            let covered = match tensor {
-                Some(tensor) if tensor.is_image() => check_image(tensor, &memory).map(|()| Some(0..1))?,
-                _ => check_buffer(slot, kind, bytes, alignment, &memory)
-                    .map(|()| tensor.map_or(Some(0..bytes), Tensor::solid_bytes))?,
-            };
-            written_or_read.extend(covered.map(|bytes| (slot, memory, bytes)));
+            match tensor {
+                Some(tensor) if tensor.is_image() => check_image(tensor, &memory),
+                _ => check_buffer(slot, kind, bytes, alignment, &memory),
+            }?;
+            placed.push(Placed { slot, tensor, memory, bytes });
         }
-        check_overlaps(self, &written_or_read)?;
+        for (index, first) in placed.iter().enumerate() {
+            placed[index + 1..].iter().try_for_each(|second| self.check_apart(first, second))?;
+        }
         Ok(by_slot)
+    }
+
+    /// Refuses a write that lands on any byte of another slot. Views with gaps may interleave.
+    fn check_apart(&self, first: &Placed, second: &Placed) -> Result<()> {
+        let either_is_written = first.slot.is_written() || second.slot.is_written();
+        let is_in_place = || self.may_work_in_place && second.can_replace(first);
+        if !either_is_written || first.object() != second.object() || is_in_place() {
+            return Ok(());
+        }
+        let (a, b) = (first.slot, second.slot);
+        match first.footprint().meets(&second.footprint()) {
+            Overlap::No => Ok(()),
+            Overlap::Yes => Err(Error::invalid(format!("the memory of {a} overlaps that of {b}"))),
+            Overlap::Unknown => Err(Error::invalid(format!(
+                "the views of {a} and {b} are too tangled to tell whether one overlaps the other: give each its own memory"
+            ))),
+        }
+    }
+}
+
+/// A slot in its memory.
+struct Placed<'a> {
+    slot: Slot,
+    /// The scratch has none.
+    tensor: Option<&'a Tensor>,
+    memory: abi::Memory,
+    bytes: u64,
+}
+
+impl Placed<'_> {
+    /// The same for two slots whose addresses can be compared.
+    fn object(&self) -> (u32, u64) {
+        (self.memory.kind, self.memory.handle - origin(&self.memory))
+    }
+
+    fn footprint(&self) -> Footprint {
+        let start = i128::from(origin(&self.memory)) + i128::from(self.memory.offset);
+        match self.tensor {
+            // Any two uses of one image meet.
+            Some(tensor) if tensor.is_image() => Footprint::solid(0, 1),
+            Some(tensor) => tensor.footprint(start),
+            None => Footprint::solid(start, self.bytes.into()),
+        }
+    }
+
+    /// Whether each of its elements lies exactly on its like in `read`, which is read before it is written.
+    fn can_replace(&self, read: &Self) -> bool {
+        let are_paired = matches!(
+            (read.slot, self.slot),
+            (Slot::Input, Slot::Output | Slot::Sum) | (Slot::Residual, Slot::Sum)
+        );
+        let form = |placed: &Self| {
+            let tensor = placed.tensor.filter(|tensor| !tensor.is_image())?;
+            Some((tensor.dtype, &tensor.shape, &tensor.strides, tensor.lone, placed.footprint().lowest))
+        };
+        are_paired && form(self).is_some() && form(self) == form(read)
     }
 }
 
@@ -123,43 +179,4 @@ fn check_image(tensor: &Tensor, memory: &abi::Memory) -> Result<()> {
         return Ok(());
     };
     Err(Error::invalid(format!("the memory of {slot} {fault}")))
-}
-
-/// Refuses writes that certainly land on something else. Views with gaps may interleave, and are the host's affair.
-fn check_overlaps(signature: &Signature, solid: &[(Slot, abi::Memory, Range<u64>)]) -> Result<()> {
-    let placed = |(_, memory, bytes): &(Slot, abi::Memory, Range<u64>)| {
-        let start = origin(memory).wrapping_add(memory.offset);
-        start.wrapping_add(bytes.start)..start.wrapping_add(bytes.end)
-    };
-    for (index, first) in solid.iter().enumerate() {
-        for second in &solid[index + 1..] {
-            let (a, b) = (placed(first), placed(second));
-            let same_memory =
-                first.1.kind == second.1.kind && (origin(&first.1) != 0 || first.1.handle == second.1.handle);
-            let clash = (first.0.is_written() || second.0.is_written())
-                && same_memory
-                && a.start < b.end
-                && b.start < a.end;
-            if clash && !(a == b && in_place(signature, first.0, second.0)) {
-                return Err(Error::invalid(format!(
-                    "the memory of {} overlaps that of {}",
-                    first.0, second.0
-                )));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Whether one slot may be written over the other: a thread reads each element before it writes it.
-fn in_place(signature: &Signature, first: Slot, second: Slot) -> bool {
-    let paired =
-        matches!((first, second), (Slot::Input, Slot::Output | Slot::Sum) | (Slot::Residual, Slot::Sum));
-    let form = |slot| {
-        signature.tensor(slot).map(|tensor| (tensor.dtype, &tensor.shape, &tensor.strides, tensor.is_image()))
-    };
-    paired
-        && signature.may_work_in_place
-        && form(first) == form(second)
-        && form(first).is_some_and(|form| !form.3)
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 use vkreduce_api::abi::VKR_MAX_RANK;
 use vkreduce_api::{Error, Layout, Result, Slot, Storage, Type, View};
 
+use crate::overlap::{Footprint, Overlap, Term, repeats};
+
 /// The most elements in a tensor, and the furthest that one may be from the start of its memory.
 pub const MAX_ELEMENTS: u64 = 1 << 48;
 
@@ -26,8 +28,6 @@ pub struct Tensor {
     pub texels: [u32; 2],
     /// The elements from its lowest to past its highest, padding included; empty for an empty tensor.
     pub(crate) span: Range<u64>,
-    /// Whether the span has no gap.
-    solid: bool,
     pub(crate) offset: u64,
     /// In elements. A packed tensor's channel axis has 0 here, and `pack_stride` instead.
     pub(crate) strides: Vec<i64>,
@@ -78,7 +78,6 @@ impl Tensor {
             storage: view.storage,
             texels: [0; 2],
             span: 0..0,
-            solid: true,
             offset: view.offset,
             pack_stride: None,
             lone: false,
@@ -182,7 +181,7 @@ impl Tensor {
             return Ok(());
         }
         let (slot, shape, offset) = (self.slot, &self.shape, self.offset);
-        let mut axes: Vec<(i128, i128)> = (self.strides.iter().zip(shape))
+        let axes: Vec<(i128, i128)> = (self.strides.iter().zip(shape))
             .filter(|&(_, &extent)| extent > 1)
             .map(|(&stride, &extent)| (stride.into(), i128::from(extent) - 1))
             .collect();
@@ -200,23 +199,20 @@ impl Tensor {
         if highest >= i128::from(MAX_ELEMENTS) {
             return Err(Error::unsupported(format!("{} spans more than 2^48 elements", view())));
         }
-        axes.sort_by_key(|(stride, _)| stride.abs());
         if slot.is_written() && self.pack_stride.is_none() {
-            let apart = |inner, &(stride, last): &(i128, i128)| {
-                (stride.abs() > inner).then(|| inner + stride.abs() * last)
+            let fault = match repeats(&self.axes_in_units(1)) {
+                Overlap::No => None,
+                Overlap::Yes => Some("overlap"),
+                Overlap::Unknown => Some("are too tangled to tell whether they overlap"),
             };
-            if axes.iter().try_fold(0, apart).is_none() {
+            if let Some(fault) = fault {
                 return Err(Error::invalid(format!(
-                    "{} has axes that overlap, which an output may not",
+                    "{} has axes that {fault}, which an output may not",
                     view()
                 )));
             }
         }
         self.span = lowest as u64..highest as u64 + 1;
-        // The span's length does not tell: axes that overlap can leave as many gaps as they repeat elements.
-        let adjoins =
-            |span, &(stride, last): &(i128, i128)| (stride.abs() == span).then(|| span * (last + 1));
-        self.solid = self.pack_stride.is_some() || self.lone || axes.iter().try_fold(1, adjoins).is_some();
         for (stride, _) in self.strides.iter_mut().zip(shape).filter(|&(_, &extent)| extent == 1) {
             *stride = 0;
         }
@@ -248,9 +244,24 @@ impl Tensor {
         if self.is_image() && self.dtype == Type::Uint8 { Type::Float32 } else { self.dtype }
     }
 
-    /// The bytes that it covers, if it leaves no gap in them.
-    pub(crate) fn solid_bytes(&self) -> Option<Range<u64>> {
-        let size = self.dtype.size() as u64;
-        (self.solid && !self.is_image()).then(|| self.span.start * size..self.span.end * size)
+    /// Its axes, where an element takes `unit`. Their direction makes no difference to what they cover.
+    fn axes_in_units(&self, unit: i128) -> Vec<Term> {
+        let term = |(&stride, &extent): (&i64, &u64)| Term {
+            step: i128::from(stride).abs() * unit,
+            most: i128::from(extent) - 1,
+        };
+        self.strides.iter().zip(&self.shape).map(term).collect()
+    }
+
+    /// The bytes that it covers, in a memory that starts at `origin`. It is not empty.
+    pub(crate) fn footprint(&self, origin: i128) -> Footprint {
+        let size = self.dtype.size() as i128;
+        let lowest = origin + i128::from(self.span.start) * size;
+        if self.pack_stride.is_some() || self.lone {
+            return Footprint::solid(lowest, i128::from(self.span.end - self.span.start) * size);
+        }
+        let mut footprint = Footprint::solid(lowest, size);
+        footprint.terms.extend(self.axes_in_units(size));
+        footprint
     }
 }
