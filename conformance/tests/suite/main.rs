@@ -24,6 +24,7 @@ mod properties;
 mod rules;
 mod strides;
 mod tables;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         properties::add,
         partials::add,
         rules::add,
+        weights::add,
         overlap::add,
         nne::add,
         json::add,

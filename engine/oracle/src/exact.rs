@@ -48,12 +48,10 @@ pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
 
 pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let dtype = oracle.arrays[&Slot::Input].dtype();
-    let wrap =
-        |value: i128| if dtype.is_signed() { i128::from(value as i64) } else { i128::from(value as u64) };
     let mut elements = oracle.gather(Slot::Input, reduction, Number::integer).unwrap_or_default();
     let weights = oracle.gather(Slot::Weights, reduction, Number::integer);
     for (element, &weight) in elements.iter_mut().zip(weights.iter().flatten()) {
-        *element = wrap(element.wrapping_mul(weight));
+        *element = element.wrapping_mul(weight);
     }
     let total =
         |term: fn(i128) -> i128| elements.iter().fold(0i128, |sum, &element| sum.wrapping_add(term(element)));
@@ -72,8 +70,17 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
             unreachable!("{rule:?} takes no integers")
         }
         Reduction::Average => {
-            let divisor = weights.map_or(elements.len() as i128, |weights| wrap(weights.iter().sum()));
-            total(|element| element).checked_div(divisor).unwrap_or(0)
+            let weights_are_signed =
+                oracle.arrays.get(&Slot::Weights).is_some_and(|array| array.dtype().is_signed());
+            let in_64_bits = |value: i128| {
+                if weights_are_signed { i128::from(value as i64) } else { i128::from(value as u64) }
+            };
+            let divisor = weights.map_or(elements.len() as i128, |weights| in_64_bits(weights.iter().sum()));
+            match total(|element| element) {
+                _ if divisor == 0 => 0,
+                sum if dtype.is_signed() || weights_are_signed => sum.wrapping_div(divisor),
+                sum => (sum as u128 / divisor as u128) as i128,
+            }
         }
     };
     let scaled = result.wrapping_mul(oracle.scale().map_or(1, Number::integer));

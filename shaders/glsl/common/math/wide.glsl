@@ -17,6 +17,15 @@ uvec2 wideMultiply(uvec2 a, uvec2 b) {
     return uvec2(low, high + a.x * b.y + a.y * b.x);
 }
 
+// The upper 64 bits of the product.
+uvec2 wideMultiplyHigh(uvec2 a, uvec2 b) {
+    uvec2 lowByLow = wideMultiply(uvec2(a.x, 0), uvec2(b.x, 0));
+    // Neither of these sums can wrap.
+    uvec2 highByLow = wideAdd(wideMultiply(uvec2(a.y, 0), uvec2(b.x, 0)), uvec2(lowByLow.y, 0));
+    uvec2 lowByHigh = wideAdd(wideMultiply(uvec2(a.x, 0), uvec2(b.y, 0)), uvec2(highByLow.x, 0));
+    return wideAdd(wideMultiply(uvec2(a.y, 0), uvec2(b.y, 0)), wideAdd(uvec2(highByLow.y, 0), uvec2(lowByHigh.y, 0)));
+}
+
 // Doubles `a` and adds `bit`.
 uvec2 wideShiftIn(uvec2 a, uint bit) { return uvec2(a.x << 1 | bit, a.y << 1 | a.x >> 31); }
 

@@ -38,6 +38,9 @@ Value withExtra(Value element, Value extra) {
     if (IS_PRESENT(EXTRA) && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, extra);
     bool isLeftOut = IS_PRESENT(EXTRA) && extra == 0.0;
     return isLeftOut ? NEGATIVE_INFINITY : SCALED ? element * scale : element;
+#elif INTEGER && IS(Average)
+    // Its products have 128 bits, so it makes them itself.
+    return element;
 #else
     return !IS_PRESENT(EXTRA) ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
 #endif

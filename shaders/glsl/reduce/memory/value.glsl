@@ -3,7 +3,7 @@
 #if INTEGER
 #define Value uvec2
 
-// Truncates, and saturates at the ends of int64. Only a scale or weights can be floats here.
+// Truncates, and saturates at the ends of int64. Only a scale can be a float here.
 uvec2 integerOf(float value) {
     const float TWO_TO_32 = 4294967296.0, TWO_TO_63 = 9223372036854775808.0;
     if ((floatBitsToUint(value) & FLOAT_MAGNITUDE) > FLOAT_INFINITY) return uvec2(0);

@@ -8,7 +8,16 @@ struct State { uvec2 low, high, weight; };
 #define STATE_FIELDS(F) F(low, true)
 #endif
 
-bool isNegative(uvec2 value) { return isSigned(TYPE_OF(INPUT)) && wideIsNegative(value); }
+// For a value of the operand's type.
+bool isNegative(uint operand, uvec2 value) { return isSigned(TYPE_OF(operand)) && wideIsNegative(value); }
+
+// The state of one element of an Average.
+State termOfMean(uvec2 element, uvec2 weight) {
+    if (!IS_PRESENT(EXTRA)) return State(element, uvec2(isNegative(INPUT, element) ? ~0u : 0u), uvec2(0));
+    // Read as unsigned, a negative factor is 2^64 too large, which adds the other factor to the upper half.
+    uvec2 excess = wideAdd(isNegative(INPUT, element) ? weight : uvec2(0), isNegative(EXTRA, weight) ? element : uvec2(0));
+    return State(wideMultiply(element, weight), wideAdd(wideMultiplyHigh(element, weight), wideNegate(excess)), weight);
+}
 
 State identity() { return State(uvec2(IS(Prod), 0), uvec2(0), uvec2(0)); }
 
@@ -21,12 +30,9 @@ State accumulate() {
     State state = identity();
     EACH(i, TERMS) {
         State one = State(live[i] ? x[i] : identity().low, uvec2(0), uvec2(0));
-        if (IS(L1) && isNegative(one.low)) one.low = wideNegate(one.low);
+        if (IS(L1) && isNegative(INPUT, one.low)) one.low = wideNegate(one.low);
         if (IS(L2) || IS(SumSquare)) one.low = wideMultiply(one.low, one.low);
-#if IS(Average)
-        one.high = uvec2(isNegative(one.low) ? ~0u : 0u);
-        if (IS_PRESENT(EXTRA) && live[i]) one.weight = weights[i];
-#endif
+        if (IS(Average)) one = termOfMean(one.low, IS_PRESENT(EXTRA) && live[i] ? weights[i] : uvec2(0));
         state = merge(state, one);
     }
     return state;
@@ -36,7 +42,7 @@ Value finish(State state) {
     if (IS(L2)) return wideRoot(state.low);
     if (!IS(Average)) return state.low;
     uvec2 divisor = IS_PRESENT(EXTRA) ? state.weight : push.count;
-    bool negative = isNegative(state.high), flipped = isNegative(divisor);
+    bool negative = isNegative(INPUT, state.high) || isNegative(EXTRA, state.high), flipped = isNegative(EXTRA, divisor);
     if (negative) state = merge(State(~state.low, ~state.high, uvec2(0)), State(uvec2(1, 0), uvec2(0), uvec2(0)));
     uvec2 size = wideDivide(state.high, state.low, flipped ? wideNegate(divisor) : divisor);
     return divisor == uvec2(0) ? uvec2(0) : negative != flipped ? wideNegate(size) : size;

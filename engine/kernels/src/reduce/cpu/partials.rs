@@ -1,6 +1,6 @@
 //! Merging and finishing the states that hosts hold, with no context.
 
-use vkreduce_api::{Descriptor, Error, Result, Slot, abi};
+use vkreduce_api::{Descriptor, Error, Result, Slot, Storage, Type, abi};
 
 use super::binding::Pointers;
 use super::plan::Plan;
@@ -15,6 +15,16 @@ use crate::reduce::problem::Problem;
 /// The problem of a descriptor that could have states, which must take `bytes`.
 fn checked(descriptor: &Descriptor, bytes: usize) -> Result<Problem> {
     let mut descriptor = descriptor.clone();
+    // Release 0.1.0 gave states of integers with float weights, which it took as signed integers. They are still read.
+    let has_integers = descriptor
+        .views
+        .get(&Slot::Input)
+        .is_some_and(|input| !input.dtype.is_float() && input.storage == Storage::Buffer);
+    if let Some(weights) =
+        descriptor.views.get_mut(&Slot::Weights).filter(|weights| has_integers && weights.dtype.is_float())
+    {
+        weights.dtype = Type::Int64;
+    }
     descriptor.partial = true;
     let needed = Problem::new(&descriptor)?.output().bytes();
     if bytes as u64 != needed {

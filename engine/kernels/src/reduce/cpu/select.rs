@@ -43,8 +43,13 @@ impl AnyReducer {
     pub fn new(problem: &Problem, level: Level) -> Self {
         match (problem.accumulator(), level) {
             _ if problem.state() == State::Integer => {
-                let twin =
-                    Integer { formula: formula_of(problem), is_signed: problem.input().dtype.is_signed() };
+                let is_signed =
+                    |slot| problem.descriptor.views.get(&slot).is_some_and(|view| view.dtype.is_signed());
+                let twin = Integer {
+                    formula: formula_of(problem),
+                    is_signed: is_signed(Slot::Input),
+                    weights_are_signed: is_signed(Slot::Weights),
+                };
                 Self::Double(compile::<Doubles, _, 3>(baseline(), twin))
             }
             (Accumulator::Float64 | Accumulator::Integer, _) => {

@@ -124,6 +124,10 @@ impl<T: Scalar> Job<'_, T> {
             (self.converter.level, T::of(scale.unwrap_or(1.0)), input.load(block, result, raw));
         let extra = extra.map(|extra| (extra.tensor, extra.load(block, other, raw)));
         match extra {
+            // The products of a mean of integers have 128 bits, so its twin makes them.
+            Some(_) if self.converter.integer && problem.kernel() == Kernel::Average => {
+                combine(level, buffer, x, x, |_, x, _| x)
+            }
             Some((_, weights)) if self.converter.integer => {
                 combine(level, buffer, x, weights, |_, x, weight| wrapping_mul(x, weight))
             }

@@ -83,9 +83,10 @@ pub fn choose_variant(descriptor: &Descriptor, tensors: &[Tensor], count: u64) -
             Slot::Output if !input.is_float() => {
                 (!dtype.is_float() && dtype != Type::Bool, "an integer type")
             }
-            Slot::Weights | Slot::Scale if !input.is_float() => {
-                (dtype != Type::Float64, "any type but float64")
+            Slot::Weights if !input.is_float() => {
+                (!dtype.is_float(), "integer or bool weights, or convert the input to a float type")
             }
+            Slot::Scale if !input.is_float() => (dtype != Type::Float64, "any type but float64"),
             Slot::Weights => continue,
             Slot::Scale if !operator.normalizes() => continue,
             Slot::Mask => (dtype.is_float() || dtype == Type::Bool, "a float type or bool"),

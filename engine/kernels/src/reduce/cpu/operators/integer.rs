@@ -23,6 +23,11 @@ pub enum Formula {
 pub struct Integer {
     pub formula: Formula,
     pub is_signed: bool,
+    pub weights_are_signed: bool,
+}
+
+fn widened(word: u64, is_signed: bool) -> i128 {
+    if is_signed { (word as i64).into() } else { word.into() }
 }
 
 impl Integer {
@@ -38,13 +43,26 @@ impl Integer {
         V::from_bits(x.fold(x.like.words(0), term, plus, plus))
     }
 
+    /// The state of one element of a weighted mean.
+    #[inline(always)]
+    fn weighted<V: Vector>(&self, x: V, weight: V) -> [V; 3] {
+        let product = |lane: usize| {
+            widened(x[lane].word(), self.is_signed)
+                .wrapping_mul(widened(weight[lane].word(), self.weights_are_signed))
+        };
+        let half =
+            |shift: u32| V::from_fn(x.token(), |lane| Scalar::from_word((product(lane) >> shift) as u64));
+        [half(0), half(64), weight]
+    }
+
     /// Truncates toward zero, and is 0 for a divisor of 0.
     fn mean(&self, [low, high, weight]: [u64; 3], count: Option<u64>) -> u64 {
-        let (sum, signed) = (u128::from(high) << 64 | u128::from(low), self.is_signed);
-        let divisor = count.unwrap_or(weight);
-        match signed {
-            true => (sum as i128).checked_div((divisor as i64).into()).unwrap_or(0) as u64,
-            false => sum.checked_div(divisor.into()).unwrap_or(0) as u64,
+        let sum = u128::from(high) << 64 | u128::from(low);
+        let divisor = count.map_or(widened(weight, self.weights_are_signed), i128::from);
+        match self.is_signed || self.weights_are_signed {
+            _ if divisor == 0 => 0,
+            true => (sum as i128).wrapping_div(divisor) as u64,
+            false => (sum / divisor as u128) as u64,
         }
     }
 }
@@ -66,9 +84,12 @@ impl<V: Vector> Twin<V, 3> for Integer {
             Formula::L2 | Formula::SumSquare => Self::total(x, inlined!(|x: V| x.to_bits() * x.to_bits())),
             Formula::Prod | Formula::Average { .. } => {
                 let merge = inlined!(|a: [V; 3], b: [V; 3]| self.merge(a, b));
+                if let Some(weights) = weights {
+                    let terms = (0..x.count()).map(|step| self.weighted(x.get(step), weights.get(step)));
+                    return terms.fold(self.identity(zero), merge);
+                }
                 let one = inlined!(|x: V| [x, V::from_bits(self.sign(x)), zero]);
-                let [low, high, _] = x.fold(self.identity(zero), one, merge, merge);
-                return [low, high, weights.map_or(zero, |weights| Self::total(weights, bits))];
+                return x.fold(self.identity(zero), one, merge, merge);
             }
         };
         [low, zero, zero]

@@ -15,7 +15,7 @@ pub struct Index<V: Vector> {
 pub trait Twin<V: Vector, const K: usize>: Send + Sync + 'static {
     /// The fields that are 32 bits wide in any accumulator, one bit each.
     const NARROW_FIELDS: u32 = 0;
-    /// Whether `accumulate` looks at the weights, which its elements have been multiplied by already.
+    /// Whether `accumulate` looks at the weights, which its elements, unless they are integers, have been multiplied by.
     const WEIGHTED: bool = false;
     /// Whether it has `factors` and `rewrite`.
     const NORMALIZES: bool = false;
