@@ -18,6 +18,7 @@ mod large;
 mod lifetime;
 mod models;
 mod nne;
+mod overflow;
 mod overlap;
 mod partials;
 mod properties;
@@ -49,6 +50,7 @@ fn main() -> ExitCode {
         properties::add,
         partials::add,
         rules::add,
+        overflow::add,
         weights::add,
         overlap::add,
         nne::add,

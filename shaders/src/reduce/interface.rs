@@ -142,6 +142,8 @@ constants! {
         long_index: bool,
         /// Squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
         wide_range: bool,
+        /// A softmax's scale or mask can carry an element out of the accumulator's range.
+        wide_logits: bool,
         /// Every tensor that is written has two-byte elements.
         narrow_results: bool,
 

@@ -105,15 +105,6 @@ Real exponential(Real x) {
     return isNan(x) ? x : timesPowerOfTwo(series, int(twos));
 }
 
-// exp of a value at most 0. The built-in's error grows with the argument, where the result hardly counts.
-Real decay(Real x) {
-#if FLOAT64
-    return exponential(x);
-#else
-    return exp2(x * 1.44269504);
-#endif
-}
-
 // log(1 + x) for x from -0.3 to 0.42, as 2 atanh(s) with s = x / (2 + x).
 Real logNearOne(Real x) {
     Real s = x / (2.0 + x), square = s * s, series = Real(2) / Real(2 * LOG_TERMS + 1);

@@ -31,11 +31,21 @@ Position positionInTile(uint segment, uint step, uint full) {
     return position;
 }
 
+#if !INTEGER
+Real logitScale() { return SCALED ? fromBits(push.scale) : 1.0; }
+
+// A softmax's logits, its scaled and masked elements, are counted in this unit. It is at least twice the scale and at
+// least 2, so that no logit overflows, and a power of two, so that it changes no other result.
+Real logitUnit() { return WIDE_LOGITS ? unitOf(4.0 * max(abs(logitScale()), 0.5)) : 1.0; }
+
+Real inLogitUnits(Real value) { return WIDE_LOGITS ? value * inverseOfUnit(logitUnit()) : value; }
+#endif
+
 // Applies what changes an element before it is reduced: a scale and a mask, a residual, or a weight.
 Value withExtra(Value element, Value extra) {
 #if IS(Softmax) || IS(LogSoftmax)
-    Real scale = SCALED ? fromBits(push.scale) : 1.0;
-    if (IS_PRESENT(EXTRA) && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, extra);
+    Real scale = inLogitUnits(logitScale());
+    if (IS_PRESENT(EXTRA) && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, inLogitUnits(extra));
     bool isLeftOut = IS_PRESENT(EXTRA) && extra == 0.0;
     return isLeftOut ? NEGATIVE_INFINITY : SCALED ? element * scale : element;
 #elif INTEGER && IS(Average)

@@ -7,8 +7,21 @@ struct State { Real peak, rest; };
 
 State identity() { return State(NEGATIVE_INFINITY, 0.0); }
 
+// The true size of a gap between two logits.
+Real widened(Real gap) { return WIDE_LOGITS ? gap * logitUnit() : gap; }
+
+// exp of a gap, which is at most 0. The built-in's error grows with the argument, where the result hardly counts.
+Real decay(Real gap) {
+#if FLOAT64
+    return exponential(widened(gap));
+#else
+    // The unit joins the constant, and so costs nothing for each element.
+    return exp2(gap * widened(1.44269504));
+#endif
+}
+
 // 0 for a gap of 0, and 1 for any that counts. NVIDIA's cards do this arithmetic at twice the rate of a comparison.
-Real oneIfNegative(Real gap) { return clamp(gap * -TWO_TO_64, 0.0, 1.0); }
+Real oneIfNegative(Real gap) { return clamp(widened(gap) * -TWO_TO_64, 0.0, 1.0); }
 
 State accumulate() {
     Real peak = NEGATIVE_INFINITY;
@@ -69,5 +82,5 @@ Factors factorsOf(State state) {
     return Factors(state.peak, isFinite(state.peak) ? total : NAN);
 }
 
-Value rewrite(Factors factors, Value element, uint i) { return (element - factors.peak) - factors.total; }
+Value rewrite(Factors factors, Value element, uint i) { return widened(element - factors.peak) - factors.total; }
 #endif

@@ -6,7 +6,7 @@ use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::{Accumulator, Kernel, State};
 
 use super::operators::arg::Arg;
-use super::operators::exponentials::Exponentials;
+use super::operators::exponentials::{Exponentials, Form};
 use super::operators::extreme::Extreme;
 use super::operators::integer::{Formula, Integer};
 use super::operators::keys::Ranking;
@@ -81,7 +81,7 @@ fn reducer_of<V: Vector>(simd: V::Simd, problem: &Problem) -> Box<dyn Reducer<V:
     let sum = |term, finish| compile::<V, _, 2>(simd, Sum(term, finish));
     let squares =
         |mean_over| compile::<V, _, 3>(simd, Squares { first_power, mean_over, epsilon, wide_range });
-    let exponentials = |twin: Exponentials| compile::<V, _, 2>(simd, twin);
+    let exponentials = |form| compile::<V, _, 2>(simd, Exponentials { form, unit: problem.logit_unit() });
     let moments =
         |epsilon_is_outside| compile::<V, _, 5>(simd, Moments { epsilon, epsilon_is_outside, wide_range });
     match problem.kernel() {
@@ -101,10 +101,10 @@ fn reducer_of<V: Vector>(simd: V::Simd, problem: &Problem) -> Box<dyn Reducer<V:
         Kernel::RMSNormalization => squares(Some(count)),
         Kernel::Lp => compile::<V, _, 2>(simd, Powers { p: problem.options.epsilon_or_p }),
         Kernel::Prod => compile::<V, _, 2>(simd, Product),
-        Kernel::LogSumExp => exponentials(Exponentials::LogSumExp),
-        Kernel::SumExp => exponentials(Exponentials::SumExp),
-        Kernel::Softmax => exponentials(Exponentials::Softmax),
-        Kernel::LogSoftmax => exponentials(Exponentials::LogSoftmax),
+        Kernel::LogSumExp => exponentials(Form::LogSumExp),
+        Kernel::SumExp => exponentials(Form::SumExp),
+        Kernel::Softmax => exponentials(Form::Softmax),
+        Kernel::LogSoftmax => exponentials(Form::LogSoftmax),
         Kernel::AverageInvStdDev | Kernel::LayerNormalization => moments(false),
         Kernel::MeanVarianceNormalization => moments(true),
     }

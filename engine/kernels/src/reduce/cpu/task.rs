@@ -120,8 +120,9 @@ impl<T: Scalar> Job<'_, T> {
         if extra.is_none() && scale.is_none() {
             return (placed(input.load(block, buffer, raw)), None);
         }
-        let (level, scale, x) =
-            (self.converter.level, T::of(scale.unwrap_or(1.0)), input.load(block, result, raw));
+        let unit = problem.logit_unit();
+        let (scale, inverse_unit) = (T::of(scale.unwrap_or(1.0) / unit), T::of(1.0 / unit));
+        let (level, x) = (self.converter.level, input.load(block, result, raw));
         let extra = extra.map(|extra| (extra.tensor, extra.load(block, other, raw)));
         match extra {
             // The products of a mean of integers have 128 bits, so its twin makes them.
@@ -139,7 +140,9 @@ impl<T: Scalar> Job<'_, T> {
                     if mask == T::of(0.0) { T::of(f64::NEG_INFINITY) } else { x * scale }
                 })
             }
-            Some((_, added)) => combine(level, buffer, x, added, |_, x, added| x * scale + added),
+            Some((_, added)) => {
+                combine(level, buffer, x, added, |_, x, added| x * scale + added * inverse_unit)
+            }
             None => combine(level, buffer, x, x, |_, x, _| x * scale),
         }
         (

@@ -56,6 +56,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         first_power: options.first_power,
         long_index: options.long_index,
         wide_range: options.wide_range,
+        wide_logits: options.wide_logits,
         narrow_results: options.narrow_results,
 
         native_half: limits.native_half,

@@ -223,6 +223,16 @@ impl Problem {
         }
     }
 
+    /// What the CPU counts a softmax's logits in: the twin of the shaders' `logitUnit`.
+    pub(crate) fn logit_unit(&self) -> f64 {
+        if !self.options.wide_logits {
+            return 1.0;
+        }
+        let most_twos = if self.accumulator() == Accumulator::Float32 { 126.0 } else { 1022.0 };
+        let twos = self.options.scale.unwrap_or(1.0).abs().max(0.5).log2().floor() + 2.0;
+        2f64.powi(twos.min(most_twos) as i32)
+    }
+
     /// The bytes of one partial state.
     pub(crate) fn state_bytes(&self) -> u64 {
         4 * u64::from(self.variant.state_words())

@@ -20,6 +20,8 @@ pub struct Options {
     pub long_index: bool,
     /// Squares and products of the elements can leave the accumulator's range, as those of float16 cannot.
     pub wide_range: bool,
+    /// A softmax's scale or mask can carry an element out of the accumulator's range.
+    pub wide_logits: bool,
     /// Every tensor that is written has two-byte elements.
     pub narrow_results: bool,
     /// The output gets each result's state, for the host to merge.
@@ -42,8 +44,24 @@ impl Options {
             first_power: descriptor.operator == Operator::LpNormalization && descriptor.p == 1.0,
             long_index: count >= u32::MAX.into() || !finishes,
             wide_range: summands.any(|tensor| tensor.dtype != Type::Float16),
+            wide_logits: logits_can_overflow(descriptor),
             narrow_results: finishes && written.all(|tensor| tensor.dtype.size() == 2),
             gives_states: !finishes,
         }
     }
+}
+
+/// It looks at the types and hardly at the scale's value, so that a new temperature needs no new pipeline.
+fn logits_can_overflow(descriptor: &Descriptor) -> bool {
+    /// Up to this scale, a float16 stays far below what rounding loses of the greatest float32.
+    const HARMLESS_TO_FLOAT16: f64 = 1e19;
+    let is_wide = |slot| {
+        descriptor.views.get(&slot).is_some_and(|view| ![Type::Float16, Type::Bool].contains(&view.dtype))
+    };
+    let is_softmax = matches!(descriptor.operator, Operator::Softmax | Operator::LogSoftmax);
+    is_softmax
+        && match descriptor.scale {
+            Some(scale) => is_wide(Slot::Input) || scale.abs() > HARMLESS_TO_FLOAT16,
+            None => is_wide(Slot::Input) && is_wide(Slot::Mask),
+        }
 }

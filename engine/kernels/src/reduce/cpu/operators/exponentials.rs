@@ -9,11 +9,25 @@ use crate::reduce::cpu::sizes::BAND_LANES;
 use crate::reduce::cpu::tile::{Strip, Tile, inlined};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exponentials {
+pub enum Form {
     LogSumExp,
     SumExp,
     Softmax,
     LogSoftmax,
+}
+
+pub struct Exponentials {
+    pub form: Form,
+    /// What the elements are counted in.
+    pub unit: f64,
+}
+
+impl Exponentials {
+    /// The true size of `x - peak`.
+    #[inline(always)]
+    fn gap<V: Vector>(&self, x: V, peak: V) -> V {
+        (x - peak) * x.real(self.unit)
+    }
 }
 
 impl<V: Vector> Twin<V, 2> for Exponentials {
@@ -29,12 +43,12 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
     fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, _: Index<V>) -> [V; 2] {
         let (zero, one, larger) = (x.like.real(0.0), x.like.real(1.0), inlined!(|a: V, b: V| a.max(b)));
         let peak = x.fold(zero.real(f64::NEG_INFINITY), inlined!(|x: V| x), larger, larger);
-        if *self == Self::Softmax {
+        if self.form == Form::Softmax {
             let shift = peak.is_finite().select(peak, zero);
-            return [peak, rounded(compensated_sum(x, inlined!(|x: V| (x - shift).decay()))) - one];
+            return [peak, rounded(compensated_sum(x, inlined!(|x: V| self.gap(x, shift).decay()))) - one];
         }
         let ties = plain_sum(x, inlined!(|x: V| x.simd_eq(peak).select(one, zero)));
-        let term = inlined!(|x: V| x.simd_eq(peak).select(zero, (x - peak).decay()));
+        let term = inlined!(|x: V| x.simd_eq(peak).select(zero, self.gap(x, peak).decay()));
         [peak, rounded(compensated_sum(x, term)) + (ties - one)]
     }
 
@@ -43,15 +57,15 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
         let ordered = a[0].simd_ge(b[0]);
         let (peak, rest) = (ordered.select(a[0], b[0]), ordered.select(a[1], b[1]));
         let (low_peak, low_rest) = (ordered.select(b[0], a[0]), ordered.select(b[1], a[1]));
-        let factor = low_peak.simd_eq(peak).select(peak.real(1.0), (low_peak - peak).decay());
+        let factor = low_peak.simd_eq(peak).select(peak.real(1.0), self.gap(low_peak, peak).decay());
         [peak, rest + low_rest.mul_add(factor, factor)]
     }
 
     #[inline(always)]
     fn finish(&self, [peak, rest]: [V; 2]) -> V {
-        match self {
-            Self::SumExp => peak.map(rest, |peak, rest| peak.real().exp() * (1.0 + rest.real())),
-            Self::LogSumExp | Self::Softmax | Self::LogSoftmax => {
+        match self.form {
+            Form::SumExp => peak.map(rest, |peak, rest| peak.real().exp() * (1.0 + rest.real())),
+            Form::LogSumExp | Form::Softmax | Form::LogSoftmax => {
                 peak.map(rest, |peak, rest| peak.real() + rest.real().ln_1p())
             }
         }
@@ -59,9 +73,9 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
 
     #[inline(always)]
     fn factors(&self, [peak, rest]: [V; 2]) -> [V; 2] {
-        let total = match self {
-            Self::Softmax => (rest + rest.real(1.0)).recip(),
-            Self::LogSoftmax | Self::LogSumExp | Self::SumExp => {
+        let total = match self.form {
+            Form::Softmax => (rest + rest.real(1.0)).recip(),
+            Form::LogSoftmax | Form::LogSumExp | Form::SumExp => {
                 rest.map(rest, |rest, _| rest.real().ln_1p())
             }
         };
@@ -70,7 +84,7 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
 
     #[inline(always)]
     fn rewrite(&self, [peak, total]: [V; 2], x: V, _: Index<V>) -> V {
-        if *self == Self::Softmax { (x - peak).decay() * total } else { (x - peak) - total }
+        if self.form == Form::Softmax { self.gap(x, peak).decay() * total } else { self.gap(x, peak) - total }
     }
 
     /// With a row's peak known first, each exponential is needed only once. Each stage goes through all the rows,
@@ -94,14 +108,14 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
             let ((x, last), peak, mut sum, mut step) =
                 (parts(line), V::splat(like.token(), *number), [zero; 2], 0);
             if !length.is_multiple_of(V::LEN) {
-                let term = (last - peak).decay();
+                let term = self.gap(last, peak).decay();
                 term.store_slice(&mut results[length - V::LEN..]);
                 sum[0] = spare.select(term, zero);
             }
             for block in results.chunks_mut(8 * V::LEN) {
                 let mut part = zero;
                 for place in block.chunks_exact_mut(V::LEN) {
-                    let term = (x.prefetching().get(step) - peak).decay();
+                    let term = self.gap(x.prefetching().get(step), peak).decay();
                     term.store_slice(place);
                     (part, step) = (part + term, step + 1);
                 }
