@@ -57,10 +57,30 @@ fn log_softmax(dtype: Type) -> Result<()> {
     Ok(())
 }
 
+/// Each gives the true result or one that is not finite, and never a wrong number.
+fn sums(dtype: Type) -> Result<()> {
+    let huge = huge(dtype);
+    let case = |operator, x: &[f64]| Case::new(operator, reals(dtype, &[x.len() as i64], |at| x[at]), &[0]);
+    let cases = [
+        (case(Operator::Sum, &[huge, huge, -huge]), huge),
+        (case(Operator::Sum, &[huge, -huge, huge]), huge),
+        (case(Operator::Average, &[huge, huge]), huge),
+        (case(Operator::Average, &[0.25, 0.25]).with(Slot::Weights, row(dtype, 2, [huge, huge])), 0.25),
+    ];
+    for (case, expected) in cases {
+        let outputs = case.run()?;
+        let result = outputs[&Slot::Output].get(0).real();
+        ensure!(result == expected || !result.is_finite(), "{result} for {expected}");
+        case.compare(&outputs)?;
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     for dtype in [Type::Float32, Type::Bfloat16, Type::Float64] {
         suite.add(format!("overflow/Softmax/{dtype}"), move || softmax(dtype));
         suite.add(format!("overflow/LogSoftmax/{dtype}"), move || log_softmax(dtype));
+        suite.add(format!("overflow/sums/{dtype}"), move || sums(dtype));
     }
     suite.add("overflow/Softmax/float16", || first_takes_all(Type::Float16, [6e4, 3e4], Some(1e36), None));
 }

@@ -9,7 +9,7 @@ use crate::rules::Reduction;
 use crate::{Expected, Oracle};
 
 fn exactly(index: usize, value: Number) -> Expected {
-    Expected { slot: Slot::Output, index, value, tolerance: 0.0 }
+    Expected { slot: Slot::Output, index, value, tolerance: 0.0, may_overflow: false }
 }
 
 /// The index of the greatest element, or of the least. NaN beats all.

@@ -29,6 +29,8 @@ pub struct Expected {
     pub value: Number,
     /// The error allowed before that rounding.
     pub tolerance: f64,
+    /// Whether a sum may overflow on its way, so that infinity and NaN are right too.
+    pub may_overflow: bool,
 }
 
 impl Expected {
@@ -43,6 +45,9 @@ impl Expected {
             return actual == stored(self.value);
         };
         let actual = actual.real();
+        if self.may_overflow && !value.is_nan() && !actual.is_finite() {
+            return true;
+        }
         if value.is_nan() || actual.is_nan() {
             return value.is_nan() && actual.is_nan();
         }

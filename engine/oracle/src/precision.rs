@@ -6,13 +6,19 @@ pub struct Precision {
     pub epsilon: f64,
     /// Anything below this may be flushed to zero.
     pub least: f64,
+    /// The greatest finite number.
+    pub greatest: f64,
 }
 
 impl Precision {
     pub fn new(float64: bool) -> Self {
         match float64 {
-            true => Self { epsilon: f64::EPSILON, least: f64::MIN_POSITIVE },
-            false => Self { epsilon: f32::EPSILON.into(), least: f32::MIN_POSITIVE.into() },
+            true => Self { epsilon: f64::EPSILON, least: f64::MIN_POSITIVE, greatest: f64::MAX },
+            false => Self {
+                epsilon: f32::EPSILON.into(),
+                least: f32::MIN_POSITIVE.into(),
+                greatest: f32::MAX.into(),
+            },
         }
     }
 

@@ -18,7 +18,36 @@ fn greatest(elements: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn bounded_sum(precision: Precision, terms: impl Iterator<Item = f64> + Clone) -> Bounded {
-    (sum(terms.clone()), 8.0 * precision.ulp(sum(terms.map(f64::abs))))
+    // Counted in a larger unit where float64 itself would overflow.
+    let unit = if sum(terms.clone().map(f64::abs)).is_finite() { 1.0 } else { 2f64.powi(64) };
+    let terms = terms.map(move |term| term / unit);
+    (sum(terms.clone()) * unit, 8.0 * precision.ulp(sum(terms.map(f64::abs))) * unit)
+}
+
+/// Whether the magnitudes of the finite terms add up to more than the accumulator holds.
+fn passes_range(precision: Precision, terms: impl Iterator<Item = f64>) -> bool {
+    sum(terms.filter(|term| term.is_finite()).map(f64::abs)) > precision.greatest
+}
+
+/// Whether a reduction whose result is `value` can overflow on the way, and so give another that is not finite.
+fn may_overflow(precision: Precision, rule: Reduction, x: &[f64], value: f64) -> bool {
+    let (passes, can_cancel) = match rule {
+        Reduction::Sum | Reduction::Average | Reduction::LogSum => (
+            passes_range(precision, x.iter().copied()),
+            x.iter().any(|&x| x < 0.0) && x.iter().any(|&x| x > 0.0),
+        ),
+        Reduction::L1 => (passes_range(precision, x.iter().copied()), false),
+        Reduction::SumSquare => (passes_range(precision, x.iter().map(|x| x * x)), false),
+        Reduction::SumExp
+        | Reduction::LogSumExp
+        | Reduction::L2
+        | Reduction::Lp
+        | Reduction::Prod
+        | Reduction::Max
+        | Reduction::Min => (false, false),
+    };
+    // Terms of one sign whose result is out of range as well must give that very infinity.
+    passes && (can_cancel || value.abs() <= precision.greatest)
 }
 
 /// sum(|x|^p)^(1/p), scaled so that float64 does not overflow either.
@@ -66,6 +95,8 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
     let weights = oracle.gather(Slot::Weights, reduction, Number::real);
     x.iter_mut().zip(weights.iter().flatten()).for_each(|(element, weight)| *element *= weight);
+    let divisor_may_overflow =
+        rule == Reduction::Average && passes_range(precision, weights.iter().flatten().copied());
     let within = |value: f64, ulps: f64| (value, ulps * precision.ulp(value));
     let total = |term: fn(f64) -> f64| bounded_sum(precision, x.iter().map(move |&element| term(element)));
     let (mut value, mut tolerance) = match rule {
@@ -111,7 +142,8 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
             if logarithmic { (peak + log, tolerance + error) } else { (value + previous, tolerance) };
         tolerance += precision.ulp(value);
     }
-    Expected { slot: Slot::Output, index: reduction, value: Number::Real(value), tolerance }
+    let may_overflow = divisor_may_overflow || may_overflow(precision, rule, &x, value);
+    Expected { slot: Slot::Output, index: reduction, value: Number::Real(value), tolerance, may_overflow }
 }
 
 /// The elements with their scale, mask or residual, and the error of rounding them to the accumulator.
@@ -157,6 +189,7 @@ pub fn normalize(oracle: &Oracle, rule: Normalization, reduction: usize) -> Vec<
                 index,
                 value: Number::Real(value),
                 tolerance: tolerance + precision.ulp(value),
+                may_overflow: false,
             });
         }
     };

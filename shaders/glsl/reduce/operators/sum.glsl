@@ -34,5 +34,7 @@ Value finish(State state) {
     // One tile is never empty, and the test would be a branch for each result.
     if (!IS_PRESENT(EXTRA)) return SOURCE != FROM_TILE && push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
     Real weight = rounded(state.weight), least = fromBits(push.epsilonOrP);
+    // Weights whose sum has overflowed would give a mean of 0.
+    if (!isFinite(weight)) return NAN;
     return divide(sum, least > 0.0 && weight < least ? least : weight);
 }

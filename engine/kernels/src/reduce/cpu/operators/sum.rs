@@ -85,6 +85,7 @@ impl<V: Vector> Twin<V, 4> for WeightedMean {
     fn finish(&self, state: [V; 4]) -> V {
         let (sum, weight) = (rounded([state[0], state[1]]), rounded([state[2], state[3]]));
         let least = sum.real(if self.epsilon > 0.0 { self.epsilon } else { f64::NEG_INFINITY });
-        sum / weight.simd_lt(least).select(least, weight)
+        // Weights whose sum has overflowed would give a mean of 0.
+        weight.is_finite().select(sum / weight.simd_lt(least).select(least, weight), sum.real(f64::NAN))
     }
 }
