@@ -93,7 +93,51 @@ fn load_and_unload() -> Result<()> {
     stays_flat(100, |_| std::thread::scope(|scope| scope.spawn(cycle).join().unwrap()))
 }
 
+/// The sum is long enough to use the threads of the CPU.
+#[cfg(unix)]
+fn fork() -> Result<()> {
+    const LENGTH: usize = 1 << 22;
+    let start = || -> Result<_> {
+        let mut options = options();
+        options.threads = 4;
+        let context = crate::harness::plugin().create_context(options)?;
+        let (input, output) =
+            (context.upload(bytemuck::cast_slice(&vec![1f32; LENGTH]))?, context.allocate(4)?);
+        let operation = context.prepare(&rows(Operator::Sum, 1, LENGTH))?;
+        let binding = operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)])?;
+        context.run(&[&binding])?;
+        ensure!(output.download()? == (LENGTH as f32).to_le_bytes(), "a wrong result");
+        Ok((context, binding, output))
+    };
+    let (context, binding, output) = start()?;
+    // SAFETY: the test runs alone, and the child ends with `_exit`.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        // SAFETY: it has no conditions. It ends a child that hangs.
+        unsafe { libc::alarm(120) };
+        let in_the_child = move || {
+            crate::harness::refused(context.run(&[&binding]), &["before a fork"])?;
+            crate::harness::refused(output.download(), &["before a fork"])?;
+            crate::harness::refused(context.supports(&rows(Operator::Sum, 1, 1)), &["before a fork"])?;
+            drop((context, binding, output));
+            start().map(drop)
+        };
+        let failed = in_the_child().inspect_err(|error| eprintln!("in the child: {error:#}")).is_err();
+        // SAFETY: it has no conditions.
+        unsafe { libc::_exit(failed.into()) }
+    }
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    ensure!(
+        unsafe { libc::waitpid(child, &mut status, 0) } == child && status == 0,
+        "the child's status is {status}"
+    );
+    Ok(context.run(&[&binding]).map(drop)?)
+}
+
 pub fn add(suite: &mut Suite) {
+    #[cfg(unix)]
+    suite.add_alone("lifetime/fork", fork);
     suite.add("lifetime/eight_threads", eight_threads);
     suite.add_alone("lifetime/soak", soak);
     suite.add_alone("lifetime/load_and_unload", load_and_unload);

@@ -24,6 +24,8 @@ pub struct Claim {
 pub struct Compiled {
     table: OrtNodeComputeInfo,
     device: Arc<Device>,
+    /// The session's own, so that one which was inherited through `fork` gives an error.
+    context: Context,
     claim: Arc<Claim>,
     /// The names of the fused node's values, in its order.
     inputs: Vec<String>,
@@ -39,7 +41,13 @@ unsafe extern "C" fn parallel_for(kernel: *mut c_void, count: usize, task: abi::
 }
 
 impl Compiled {
-    pub fn new(device: Arc<Device>, claim: Arc<Claim>, inputs: Vec<String>, outputs: Vec<String>) -> Self {
+    pub fn new(
+        device: Arc<Device>,
+        context: Context,
+        claim: Arc<Claim>,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+    ) -> Self {
         unsafe extern "system" fn create_state(_: Opaque, _: Opaque, state: *mut Opaque) -> Status {
             unsafe { *state = std::ptr::null() };
             Status::default()
@@ -59,7 +67,7 @@ impl Compiled {
             Compute: compute,
             ReleaseState: release_state,
         };
-        Self { table, device, claim, inputs, outputs }
+        Self { table, device, context, claim, inputs, outputs }
     }
 
     unsafe fn input(&self, kernel: *mut OrtKernelContext, name: &str) -> Result<Tensor> {
@@ -91,7 +99,7 @@ impl Compiled {
     }
 
     unsafe fn operate(&self, kernel: *mut OrtKernelContext, lowered: Lowered) -> Result<()> {
-        let context = self.device.context()?;
+        let context = &self.context;
         let (operation, mut tensors) = (context.prepare(&lowered.descriptor)?, Tensors::new());
         for (slot, name) in lowered.names {
             let output = |index| unsafe {
@@ -109,7 +117,7 @@ impl Compiled {
         }
         match self.device.is_cpu() {
             true => unsafe { self.on_cpu(kernel, &operation, &tensors) },
-            false => self.on_vulkan(&context, operation, lowered.descriptor, &tensors),
+            false => self.on_vulkan(context, operation, lowered.descriptor, &tensors),
         }
     }
 

@@ -25,6 +25,8 @@ pub struct Device {
 
 struct Memory {
     next: u64,
+    /// Buffers below this address belong to a context that was inherited through `fork`.
+    first_own: u64,
     living: BTreeMap<u64, Buffer>,
     /// The oldest first.
     spare: Vec<Buffer>,
@@ -36,7 +38,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Device {
     pub fn new(plugin: Plugin, info: vkreduce_api::Device) -> Self {
-        let memory = Mutex::new(Memory { next: FIRST_ADDRESS, living: BTreeMap::new(), spare: Vec::new() });
+        let memory = Mutex::new(Memory {
+            next: FIRST_ADDRESS,
+            first_own: FIRST_ADDRESS,
+            living: BTreeMap::new(),
+            spare: Vec::new(),
+        });
         Self { info, plugin, context: Mutex::new(None), memory, scratches: Mutex::default() }
     }
 
@@ -47,9 +54,13 @@ impl Device {
     /// VKREDUCE_VALIDATE turns on Vulkan's validation layer, whose messages go to stderr.
     pub fn context(&self) -> Result<Context> {
         let mut context = lock(&self.context);
-        if let Some(context) = &*context {
+        // One that was inherited through `fork` answers every call with an error.
+        if let Some(context) = context.as_ref().filter(|context| context.device().is_ok()) {
             return Ok(context.clone());
         }
+        let mut memory = lock(&self.memory);
+        memory.spare.clear();
+        memory.first_own = memory.next;
         let mut options = ContextOptions::default();
         options.device = Some(self.info.selector.clone());
         options.validate = std::env::var_os("VKREDUCE_VALIDATE").is_some();
@@ -82,8 +93,8 @@ impl Device {
     }
 
     pub fn free(&self, address: u64) {
-        let Memory { living, spare, .. } = &mut *lock(&self.memory);
-        spare.extend(living.remove(&address));
+        let Memory { first_own, living, spare, .. } = &mut *lock(&self.memory);
+        spare.extend(living.remove(&address).filter(|_| address >= *first_own));
         while spare.len() > SPARE_BUFFERS
             || spare.iter().map(Buffer::bytes).sum::<u64>() > self.info.memory / SPARE_SHARE
         {

@@ -105,7 +105,7 @@ unsafe extern "system" fn compile(
             let claim = outputs.iter().find_map(|name| lock(&provider.claims).get(name).cloned());
             let claim =
                 claim.ok_or_else(|| Error::invalid(format!("nothing that was claimed gives {outputs:?}")))?;
-            Ok(Compiled::new(provider.device.clone(), claim, inputs, outputs))
+            Ok(Compiled::new(provider.device.clone(), provider.device.context()?, claim, inputs, outputs))
         };
         for (index, compiled) in
             slice(fused, count).iter().map(compile).collect::<Result<Vec<_>>>()?.into_iter().enumerate()

@@ -1,5 +1,6 @@
 """The module, and what a session does around its nodes."""
 
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -98,3 +99,27 @@ def test_auto_looks_at_the_graph():
 def test_an_unknown_device_is_named():
     with pytest.raises(ValueError, match=r"'cuda'.*auto, vulkan, cpu, vulkan:0"):
         vkreduce.session(CHAIN, "cuda")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
+    settings = options(alone=True)
+    # ONNX Runtime's own threads do not survive a fork either.
+    settings.intra_op_num_threads = 1
+    inherited, x = vkreduce.session(CHAIN, device, settings), rows(8, 100_000)
+
+    def check(session):
+        np.testing.assert_allclose(session.run(None, {"x": x})[0][0], softmax(x).max(0), rtol=1e-5)
+
+    def in_the_child():
+        for _ in range(2):
+            with pytest.raises(Exception, match="before a fork"):
+                check(inherited)
+            check(vkreduce.session(CHAIN, device, settings))
+
+    check(inherited)
+    child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+    check(inherited)

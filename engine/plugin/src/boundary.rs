@@ -43,7 +43,15 @@ pub fn null(name: &str) -> Error {
     Error::invalid(format!("`{name}` is null"))
 }
 
-/// An opaque type of the ABI, which points to a box of `Inner`.
+/// What a handle points to.
+struct Held<T> {
+    /// The process that made it. After `fork`, a child has the object but none of the threads that it counts on, ours or
+    /// a driver's, and would wait for them for ever.
+    process: u32,
+    inner: T,
+}
+
+/// An opaque type of the ABI, which points to a box of `Held<Inner>`.
 pub trait Opaque {
     type Inner;
     const NAME: &str;
@@ -71,19 +79,27 @@ pub unsafe fn create<T: Opaque>(out: *mut *mut T, body: impl FnOnce() -> Result<
         let out = unsafe { out.as_mut() }
             .ok_or_else(|| Error::invalid(format!("the place for the {} is null", T::NAME)))?;
         *out = std::ptr::null_mut();
-        *out = Box::into_raw(Box::new(body()?)).cast();
+        *out = Box::into_raw(Box::new(Held { process: std::process::id(), inner: body()? })).cast();
         Ok(())
     })
 }
 
 pub unsafe fn object<'a, T: Opaque>(handle: *const T) -> Result<&'a T::Inner> {
-    unsafe { handle.cast::<T::Inner>().as_ref() }.ok_or_else(|| null(T::NAME))
+    let held = unsafe { handle.cast::<Held<T::Inner>>().as_ref() }.ok_or_else(|| null(T::NAME))?;
+    if held.process != std::process::id() {
+        return Err(Error::invalid(format!(
+            "the {} was made before a fork, and works only in the parent process: create a new context here",
+            T::NAME
+        )));
+    }
+    Ok(&held.inner)
 }
 
 pub unsafe extern "C" fn destroy<T: Opaque>(handle: *mut T) {
-    if !handle.is_null() {
+    // One that was inherited is left as it is: its resources are the parent's.
+    if unsafe { object(handle) }.is_ok() {
         guard(|| {
-            drop(unsafe { Box::from_raw(handle.cast::<T::Inner>()) });
+            drop(unsafe { Box::from_raw(handle.cast::<Held<T::Inner>>()) });
             Ok(())
         });
     }

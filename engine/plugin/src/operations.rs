@@ -42,7 +42,7 @@ pub unsafe extern "C" fn supports(
 ) -> Status {
     guard(|| {
         let problem = Problem::new(&unsafe { parse(descriptor) }?)?;
-        unsafe { object(context) }.map_or(Ok(()), |context| context.supports(problem))
+        if context.is_null() { Ok(()) } else { unsafe { object(context) }?.supports(problem) }
     })
 }
 
