@@ -26,9 +26,11 @@ float decodeFloat(uint type, uint bits, uint shift) {
     if (type == TYPE_Float32) return uintBitsToFloat(bits);
     if (type == TYPE_Bfloat16) return uintBitsToFloat(bits << (16 - shift) & 0xffff0000u);
     bits >>= shift;
-    if (NATIVE_HALF || (bits & HALF_INFINITY) != 0) return unpackHalf2x16(bits).x;
-    // A driver may flush a subnormal float16, though it is a normal float32.
-    return uintBitsToFloat(floatBitsToUint(float(bits & HALF_MANTISSA) * HALF_STEP) | (bits & HALF_SIGN) << 16);
+    float unpacked = unpackHalf2x16(bits).x;
+    // A driver may flush a subnormal float16, though it is a normal float32. Both are computed, so that an element
+    // takes a selection and no branch.
+    float subnormal = uintBitsToFloat(floatBitsToUint(float(bits & HALF_MANTISSA) * HALF_STEP) | (bits & HALF_SIGN) << 16);
+    return NATIVE_HALF || (bits & HALF_INFINITY) != 0 ? unpacked : subnormal;
 }
 
 uvec2 decodeInteger(uint type, uvec2 bits, uint shift) {

@@ -1,127 +1,19 @@
-//! Makes a module of the code that was recorded: only what an action depends on, numbered anew from 1.
+//! Makes a module of the code that was recorded, with only the globals that it uses, numbered anew from 1.
 
-use rspirv::dr::{Block, Function, Instruction, Module, ModuleHeader, Operand, Operand::IdRef};
+use rspirv::dr::{Function, Instruction, Module, ModuleHeader, Operand, Operand::IdRef};
 use rspirv::spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, FunctionControl, GlslStd450Op, ImageFormat, Op,
     StorageClass, Word,
 };
 use rustc_hash::FxHashMap;
 
-use super::code::{Code, Definition, Node};
+use super::blocks::blocks_of;
+use super::code::Definition;
 use super::error::{Result, refuse};
 use super::machine::Machine;
 use super::opcodes::Usage;
 use super::target::{Contraction, SpecialValues, Target, TexelFormat};
 use super::types::Kind;
-
-/// The blocks of the one function, still with the ids of the code.
-struct Body<'a> {
-    code: &'a Code,
-    live: Vec<bool>,
-    blocks: Vec<Block>,
-    /// The block that is being filled.
-    label: Word,
-    instructions: Vec<Instruction>,
-    next_label: Word,
-}
-
-impl Body<'_> {
-    fn labels<const N: usize>(&mut self) -> [Word; N] {
-        [(); N].map(|()| {
-            self.next_label += 1;
-            self.next_label - 1
-        })
-    }
-
-    fn push(&mut self, opcode: Op, operands: Vec<Operand>) {
-        self.instructions.push(Instruction::new(opcode, None, None, operands));
-    }
-
-    /// Ends the block with a branch, and starts the block `next`. Gives the label of the one that has ended.
-    fn end_block(&mut self, opcode: Op, operands: &[Word], next: Word) -> Word {
-        self.push(opcode, operands.iter().map(|&id| IdRef(self.code.resolve(id))).collect());
-        let label = Some(Instruction::new(Op::Label, None, Some(self.label), Vec::new()));
-        self.blocks.push(Block { label, instructions: std::mem::take(&mut self.instructions) });
-        std::mem::replace(&mut self.label, next)
-    }
-
-    fn is_live(&self, node: &Node) -> bool {
-        let (Node::Operation(id) | Node::Branch { id, .. } | Node::Loop { id, .. }) = node;
-        self.live[*id as usize]
-    }
-
-    fn condition_of(&self, id: Word) -> Word {
-        match self.code.definition(id) {
-            Some(Definition::Control { condition }) => self.code.resolve(*condition),
-            _ => id,
-        }
-    }
-
-    /// Gives each live join an instruction, with the operands that `operands` makes of its two values.
-    fn joins(&mut self, joins: &[Word], opcode: Op, operands: impl Fn([Word; 2]) -> Vec<Word>) {
-        for &id in joins.iter().filter(|&&id| self.live[id as usize]) {
-            if let Some(Definition::Join { scalar_type, values }) = self.code.definition(id) {
-                let operands = operands(values.map(|value| self.code.resolve(value))).into_iter().map(IdRef);
-                self.instructions.push(Instruction::new(
-                    opcode,
-                    Some(*scalar_type),
-                    Some(id),
-                    operands.collect(),
-                ));
-            }
-        }
-    }
-
-    fn add(&mut self, nodes: &[Node]) {
-        for node in nodes {
-            match node {
-                _ if !self.is_live(node) => {}
-                Node::Operation(id) => self.add_operation(*id),
-                Node::Branch { id, arms, joins, .. }
-                    if !arms.iter().flatten().any(|node| self.is_live(node)) =>
-                {
-                    let condition = self.condition_of(*id);
-                    self.joins(joins, Op::Select, |[yes, no]| vec![condition, yes, no]);
-                }
-                Node::Branch { id, control, arms, joins } => {
-                    let [yes, no, after] = self.labels();
-                    self.push(Op::SelectionMerge, vec![IdRef(after), (*control).into()]);
-                    self.end_block(Op::BranchConditional, &[self.condition_of(*id), yes, no], yes);
-                    self.add(&arms[0]);
-                    let from_yes = self.end_block(Op::Branch, &[after], no);
-                    self.add(&arms[1]);
-                    let from_no = self.end_block(Op::Branch, &[after], after);
-                    self.joins(joins, Op::Phi, |[yes, no]| vec![yes, from_yes, no, from_no]);
-                }
-                Node::Loop { id, control, joins, test, body } => {
-                    let [header, testing, working, latch, after] = self.labels();
-                    let before = self.end_block(Op::Branch, &[header], header);
-                    self.joins(joins, Op::Phi, |[first, next]| vec![first, before, next, latch]);
-                    self.push(Op::LoopMerge, vec![IdRef(after), IdRef(latch), (*control).into()]);
-                    self.end_block(Op::Branch, &[testing], testing);
-                    self.add(test);
-                    self.end_block(Op::BranchConditional, &[self.condition_of(*id), working, after], working);
-                    self.add(body);
-                    self.end_block(Op::Branch, &[latch], latch);
-                    self.end_block(Op::Branch, &[header], after);
-                }
-            }
-        }
-    }
-
-    fn add_operation(&mut self, id: Word) {
-        let Some(operation) = self.code.operation(id) else { return };
-        let mut operands = operation.operands.clone();
-        operands.iter_mut().filter_map(Operand::id_ref_any_mut).for_each(|id| *id = self.code.resolve(*id));
-        let result_id = operation.result_type.map(|_| id);
-        self.instructions.push(Instruction::new(
-            operation.opcode,
-            operation.result_type,
-            result_id,
-            operands,
-        ));
-    }
-}
 
 /// Gives out the new ids, and declares each type, constant and variable when it is first met.
 struct Globals<'a> {
@@ -264,18 +156,6 @@ fn usage_of(module: &Module) -> Usage {
 /// The module of a machine that has run its shader.
 pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
     let (stored, code) = (&machine.template.module, &machine.code);
-    let first_label = code.bound();
-    let mut body = Body {
-        code,
-        live: code.live(),
-        blocks: Vec::new(),
-        label: first_label,
-        instructions: Vec::new(),
-        next_label: first_label + 1,
-    };
-    body.add(&code.nodes);
-    body.end_block(Op::Return, &[], 0);
-
     let by_id = stored.types_global_values.iter().filter_map(|global| Some((global.result_id?, global)));
     let mut globals = Globals {
         machine,
@@ -294,7 +174,7 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
         def: Some(Instruction::new(Op::Function, Some(void), Some(entry_point), operands)),
         end: Some(Instruction::new(Op::FunctionEnd, None, None, Vec::new())),
         parameters: Vec::new(),
-        blocks: body.blocks,
+        blocks: blocks_of(code),
     };
     let mut uncontracted = Vec::new();
     for instruction in main.all_inst_iter_mut() {

@@ -27,9 +27,10 @@
 //! "Constant" means known to this run: an unrolled loop's counter is, and so is any arithmetic on constants.
 //!
 //! From the top down: `template` indexes a stored module and `structure` finds its statements; `control` runs those, and
-//! `instructions` the rest, on a `machine` that records `code`; `emit` makes a module of that.
+//! `instructions` the rest, on a `machine` that records `code`; `blocks` and `emit` make a module of that.
 
 mod addresses;
+mod blocks;
 mod cells;
 mod code;
 mod control;

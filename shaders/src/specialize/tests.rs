@@ -222,3 +222,21 @@ fn special_values_are_kept_in_the_types_that_are_used_and_that_the_device_can() 
     assert_eq!(kept(both, false, false), [0; 0]);
     assert_eq!(kept("void main() { reals[0] = real * real; }", true, true), [32]);
 }
+
+#[test]
+fn the_false_way_of_a_branch_with_one_arm_leads_straight_to_its_end() {
+    let glsl = "void main() {
+        uint chosen = 1;
+        if (unknown == 0) chosen = words[1];
+        if (unknown == 1) chosen = 2; else chosen += words[2];
+        words[0] = chosen;
+    }";
+    let blocks = specialize(glsl, &[]).functions.remove(0).blocks;
+    let ends_and_false_ways = blocks.iter().filter_map(|block| match &block.instructions[..] {
+        [.., merge, branch] if merge.class.opcode == Op::SelectionMerge => {
+            Some(merge.operands[0] == branch.operands[2])
+        }
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(ends_and_false_ways), [true, true]);
+}
