@@ -22,6 +22,11 @@ fn check(dtype: Type) -> Result<()> {
     let (device, bytes) = (context().device()?, (ROWS * ROW) as u64 * dtype.size() as u64);
     let roomy = device.kind == DeviceKind::Cpu || device.kind == DeviceKind::Gpu && device.memory > 3 * bytes;
     ensure!(roomy, Skip(format!("it needs the CPU, or a GPU of {} GiB", (3 * bytes) >> 30)));
+    let fits = device.largest_buffer == 0 || bytes <= device.largest_buffer;
+    ensure!(
+        fits,
+        Skip(format!("it needs a buffer of {bytes} bytes, and the most is {}", device.largest_buffer))
+    );
     let input = context().allocate(bytes)?;
     // The CPU's new pages are zeros, and take no memory until they are written.
     if device.kind == DeviceKind::Gpu {

@@ -5,6 +5,7 @@ mod abi;
 mod addresses;
 mod alignment;
 mod cpu;
+mod drivers;
 mod embedding;
 mod faults;
 mod fuzz;
@@ -39,7 +40,7 @@ fn main() -> ExitCode {
     let own: &[fn(&mut harness::Suite)] = if harness::on_cpu() {
         &[cpu::add, tables::add]
     } else {
-        &[faults::add, embedding::add, addresses::add, images::add, abi::add]
+        &[faults::add, embedding::add, addresses::add, drivers::add, images::add, abi::add]
     };
     let shared = [
         invariance::add,

@@ -19,6 +19,7 @@ fn to_abi(device: &Description) -> abi::DeviceInfo {
         memory: device.memory,
         name: c_array(&device.name),
         selector: c_array(&device.selector),
+        largest_buffer: device.largest_buffer,
         ..abi::DeviceInfo::blank()
     }
 }

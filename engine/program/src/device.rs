@@ -12,6 +12,7 @@ pub struct Description {
     pub memory: u64,
     pub name: String,
     pub selector: String,
+    pub largest_buffer: u64,
 }
 
 /// Which measurements apply to a device. Each family has a tuning for each.

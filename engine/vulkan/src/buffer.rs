@@ -20,7 +20,7 @@ const LARGEST_BLOCK: u64 = 64 << 20;
 pub struct Buffer {
     object: Object<vk::Buffer>,
     // After the object: memory is freed once nothing is bound to it.
-    memory: Memory,
+    memories: Vec<Memory>,
     bytes: u64,
 }
 
@@ -29,14 +29,19 @@ struct Memory {
     device: Arc<Device>,
 }
 
-impl Buffer {
-    pub(crate) fn new(
+impl Memory {
+    fn new(
         device: &Arc<Device>,
-        bytes: u64,
+        requirements: vk::MemoryRequirements,
         location: MemoryLocation,
         name: &str,
     ) -> Result<Self> {
-        use vk::BufferUsageFlags as Usage;
+        let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
+        let request = AllocationCreateDesc { name, requirements, location, linear: true, allocation_scheme };
+        let allocation = match &mut *lock(&device.allocator) {
+            Some(allocator) => allocator.allocate(&request),
+            empty => new_allocator(device).and_then(|allocator| empty.insert(allocator).allocate(&request)),
+        };
         let failed = |error: AllocationError| {
             // gpu-allocator passes a driver's other answers on only as text.
             let text = error.to_string().to_lowercase();
@@ -46,43 +51,72 @@ impl Buffer {
                 _ if text.contains("error_out_of") || text.contains("too_many") => Status::OutOfMemory,
                 _ => Status::Internal,
             };
-            Error::new(status, format!("cannot allocate a {name} of {bytes} bytes: {text}"))
+            Error::new(status, format!("cannot allocate {} bytes for a {name}: {text}", requirements.size))
         };
-        let size =
-            bytes.max(4).checked_next_multiple_of(4).ok_or_else(|| failed(AllocationError::OutOfMemory))?;
+        Ok(Self { allocation: allocation.map_err(failed)?, device: device.clone() })
+    }
+}
+
+impl Buffer {
+    /// With no memory yet, and with what that must be like.
+    fn unbound(
+        device: &Arc<Device>,
+        bytes: u64,
+        flags: vk::BufferCreateFlags,
+        name: &str,
+    ) -> Result<(Self, vk::MemoryRequirements)> {
+        use vk::BufferUsageFlags as Usage;
         let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let usage = if device.uses_addresses() { usage | Usage::SHADER_DEVICE_ADDRESS } else { usage };
+        let bytes = bytes.max(4).next_multiple_of(4);
+        let info = vk::BufferCreateInfo::default().flags(flags).size(bytes).usage(usage);
         // SAFETY: the size is above 0.
-        let object = device.own(
-            unsafe {
-                device.raw.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)
-            },
-            name,
-        )?;
-        let request = AllocationCreateDesc {
-            name,
-            // SAFETY: the buffer is the device's.
-            requirements: unsafe { device.raw.get_buffer_memory_requirements(object.raw) },
-            location,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        let allocation = match &mut *lock(&device.allocator) {
-            Some(allocator) => allocator.allocate(&request),
-            empty => new_allocator(device).and_then(|allocator| empty.insert(allocator).allocate(&request)),
-        };
-        let memory = Memory { allocation: allocation.map_err(failed)?, device: device.clone() };
-        let buffer = Self { object, memory, bytes: size };
+        let object = device.own(unsafe { device.raw.create_buffer(&info, None) }, name)?;
+        // SAFETY: the buffer is the device's.
+        let requirements = unsafe { device.raw.get_buffer_memory_requirements(object.raw) };
+        Ok((Self { object, memories: Vec::new(), bytes }, requirements))
+    }
+
+    /// In one allocation, which the device allows.
+    pub(crate) fn new(
+        device: &Arc<Device>,
+        bytes: u64,
+        location: MemoryLocation,
+        name: &str,
+    ) -> Result<Self> {
+        let (mut buffer, requirements) = Self::unbound(device, bytes, vk::BufferCreateFlags::empty(), name)?;
+        buffer.memories.push(Memory::new(device, requirements, location, name)?);
+        let allocation = &buffer.memories[0].allocation;
         // SAFETY: the memory meets the buffer's requirements, and lives as long as it.
-        unsafe {
-            device.raw.bind_buffer_memory(
-                buffer.raw(),
-                buffer.memory.allocation.memory(),
-                buffer.memory.allocation.offset(),
-            )
-        }
-        .or_name("vkBindBufferMemory")?;
+        unsafe { device.raw.bind_buffer_memory(buffer.raw(), allocation.memory(), allocation.offset()) }
+            .or_name("vkBindBufferMemory")?;
         Ok(buffer)
+    }
+
+    /// A sparse buffer in allocations of at most `most_bytes`, and what a queue must bind before it is used.
+    pub(crate) fn joined(
+        device: &Arc<Device>,
+        bytes: u64,
+        most_bytes: u64,
+    ) -> Result<(Self, Vec<vk::SparseMemoryBind>)> {
+        let (mut buffer, whole) =
+            Self::unbound(device, bytes, vk::BufferCreateFlags::SPARSE_BINDING, "buffer")?;
+        let part_bytes = (most_bytes / whole.alignment).max(1) * whole.alignment;
+        let mut binds = Vec::new();
+        for resource_offset in (0..whole.size.div_ceil(part_bytes)).map(|part| part * part_bytes) {
+            let size = part_bytes.min(whole.size - resource_offset);
+            let memory = Memory::new(device, whole.size(size), MemoryLocation::GpuOnly, "buffer")?;
+            binds.push(vk::SparseMemoryBind {
+                resource_offset,
+                size,
+                // SAFETY: it is only bound, to a buffer that it outlives.
+                memory: unsafe { memory.allocation.memory() },
+                memory_offset: memory.allocation.offset(),
+                ..Default::default()
+            });
+            buffer.memories.push(memory);
+        }
+        Ok((buffer, binds))
     }
 
     pub(crate) fn raw(&self) -> vk::Buffer {
@@ -101,9 +135,7 @@ impl Buffer {
 
     /// Its contents, if it is not in `GpuOnly` memory. gpu-allocator maps only coherent memory.
     pub(crate) fn mapped(&mut self) -> Result<&mut [u8]> {
-        self.memory
-            .allocation
-            .mapped_slice_mut()
+        (self.memories.first_mut().and_then(|memory| memory.allocation.mapped_slice_mut()))
             .ok_or_else(|| Error::new(Status::Internal, "a host-visible buffer is not mapped"))
     }
 }

@@ -6,46 +6,17 @@ use std::sync::{Arc, Mutex};
 use ash::vk::{self, Handle};
 use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS};
 use vkreduce_api::{Error, LogLevel, Result};
-use vkreduce_program::{Description, Limits, Profile, Program};
+use vkreduce_program::{Description, Limits, Program};
 
 use crate::cache;
+use crate::capacity::Capacity;
 use crate::device::{Device, Object};
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
 use crate::pipelines::Pipelines;
 use crate::queue::Queue;
+use crate::restrictions::Restrictions;
 use crate::support::{Checked, Log};
-
-/// Ways to make a device look like another, for tests and tuning.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Restrictions {
-    /// The VKR_FEATURE bits to leave off.
-    pub missing_features: u32,
-    /// Whether to do without subgroups.
-    pub no_subgroups: bool,
-    /// Whether to keep to [`Limits::LEAST`].
-    pub least_limits: bool,
-    /// Whether to plan as for NVIDIA, and to use addresses as there.
-    pub nvidia_tuning: bool,
-    /// Whether to let the driver contract arithmetic, as on MoltenVK.
-    pub contraction: bool,
-}
-
-impl Restrictions {
-    fn apply(&self, mut limits: Limits) -> Limits {
-        if self.least_limits {
-            let Limits { workgroup_size, shared_bytes, binding_bytes, grid, .. } = Limits::LEAST;
-            limits = Limits { workgroup_size, shared_bytes, binding_bytes, grid, ..limits };
-        }
-        if self.nvidia_tuning {
-            limits.profile = Profile::HOPPER;
-        }
-        if self.no_subgroups {
-            limits.subgroup_size = 0;
-        }
-        limits
-    }
-}
 
 /// How to create a device of the plugin's own.
 pub struct OwnDevice<'a> {
@@ -69,6 +40,7 @@ pub struct Context {
     pub limits: Limits,
     /// What the offset of a bound range must be a multiple of.
     pub alignment: u32,
+    pub(crate) capacity: Capacity,
     pub(crate) device: Arc<Device>,
     /// Only on the plugin's own device.
     pub(crate) queue: Option<Mutex<Queue>>,
@@ -96,10 +68,16 @@ impl Context {
         let limits = restrictions.apply(physical.limits(features));
         let mut rules = physical.rules(features);
         rules.allows_contraction |= restrictions.contraction;
-        let description = Description { subgroup_size: limits.subgroup_size, ..physical.describe(features) };
-        let (family, timestamp_bits) = physical.queue_family().unwrap_or_default();
+        let capacity = restrictions.apply_to_capacity(physical.capacity());
+        let description = Description {
+            subgroup_size: limits.subgroup_size,
+            largest_buffer: capacity.largest_buffer(),
+            ..physical.describe(features)
+        };
+        let (family, vk::QueueFamilyProperties { timestamp_valid_bits, .. }) =
+            physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
-        let raw = Device::create(&instance, &physical, family, features)?;
+        let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(
             instance,
@@ -118,9 +96,9 @@ impl Context {
         // SAFETY: the data, if any, came from this driver and is whole.
         let own_cache =
             device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }, "pipeline cache")?;
-        let queue = Queue::new(&device, family, timestamp_bits, properties.limits.timestamp_period)?;
+        let queue = Queue::new(&device, family, timestamp_valid_bits, properties.limits.timestamp_period)?;
         let pipelines = Pipelines::new(device.clone(), own_cache.raw, rules);
-        let context = Self::new(device, description, limits, properties, pipelines);
+        let context = Self::new(device, description, limits, capacity, properties, pipelines);
         Ok(Arc::new(Self { queue: Some(Mutex::new(queue)), own_cache: Some(own_cache), ..context }))
     }
 
@@ -135,7 +113,10 @@ impl Context {
             return Err(Error::invalid("`device` is null in the VkrVulkanDevice"));
         }
         let physical = Physical::new(&instance, raw_physical)?;
-        let (description, properties) = (physical.describe(host.features), physical.properties);
+        let (capacity, properties) =
+            (Capacity { can_join: false, ..physical.capacity() }, physical.properties);
+        let description =
+            Description { largest_buffer: capacity.largest_buffer(), ..physical.describe(host.features) };
         let (limits, rules) = (physical.limits(host.features), physical.rules(host.features));
         // SAFETY: by the caller's promise.
         let raw =
@@ -144,13 +125,14 @@ impl Context {
         let device = Device::new(instance, raw_physical, raw, false, addresses, log)?;
         let pipelines =
             Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), rules);
-        Ok(Arc::new(Self::new(device, description, limits, properties, pipelines)))
+        Ok(Arc::new(Self::new(device, description, limits, capacity, properties, pipelines)))
     }
 
     fn new(
         device: Arc<Device>,
         description: Description,
         limits: Limits,
+        capacity: Capacity,
         properties: vk::PhysicalDeviceProperties,
         pipelines: Pipelines,
     ) -> Self {
@@ -163,6 +145,7 @@ impl Context {
             alignment: properties.limits.min_storage_buffer_offset_alignment.max(16) as u32,
             description,
             limits,
+            capacity,
             device,
             queue: None,
             pipelines,

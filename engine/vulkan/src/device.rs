@@ -11,6 +11,7 @@ use vkreduce_api::abi::{
 };
 use vkreduce_api::{Error, Result};
 
+use crate::capacity::Capacity;
 use crate::instance::Instance;
 use crate::physical::Physical;
 use crate::support::{Checked, Log, lock};
@@ -113,18 +114,20 @@ impl Device {
         unsafe { self.record_barrier(commands, Scope { stages, access: written }, after) }
     }
 
-    /// Creates a device with one queue and `features`.
+    /// Creates a device with one queue, `features`, and what `capacity` needs.
     pub fn create(
         instance: &Instance,
         physical: &Physical,
         family: u32,
         features: u32,
+        capacity: Capacity,
     ) -> Result<ash::Device> {
         let queues =
             [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
         let addressed = features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
         let core = vk::PhysicalDeviceFeatures::default()
             .shader_float64(features & VKR_FEATURE_FLOAT64 != 0)
+            .sparse_binding(capacity.joins())
             .shader_int16(addressed);
         let mut addresses =
             vk::PhysicalDeviceBufferDeviceAddressFeatures::default().buffer_device_address(true);

@@ -6,6 +6,7 @@
 mod bound;
 mod buffer;
 mod cache;
+mod capacity;
 mod context;
 mod descriptors;
 mod device;
@@ -17,6 +18,7 @@ mod pipelines;
 mod prepared;
 mod queue;
 mod quirks;
+mod restrictions;
 mod rules;
 mod runtime;
 mod support;
@@ -24,9 +26,10 @@ mod threads;
 
 pub use bound::Bound;
 pub use buffer::Buffer;
-pub use context::{Context, OwnDevice, Restrictions};
+pub use context::{Context, OwnDevice};
 pub use instance::Checks;
 pub use memory::Memory;
 pub use physical::{devices, wanted_features};
 pub use prepared::Prepared;
+pub use restrictions::Restrictions;
 pub use support::Log;

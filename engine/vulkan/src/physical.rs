@@ -11,6 +11,7 @@ use vkreduce_api::{DeviceKind, Error, Result, Status};
 use vkreduce_program::{Description, Limits, Profile};
 use vkreduce_shaders::SpecialValues;
 
+use crate::capacity::Capacity;
 use crate::instance::{Checks, Instance};
 use crate::quirks::Quirks;
 use crate::rules::Rules;
@@ -90,12 +91,12 @@ impl<'a> Physical<'a> {
         self.properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// A compute queue family, and the valid bits of its timestamps.
-    pub fn queue_family(&self) -> Option<(u32, u32)> {
+    /// A compute queue family.
+    pub fn queue_family(&self) -> Option<(u32, vk::QueueFamilyProperties)> {
         let families = unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.raw) };
         let index =
             families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))?;
-        Some((index as u32, families[index].timestamp_valid_bits))
+        Some((index as u32, families[index]))
     }
 
     pub fn has_extension(&self, name: &CStr) -> bool {
@@ -225,18 +226,45 @@ impl<'a> Physical<'a> {
         }
     }
 
-    pub fn describe(&self, features: u32) -> Description {
+    /// The bytes of its largest heap.
+    fn memory(&self) -> u64 {
         let memory = unsafe { self.instance.raw.get_physical_device_memory_properties(self.raw) };
-        let heaps = memory
-            .memory_heaps_as_slice()
-            .iter()
-            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let heaps = memory.memory_heaps_as_slice().iter();
+        heaps
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
+            .map(|heap| heap.size)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// For a device of the plugin's own.
+    pub fn capacity(&self) -> Capacity {
+        let allocation_bytes =
+            self.core_properties::<vk::PhysicalDeviceMaintenance3Properties>().max_memory_allocation_size;
+        let buffers =
+            self.properties_of::<vk::PhysicalDeviceMaintenance4Properties>(ash::khr::maintenance4::NAME);
+        let has_sparse_buffers =
+            unsafe { self.instance.raw.get_physical_device_features(self.raw) }.sparse_binding;
+        let queue_binds_them = self
+            .queue_family()
+            .is_some_and(|(_, family)| family.queue_flags.contains(vk::QueueFlags::SPARSE_BINDING));
+        Capacity {
+            allocation_bytes,
+            buffer_bytes: buffers
+                .map_or(allocation_bytes, |buffers| buffers.max_buffer_size)
+                .min(self.memory()),
+            can_join: has_sparse_buffers == vk::TRUE && queue_binds_them,
+        }
+    }
+
+    pub fn describe(&self, features: u32) -> Description {
         let software = self.properties.device_type == vk::PhysicalDeviceType::CPU;
         Description {
             kind: if software { DeviceKind::Software } else { DeviceKind::Gpu },
             features: self.usable(features),
             subgroup_size: self.limits(features).subgroup_size,
-            memory: heaps.map(|heap| heap.size).max().unwrap_or(0),
+            memory: self.memory(),
+            largest_buffer: self.capacity().largest_buffer(),
             name: self.name(),
             selector: self.selector.clone(),
         }

@@ -93,12 +93,30 @@ impl Queue {
             device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
             let submit = vk::SubmitInfo::default().command_buffers(&commands);
             device.queue_submit(self.raw, &[submit], self.fence.raw).or_name("vkQueueSubmit")?;
-            let waited = device.wait_for_fences(&[self.fence.raw], true, u64::MAX).or_name("vkWaitForFences");
-            self.pending = waited.is_err();
-            // The host may free what the work uses as soon as it has the error.
-            _ = self.settle();
-            waited
         }
+        self.wait()
+    }
+
+    /// Gives a sparse buffer its memory, and waits for that.
+    pub fn bind_sparse(&mut self, buffer: &Buffer, binds: &[vk::SparseMemoryBind]) -> Result<()> {
+        let device = &self.pool.device.raw;
+        let buffers = [vk::SparseBufferMemoryBindInfo::default().buffer(buffer.raw()).binds(binds)];
+        let info = vk::BindSparseInfo::default().buffer_binds(&buffers);
+        // SAFETY: `&mut self` stands for the external synchronisation, and the last submission has been waited for.
+        unsafe {
+            device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
+            device.queue_bind_sparse(self.raw, &[info], self.fence.raw).or_name("vkQueueBindSparse")?;
+        }
+        self.wait()
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: the fence has been submitted.
+        let waited = unsafe { self.pool.device.raw.wait_for_fences(&[self.fence.raw], true, u64::MAX) };
+        self.pending = waited.is_err();
+        // The host may free what the work uses as soon as it has the error.
+        _ = self.settle();
+        waited.or_name("vkWaitForFences")
     }
 
     /// Waits for a submission whose fence failed.

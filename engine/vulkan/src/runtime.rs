@@ -25,15 +25,18 @@ impl Context {
     /// Allocates device memory.
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
         drop(self.queue()?);
-        let Self { description, .. } = self;
-        if bytes > description.memory {
-            let message = format!(
-                "{bytes} bytes are more than the {} that {} has",
-                description.memory, description.name
-            );
+        let (name, largest) = (&self.description.name, self.capacity.largest_buffer());
+        if bytes > largest {
+            let message =
+                format!("{bytes} bytes are more than the {largest} that a buffer can have on {name}");
             return Err(Error::new(Status::OutOfMemory, message));
         }
-        Buffer::new(&self.device, bytes, MemoryLocation::GpuOnly, "buffer")
+        if bytes <= self.capacity.largest_allocation() {
+            return Buffer::new(&self.device, bytes, MemoryLocation::GpuOnly, "buffer");
+        }
+        let (buffer, binds) = Buffer::joined(&self.device, bytes, self.capacity.largest_allocation())?;
+        self.queue()?.bind_sparse(&buffer, &binds)?;
+        Ok(buffer)
     }
 
     /// Copies from the host into a range that is inside one of this context's buffers.

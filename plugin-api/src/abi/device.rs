@@ -68,6 +68,8 @@ pub struct DeviceInfo {
     pub name: [c_char; 256],
     /// What selects it in VkrContextInfo, such as "vulkan:0"; empty for a host's device.
     pub selector: [c_char; 32],
+    /// The most bytes that one buffer can have, as VkrRuntime's `allocate` makes it; 0 for no limit.
+    pub largest_buffer: u64,
 }
 
 /// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this and uses no queue.

@@ -49,6 +49,7 @@ pub struct Device {
     pub memory: u64,
     pub name: String,
     pub selector: String,
+    pub largest_buffer: u64,
 }
 
 impl From<&abi::DeviceInfo> for Device {
@@ -64,6 +65,7 @@ impl From<&abi::DeviceInfo> for Device {
             memory: info.memory,
             name: text(&info.name),
             selector: text(&info.selector),
+            largest_buffer: info.largest_buffer,
         }
     }
 }

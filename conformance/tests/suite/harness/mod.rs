@@ -3,6 +3,7 @@
 pub mod allocations;
 mod case;
 pub mod choices;
+pub mod disguise;
 #[path = "../../../../plugin-api/examples/frames/gpu.rs"]
 pub mod gpu;
 pub mod host;

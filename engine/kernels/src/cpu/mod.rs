@@ -48,6 +48,7 @@ impl Context {
                 if threads == 1 { "" } else { "s" }
             ),
             selector: "cpu".into(),
+            largest_buffer: 0,
         };
         Ok(Arc::new(Self { description, turn: Mutex::new(()), level, threads, pool: Mutex::new(None) }))
     }
