@@ -1,11 +1,12 @@
 //! Images as inputs and outputs, on a host's device: frames, and NC4HW4 tensors stored as texels.
 
 use anyhow::{Result, ensure};
+use ash::vk::{self, Handle};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use vkreduce_api::{Layout, Operator, Slot, Storage, Type, View};
+use vkreduce_api::{Descriptor, HostMemory, Layout, Operator, Slot, Storage, Type, View};
 
-use crate::harness::{Case, Suite, plugin, reals};
+use crate::harness::{Case, Suite, gpu, host, plugin, reals};
 use crate::properties::{Maker, output_shape, rounds};
 
 fn into_image(view: &mut View, storage: Storage, layout: Layout) {
@@ -78,7 +79,37 @@ fn update_through_scratch() -> Result<()> {
     case.forced("binding_bytes=4096").check()
 }
 
+/// In the layout that renderers keep a sampled depth buffer in.
+fn depth() -> gpu::Result<()> {
+    let (gpu, [width, height], layout) =
+        (host::gpu(), [5, 3], vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL);
+    let usage = vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT;
+    let image = gpu.image(vk::Format::D32_SFLOAT, [width, height], usage)?;
+    let (mut depths, mut nearest, frame) = (gpu.buffer(60)?, gpu.buffer(12)?, gpu.frame()?);
+    depths.contents().iter_mut().zip(0..).for_each(|(depth, index)| *depth = index as f32 / 16.0);
+    let input = View::dense(Type::Float32, &[3, 5]).with_storage(Storage::ImageR);
+    let operation = host::context().prepare(&Descriptor::new(Operator::Max, input, &[1]))?;
+    let sampled =
+        HostMemory::Image { view: image.view.as_raw(), layout: layout.as_raw() as u32, width, height };
+    // SAFETY: the memory and the binding outlive the wait.
+    let binding =
+        unsafe { operation.bind_host(&[(Slot::Input, sampled), (Slot::Output, host::whole(&nearest))]) }?;
+    frame.begin()?;
+    frame.fill(&image, &depths, layout);
+    // SAFETY: the frame is recording.
+    unsafe { binding.record(frame.commands.as_raw()) }?;
+    frame.barrier(
+        (vk::PipelineStageFlags::COMPUTE_SHADER, vk::AccessFlags::SHADER_WRITE),
+        (vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ),
+    );
+    frame.submit()?;
+    frame.wait()?;
+    assert_eq!(nearest.contents::<f32>(), [4.0 / 16.0, 9.0 / 16.0, 14.0 / 16.0]);
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.add("images/depth", || depth().map_err(anyhow::Error::from_boxed));
     suite.add("images/update_through_scratch", update_through_scratch);
     suite.add("images/unorm/r", || normalised_input(Storage::ImageR, &[45, 80]));
     suite.add("images/unorm/rgba", || normalised_input(Storage::ImageRGBA, &[45, 80, 4]));

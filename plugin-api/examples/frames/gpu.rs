@@ -143,8 +143,10 @@ impl Gpu {
                 .image(raw)
                 .view_type(vk::ImageViewType::TYPE_2D)
                 .format(format);
-            let view = device.create_image_view(&info.subresource_range(colour()), None)?;
-            Ok(Image { gpu: self, raw, view, extent, memory })
+            let is_depth = format == vk::Format::D32_SFLOAT;
+            let aspect = if is_depth { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR };
+            let view = device.create_image_view(&info.subresource_range(all_of(aspect)), None)?;
+            Ok(Image { gpu: self, raw, view, extent, aspect, memory })
         }
     }
 
@@ -164,11 +166,8 @@ impl Gpu {
     }
 }
 
-fn colour() -> vk::ImageSubresourceRange {
-    vk::ImageSubresourceRange::default()
-        .aspect_mask(vk::ImageAspectFlags::COLOR)
-        .level_count(1)
-        .layer_count(1)
+fn all_of(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
+    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1)
 }
 
 pub struct Buffer<'a> {
@@ -191,14 +190,14 @@ pub struct Image<'a> {
     pub raw: vk::Image,
     pub view: vk::ImageView,
     pub extent: vk::Extent3D,
+    aspect: vk::ImageAspectFlags,
     memory: vk::DeviceMemory,
 }
 
 impl Image<'_> {
     /// A copy between all of it and the start of a buffer.
     pub fn region(&self) -> vk::BufferImageCopy {
-        let layers =
-            vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
+        let layers = vk::ImageSubresourceLayers::default().aspect_mask(self.aspect).layer_count(1);
         vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent)
     }
 }
@@ -248,7 +247,8 @@ impl Frame<'_> {
         (before, old): (Use, vk::ImageLayout),
         (after, new): (Use, vk::ImageLayout),
     ) {
-        let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(colour());
+        let barrier =
+            vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(all_of(image.aspect));
         let barrier =
             [barrier.src_access_mask(before.1).old_layout(old).dst_access_mask(after.1).new_layout(new)];
         unsafe {
