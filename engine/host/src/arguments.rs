@@ -210,6 +210,9 @@ pub struct Bench {
     /// The seed of --random
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
+    /// Measure how long a first prepare takes, with no pipeline cache, and run nothing (may change)
+    #[arg(long, conflicts_with_all = ["json", "force"], hide_short_help = true)]
+    pub compile: bool,
     /// Measure with the planner's choices forced too, once for each use of this option (may change)
     #[arg(long, value_name = "SETTINGS", hide_short_help = true)]
     pub force: Vec<String>,

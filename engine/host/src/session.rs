@@ -56,23 +56,28 @@ impl<'a> Session<'a> {
             .cache_path()
             .and_then(|path| std::fs::read(path).ok())
             .filter(|cache| cache.len() <= LARGEST_CACHE);
-        let (cache, complaints, verbose) =
-            (cache.unwrap_or_default(), self.complaints.clone(), self.common.verbose);
+        let cache = cache.unwrap_or_default();
+        let context = self.context_with(cache.clone())?;
+        Ok(&self.context.get_or_init(|| (context, cache)).0)
+    }
+
+    /// A new context, which starts from this pipeline cache.
+    pub fn context_with(&self, cache: Vec<u8>) -> Result<Context> {
+        let (complaints, verbose) = (self.complaints.clone(), self.common.verbose);
         let mut options = ContextOptions::default();
         options.device = Some(self.common.device.clone());
         options.validate = self.common.validate;
         options.threads =
             self.common.threads.map_or(0, |threads| u32::try_from(threads.get()).unwrap_or(u32::MAX));
         options.restrict.clone_from(&self.common.restrict);
-        options.cache.clone_from(&cache);
+        options.cache = cache;
         options.log = Some(Box::new(move |level, message| {
             complaints.fetch_add((level != LogLevel::Info).into(), Ordering::Relaxed);
             if verbose || level != LogLevel::Info {
                 note(message);
             }
         }));
-        let context = self.plugin.create_context(options)?;
-        Ok(&self.context.get_or_init(|| (context, cache)).0)
+        Ok(self.plugin.create_context(options)?)
     }
 
     /// Saves the cache if it has changed, and fails if validation had anything to say.

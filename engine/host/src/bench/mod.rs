@@ -1,6 +1,7 @@
 //! `vkreduce bench`.
 
 mod check;
+mod compile;
 mod limit;
 mod measure;
 mod pool;
@@ -60,6 +61,9 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
     workloads.retain(|workload| {
         arguments.only.is_empty() || arguments.only.iter().any(|wanted| names(workload, wanted))
     });
+    if arguments.compile {
+        return compile::measure(session, &workloads, out);
+    }
     let threads =
         rayon::ThreadPoolBuilder::new().num_threads(session.common.threads.map_or(0, usize::from)).build()?;
     let context = session.context()?;
