@@ -158,7 +158,13 @@ impl Strategy {
 
     fn places(&self, operator: Operator, dtype: Type) -> Result<Vec<usize>> {
         let choices = Choices::of(&self.case(operator, dtype, 50, |_, _| 0.0).prepare()?)?;
-        choices.need(self.planned)?;
+        // Where every order gives the same bits, the planner joins the chunks into one.
+        let is_exact =
+            operator.is_arg() || matches!(operator, Operator::Max | Operator::Min | Operator::Hardmax);
+        choices.need(match self.planned {
+            Choice::Reads(Source::AllChunks) if is_exact => Choice::Reads(Source::Chunk),
+            planned => planned,
+        })?;
         let tile = choices.tile_elements;
         let (chunk, count) = (tile * choices.chunk_tiles, self.outer * self.length);
         let mut places = vec![0, count - 1, tile - 1, tile, chunk - 1, chunk];
