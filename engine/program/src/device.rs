@@ -54,6 +54,8 @@ pub struct Limits {
     /// Whether the driver's float16 conversions are known to round to nearest even and to keep subnormals, and every
     /// NaN that its float32 arithmetic gives is 0x7fffffff.
     pub native_half: bool,
+    /// Whether `exp2` of a NaN is known to be NaN.
+    pub exp2_keeps_nan: bool,
     /// What is fast on it.
     pub profile: Profile,
 }
@@ -70,6 +72,7 @@ impl Limits {
         float64: false,
         storage_16bit: false,
         native_half: false,
+        exp2_keeps_nan: false,
         profile: Profile::Unmeasured,
     };
 
@@ -84,6 +87,7 @@ impl Limits {
         float64: true,
         storage_16bit: true,
         native_half: true,
+        exp2_keeps_nan: true,
         profile: Profile::HOPPER,
     };
 }

@@ -222,6 +222,7 @@ impl<'a> Physical<'a> {
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
             native_half: quirks.native_half,
+            exp2_keeps_nan: quirks.exp2_keeps_nan,
             profile: self.profile(),
         }
     }

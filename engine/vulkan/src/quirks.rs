@@ -15,6 +15,9 @@ pub struct Quirks {
     /// Vulkan leaves float16 rounding and the bits of a NaN to the driver. Set where the tests `rules/rounding`,
     /// `rules/widening` and `rules/nan_rounding` have passed with the shaders' option NATIVE_HALF.
     pub native_half: bool,
+    /// Its `exp2` gives NaN for NaN, which no execution mode promises. SwiftShader's gives 0. Set where the tests
+    /// `hard/Softmax` have passed with it.
+    pub exp2_keeps_nan: bool,
     /// It makes each operation that is marked NoContraction a call of an unoptimised function, which is reported to be
     /// twenty times slower (SPIRV-Cross, issue 1999).
     pub no_contraction_is_slow: bool,
@@ -23,9 +26,13 @@ pub struct Quirks {
 impl Quirks {
     pub fn of(driver: Option<DriverId>) -> Self {
         match driver {
-            Some(DriverId::NVIDIA_PROPRIETARY) => {
-                Self { is_measured_nvidia: true, fills_subgroups: true, native_half: true, ..Self::default() }
-            }
+            Some(DriverId::NVIDIA_PROPRIETARY) => Self {
+                is_measured_nvidia: true,
+                fills_subgroups: true,
+                native_half: true,
+                exp2_keeps_nan: true,
+                ..Self::default()
+            },
             Some(DriverId::MOLTENVK) => Self { no_contraction_is_slow: true, ..Self::default() },
             _ => Self::default(),
         }

@@ -149,6 +149,8 @@ constants! {
 
         /// The device's own float16 conversions will do.
         native_half: bool,
+        /// The kernel takes exponentials, and the device's `exp2` may make a number of a NaN.
+        exp2_drops_nan: bool,
         /// Two bytes can be loaded and stored alone.
         storage_16bit: bool,
         /// The input is a sampled image.

@@ -16,7 +16,9 @@ Real decay(Real gap) {
     return exponential(widened(gap));
 #else
     // The unit joins the constant, and so costs nothing for each element.
-    return exp2(gap * widened(1.44269504));
+    Real power = exp2(gap * widened(1.44269504));
+    bool isLost = EXP2_DROPS_NAN && isNan(gap);
+    return isLost ? gap : power;
 #endif
 }
 

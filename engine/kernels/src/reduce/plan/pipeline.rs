@@ -1,6 +1,6 @@
 //! The specialization constants of a dispatch. None of the choices here changes a result.
 
-use vkreduce_shaders::reduce::{Accumulator, Constants, Operand};
+use vkreduce_shaders::reduce::{Accumulator, Constants, Operand, State};
 
 use super::exchange::Exchange;
 use super::pass::Pass;
@@ -60,6 +60,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         narrow_results: options.narrow_results,
 
         native_half: limits.native_half,
+        exp2_drops_nan: problem.state() == State::Exponentials && !limits.exp2_keeps_nan,
         storage_16bit: limits.storage_16bit && gains_from_16_bits,
         input_image,
         output_image,
