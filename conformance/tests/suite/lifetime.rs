@@ -110,6 +110,9 @@ fn fork() -> Result<()> {
         Ok((context, binding, output))
     };
     let (context, binding, output) = start()?;
+    // On these, a new context must be refused, and not hang.
+    let name = context.device()?.name;
+    let driver_cannot_fork = ["NVIDIA", "SwiftShader"].iter().any(|driver| name.contains(driver));
     // SAFETY: the test runs alone, and the child ends with `_exit`.
     let child = unsafe { libc::fork() };
     if child == 0 {
@@ -122,7 +125,13 @@ fn fork() -> Result<()> {
             drop((context, binding, output));
             start().map(drop)
         };
-        let failed = in_the_child().inspect_err(|error| eprintln!("in the child: {error:#}")).is_err();
+        let outcome = match in_the_child() {
+            Err(error) if driver_cannot_fork => {
+                crate::harness::refused(Err::<(), _>(error), &["after a fork"])
+            }
+            outcome => outcome,
+        };
+        let failed = outcome.inspect_err(|error| eprintln!("in the child: {error:#}")).is_err();
         // SAFETY: it has no conditions.
         unsafe { libc::_exit(failed.into()) }
     }

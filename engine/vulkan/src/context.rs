@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS};
-use vkreduce_api::{Error, LogLevel, Result};
+use vkreduce_api::{Error, LogLevel, Result, Status};
 use vkreduce_program::{Description, Limits, Program};
 
 use crate::cache;
 use crate::capacity::Capacity;
 use crate::device::{Device, Object};
+use crate::fork;
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
 use crate::pipelines::Pipelines;
@@ -77,7 +78,14 @@ impl Context {
         let (family, vk::QueueFamilyProperties { timestamp_valid_bits, .. }) =
             physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
-        let raw = Device::create(&instance, &physical, family, features, capacity)?;
+        let is_forked = fork::has_inherited_a_device();
+        if is_forked && physical.quirks().hangs_after_fork {
+            return Err(fork::refusal());
+        }
+        let raw = match Device::create(&instance, &physical, family, features, capacity) {
+            Err(error) if is_forked && error.status == Status::NoDevice => Err(fork::refusal()),
+            created => created,
+        }?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(
             instance,

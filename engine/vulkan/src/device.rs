@@ -12,6 +12,7 @@ use vkreduce_api::abi::{
 use vkreduce_api::{Error, Result};
 
 use crate::capacity::Capacity;
+use crate::fork::Living;
 use crate::instance::Instance;
 use crate::physical::Physical;
 use crate::support::{Checked, Log, lock};
@@ -32,7 +33,8 @@ pub struct Device {
     /// Made on first use.
     pub allocator: Mutex<Option<Allocator>>,
     pub log: Log,
-    owned: bool,
+    /// For a device of the plugin's own.
+    owned: Option<Living>,
     pub instance: Instance,
 }
 
@@ -54,7 +56,7 @@ impl Device {
             get_address: None,
             allocator: Mutex::new(None),
             log,
-            owned,
+            owned: owned.then(Living::new),
             instance,
         };
         device.get_address = addresses.then(|| device.load_get_address()).transpose()?;
@@ -184,7 +186,7 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         lock(&self.allocator).take();
-        if self.owned {
+        if self.owned.is_some() {
             // SAFETY: every object holds the device, so none is left.
             unsafe { self.raw.destroy_device(None) }
         }

@@ -10,6 +10,7 @@ mod capacity;
 mod context;
 mod descriptors;
 mod device;
+mod fork;
 mod instance;
 mod memo;
 mod memory;

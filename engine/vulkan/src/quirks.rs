@@ -21,6 +21,8 @@ pub struct Quirks {
     /// It makes each operation that is marked NoContraction a call of an unoptimised function, which is reported to be
     /// twenty times slower (SPIRV-Cross, issue 1999).
     pub no_contraction_is_slow: bool,
+    /// All its devices share one pool of threads, which a forked child waits for in vain.
+    pub hangs_after_fork: bool,
 }
 
 impl Quirks {
@@ -34,6 +36,7 @@ impl Quirks {
                 ..Self::default()
             },
             Some(DriverId::MOLTENVK) => Self { no_contraction_is_slow: true, ..Self::default() },
+            Some(DriverId::GOOGLE_SWIFTSHADER) => Self { hangs_after_fork: true, ..Self::default() },
             _ => Self::default(),
         }
     }
