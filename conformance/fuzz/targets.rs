@@ -107,15 +107,13 @@ pub fn descriptor(cpu: &Context, other: &Context, bytes: &[u8]) -> bool {
 /// The first byte picks the kind of file.
 pub fn tensor(bytes: &[u8]) -> bool {
     let Some((kind, contents)) = bytes.split_first() else { return false };
-    let name = ["x.npy", "x.pb", "x.safetensors"][usize::from(kind % 3)];
-    files::parse(Path::new(name), None, contents.to_vec().into()).is_ok()
+    let name = ["x.npy", "x.pb", "x.safetensors", "x.npz"][usize::from(kind % 4)];
+    files::parse(Path::new(name), None, contents.to_vec()).is_ok()
 }
 
 /// Reads a model, and runs it on inputs of the shapes that it declares.
 pub fn model(cpu: &Context, bytes: &[u8]) -> bool {
-    let Some(graph) =
-        Model::decode(bytes).ok().and_then(|model| Graph::new(model, Path::new("nowhere")).ok())
-    else {
+    let Some(graph) = Model::decode(bytes).ok().and_then(|model| Graph::new(model, &[]).ok()) else {
         return false;
     };
     let inputs = graph.inputs.iter().filter(|input| input.required).map(|input| {

@@ -39,7 +39,7 @@ fn run(count: u64, mut attempt: impl FnMut(&mut Pcg64) -> bool) -> Result<()> {
 
 fn tensor_files() -> Result<()> {
     let (temporary, mut samples) = (tempfile::tempdir()?, Vec::new());
-    for (kind, extension) in [(0, "npy"), (1, "pb")] {
+    for (kind, extension) in [(0, "npy"), (1, "pb"), (3, "npz")] {
         let path = temporary.path().join(format!("x.{extension}"));
         Pending::tensor(&path, "x", &reals(Type::Float32, &[2, 3], |index| index as f64))?.commit()?;
         samples.push([vec![kind], std::fs::read(path)?].concat());

@@ -1,7 +1,6 @@
 //! The cases of conformance/cases/*.json: each is one ONNX node, with the right value or the error that it must give.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -95,7 +94,7 @@ impl Case {
             arrays.push(Array::from_numbers(Type::Int64, vec![axes.len() as i64], numbers)?);
         }
         let names: Vec<String> = (0..arrays.len()).map(|index| format!("x{index}")).collect();
-        let graph = Graph::new(self.model(&names), Path::new("."));
+        let graph = Graph::new(self.model(&names), &[]);
         let outputs =
             graph.and_then(|graph| execute(context(), &graph, &names.into_iter().zip(arrays).collect()));
         match &self.output {

@@ -10,7 +10,8 @@ use crate::operators::Named;
 
 /// Tensor reductions, softmax and normalisations on Vulkan.
 ///
-/// A FILE is .npy, an ONNX TensorProto .pb, or FILE.safetensors:TENSOR.
+/// A FILE is .npy, an ONNX TensorProto .pb, FILE.npz:TENSOR or FILE.safetensors:TENSOR. `-` is standard input or
+/// output, as .npy.
 #[derive(Parser)]
 #[command(name = "vkreduce", version)]
 pub struct Arguments {
@@ -149,7 +150,7 @@ pub struct Reduce {
     #[command(flatten)]
     pub options: Options,
     pub file: PathBuf,
-    /// Write the result (.npy, or .pb) in place of printing it
+    /// Write the result (.npy, .npz, .pb or .safetensors) in place of printing it
     #[arg(short, long, value_name = "OUT.npy")]
     pub output: Option<PathBuf>,
     /// For sum and mean: weights that broadcast to the input

@@ -1,7 +1,7 @@
 //! One operator on arrays that fit on the device.
 
 use anyhow::Result;
-use vkreduce_api::{Binding, Buffer, Context, Descriptor, Operation, Slot};
+use vkreduce_api::{Binding, Buffer, Context, Operation, Slot};
 use vkreduce_tensor::Array;
 
 /// An operation with its tensors on the device.
@@ -12,15 +12,10 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(context: &Context, descriptor: &Descriptor, arrays: &[(Slot, Array)]) -> Result<Self> {
-        let (operation, mut buffers) = (context.prepare(descriptor)?, Vec::new());
-        for (slot, array) in arrays {
-            buffers.push((*slot, context.upload(array.bytes())?));
-        }
-        for slot in [Slot::Output, Slot::InvStdDev]
-            .into_iter()
-            .filter(|&slot| arrays.iter().all(|(given, _)| *given != slot))
-        {
+    /// `buffers` hold what is read. Those of the outputs are added.
+    pub fn new(context: &Context, operation: Operation, mut buffers: Vec<(Slot, Buffer)>) -> Result<Self> {
+        let given: Vec<_> = buffers.iter().map(|&(slot, _)| slot).collect();
+        for slot in [Slot::Output, Slot::InvStdDev].into_iter().filter(|slot| !given.contains(slot)) {
             if let Ok(dtype) = operation.dtype(slot) {
                 buffers.push((
                     slot,
@@ -46,10 +41,14 @@ impl Job {
         ))
     }
 
-    pub fn outputs(&self) -> Result<Vec<Array>> {
-        let download = |(slot, buffer): &(Slot, Buffer)| {
-            Ok(Array::new(self.operation.dtype(*slot)?, self.operation.shape(*slot)?, buffer.download()?)?)
+    /// The inputs are freed first, so that they and the downloads never take memory at once.
+    pub fn into_outputs(self) -> Result<Vec<Array>> {
+        let Self { operation, mut buffers, binding } = self;
+        drop(binding);
+        buffers.retain(|(slot, _)| slot.is_written());
+        let download = |(slot, buffer): (Slot, Buffer)| {
+            Ok(Array::new(operation.dtype(slot)?, operation.shape(slot)?, buffer.download()?)?)
         };
-        self.buffers.iter().filter(|(slot, _)| slot.is_written()).map(download).collect()
+        buffers.into_iter().map(download).collect()
     }
 }

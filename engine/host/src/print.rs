@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use vkreduce_api::Type;
 use vkreduce_tensor::files::Pending;
 use vkreduce_tensor::{Array, Number};
@@ -52,9 +52,10 @@ pub fn array(out: &mut impl Write, name: &str, array: &Array) -> Result<()> {
 
 /// Writes named arrays to their files. None takes its place until all are complete.
 pub fn save(files: &[(PathBuf, &str, &Array)]) -> Result<()> {
-    let staged = files
-        .iter()
-        .map(|(path, name, array)| Pending::tensor(path, name, array))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(staged.into_iter().try_for_each(Pending::commit)?)
+    let failed = |path: &PathBuf| format!("cannot write {}", path.display());
+    let mut staged = Vec::new();
+    for (path, name, array) in files {
+        staged.push((path, Pending::tensor(path, name, array).with_context(|| failed(path))?));
+    }
+    staged.into_iter().try_for_each(|(path, file)| file.commit().with_context(|| failed(path)))
 }

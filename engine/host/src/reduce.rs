@@ -1,6 +1,7 @@
 //! `vkreduce reduce`, `explain` and `example`: one operator, described on the command line.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
@@ -10,7 +11,7 @@ use crate::arguments::{Explain, Options, Reduce};
 use crate::job::Job;
 use crate::print;
 use crate::session::Session;
-use crate::stream::{Stream, default_budget};
+use crate::stream::{self, Input, Task};
 
 fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
     let mut descriptor =
@@ -27,10 +28,10 @@ fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
 }
 
 pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Result<()> {
-    let (input, pages) = files::open(&arguments.file)?;
-    let mut descriptor = descriptor(&arguments.options, input.dtype(), input.shape());
+    let file = files::open(&arguments.file)?;
+    let mut descriptor = descriptor(&arguments.options, file.dtype(), file.shape());
     descriptor.update = arguments.update.is_some();
-    let (mut arrays, mut pages) = (vec![(Slot::Input, input)], vec![pages]);
+    let mut inputs = vec![Input { slot: Slot::Input, file }];
     let Reduce { weights, mask, residual, gamma, bias, update, .. } = arguments;
     let others = [
         (Slot::Weights, weights),
@@ -40,42 +41,33 @@ pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Re
         (Slot::Bias, bias),
         (Slot::Output, update),
     ];
-    for (slot, file) in others {
-        if let Some((array, its_pages)) = file.as_deref().map(files::open).transpose()? {
-            pages.push(its_pages);
-            descriptor.views.insert(slot, View::dense(array.dtype(), array.shape()));
-            arrays.push((slot, array));
-        }
+    for (slot, path) in others {
+        inputs.extend(path.as_deref().map(files::open).transpose()?.map(|file| Input { slot, file }));
     }
-    session.plugin.supports(&descriptor)?;
-
-    let context = session.context()?;
-    let stream = Stream { context, descriptor: &descriptor, arrays: &arrays, pages: &pages };
-    let outputs =
-        match stream.run(arguments.memory.unwrap_or(default_budget(context)?), arguments.memory.is_none())? {
-            Some(outputs) => outputs,
-            None => {
-                let job = Job::new(context, &descriptor, &arrays)?;
-                let rate = job.run(context)?;
-                if session.common.verbose {
-                    print::note(rate);
-                }
-                job.outputs()?
-            }
-        };
+    let task = Task::new(&session.plugin, descriptor, inputs)?;
+    let tell = |rate| {
+        if session.common.verbose {
+            print::note(rate);
+        }
+    };
+    let outputs = stream::run(session.context()?, &task, arguments.memory, tell)?;
     let mut named = ["result", "inv_std_dev"].into_iter().zip(&outputs);
     let Some(path) = &arguments.output else {
         return named.try_for_each(|(name, array)| print::array(out, name, array));
     };
-    let second =
-        path.with_extension(format!("inv_std_dev.{}", path.extension().unwrap_or("npy".as_ref()).display()));
-    print::save(
-        &[path.clone(), second]
-            .into_iter()
-            .zip(named)
-            .map(|(path, (name, array))| (path, name, array))
-            .collect::<Vec<_>>(),
-    )
+    let paths = [path.clone(), second_output(path)];
+    print::save(&Vec::from_iter(
+        paths.into_iter().zip(named).map(|(path, (name, array))| (path, name, array)),
+    ))
+}
+
+/// Where meaninvstddev's second result goes: after the first on standard output, and otherwise in a file beside it.
+fn second_output(first: &Path) -> PathBuf {
+    let (file, _) = files::split_name(first);
+    if files::is_standard_stream(file) {
+        return file.into();
+    }
+    file.with_extension(format!("inv_std_dev.{}", file.extension().unwrap_or("npy".as_ref()).display()))
 }
 
 pub fn explain(session: &Session, arguments: &Explain, out: &mut impl Write) -> Result<()> {
@@ -93,11 +85,15 @@ pub fn example(session: &Session, out: &mut impl Write) -> Result<()> {
     let input = Array::from_numbers(Type::Float32, vec![SIDE, SIDE], elements)?;
     let descriptor = Descriptor::new(Operator::Sum, View::dense(input.dtype(), input.shape()), &[1]);
     let context = session.context()?;
-    let job = Job::new(context, &descriptor, &[(Slot::Input, input)])?;
+    let job = Job::new(
+        context,
+        context.prepare(&descriptor)?,
+        vec![(Slot::Input, context.upload(input.bytes())?)],
+    )?;
     // The first run pays for warming up.
     job.run(context)?;
     let rate = job.run(context)?;
     writeln!(out, "The sum of each row of a {SIDE} x {SIDE} matrix, where x[i][j] = i + j % 2")?;
-    job.outputs()?.iter().try_for_each(|array| print::array(out, "result", array))?;
+    job.into_outputs()?.iter().try_for_each(|array| print::array(out, "result", array))?;
     Ok(writeln!(out, "device and rate: {rate}")?)
 }

@@ -14,9 +14,8 @@ use crate::session::Session;
 
 /// Splits NAME=FILE, unless the whole is a file whose path holds an equals sign.
 fn named(argument: &Path) -> Option<(&str, &Path)> {
-    let text = argument.to_str()?;
-    let file = text.rfind(".safetensors:").map_or(text, |at| &text[..at + ".safetensors".len()]);
-    text.split_once('=').filter(|_| !Path::new(file).exists()).map(|(name, file)| (name, Path::new(file)))
+    let is_a_file = files::split_name(argument).0.exists();
+    argument.to_str()?.split_once('=').filter(|_| !is_a_file).map(|(name, file)| (name, Path::new(file)))
 }
 
 fn read_inputs(graph: &Graph, arguments: &[PathBuf]) -> Result<HashMap<String, Array>> {
@@ -50,6 +49,15 @@ pub fn run(session: &Session, arguments: &Run, out: &mut impl Write) -> Result<(
     let Some(folder) = &arguments.output else {
         return outputs.try_for_each(|(name, array)| print::array(out, name, array));
     };
+    if files::is_standard_stream(folder) {
+        ensure!(
+            matches!(arguments.format, Format::Npy),
+            "standard output takes only .npy: leave out --format"
+        );
+        return print::save(&Vec::from_iter(
+            outputs.map(|(name, array)| (folder.clone(), name.as_str(), array)),
+        ));
+    }
     std::fs::create_dir_all(folder)
         .with_context(|| format!("cannot create the folder {}", folder.display()))?;
     let extension = match arguments.format {

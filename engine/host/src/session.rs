@@ -43,6 +43,7 @@ impl<'a> Session<'a> {
 
     fn cache_path(&self) -> Option<PathBuf> {
         let folder = std::env::var_os("VKREDUCE_CACHE_DIR")
+            .filter(|folder| !folder.is_empty())
             .map(PathBuf::from)
             .or(dirs::cache_dir().map(|cache| cache.join("vkreduce")))?;
         Some(folder.join(format!("pipelines-{}.bin", self.common.device.replace(':', "-"))))
@@ -88,7 +89,7 @@ impl<'a> Session<'a> {
                 let new = context.save_cache()?;
                 if new != old && !new.is_empty() {
                     path.parent().map(std::fs::create_dir_all).transpose()?;
-                    Pending::bytes(&path, &[&new])?.commit()?;
+                    Pending::bytes(&path, &new)?.commit()?;
                 }
                 Ok(())
             };

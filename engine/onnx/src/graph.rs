@@ -1,7 +1,7 @@
 //! A model, read and checked: every node is one that can be run, and every name has a source.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use vkreduce_api::{Result, Type};
 use vkreduce_tensor::error::{OrInvalid, Within};
@@ -98,7 +98,7 @@ pub(crate) fn label(node: &Node) -> String {
     }
 }
 
-fn constant(node: &Node, folder: &Path) -> Result<Array> {
+fn constant(node: &Node, folders: &[PathBuf]) -> Result<Array> {
     let [attribute] = &node.attribute[..] else { invalid!("it must have one attribute") };
     let integers = |shape, values: &[i64]| {
         Array::from_numbers(Type::Int64, shape, values.iter().map(|&value| Number::Integer(value.into())))
@@ -107,7 +107,7 @@ fn constant(node: &Node, folder: &Path) -> Result<Array> {
         Array::from_numbers(Type::Float32, shape, values.iter().map(|&value| Number::Real(value.into())))
     };
     match (attribute.name.as_str(), &attribute.t) {
-        ("value", Some(tensor)) => tensor_proto::to_array(tensor, folder),
+        ("value", Some(tensor)) => tensor_proto::to_array(tensor, folders),
         ("value_int", _) => integers(Vec::new(), &[attribute.i.unwrap_or(0)]),
         ("value_ints", _) => integers(vec![attribute.ints.len() as i64], &attribute.ints),
         ("value_float", _) => reals(Vec::new(), &[attribute.f.unwrap_or(0.0)]),
@@ -135,14 +135,14 @@ impl Graph {
     /// Reads a `.onnx` file.
     pub fn load(path: &Path) -> Result<Self> {
         let read = || {
-            let model = proto::Model::decode(files::contents(path).or_invalid("cannot read it")?);
-            Self::new(model.or_invalid("the ONNX model is broken or cut off")?, files::folder_of(path))
+            let model = proto::Model::decode(files::contents(path)?);
+            Self::new(model.or_invalid("the ONNX model is broken or cut off")?, &files::data_folders(path))
         };
         read().within(path.display())
     }
 
-    /// Checks a model. External data is looked for in `folder`.
-    pub fn new(model: proto::Model, folder: &Path) -> Result<Self> {
+    /// Checks a model. External data is looked for in `folders`.
+    pub fn new(model: proto::Model, folders: &[PathBuf]) -> Result<Self> {
         let Some(graph) = model.graph else { invalid!("this is not an ONNX model: it has no graph") };
         let may_run = |op: &str| {
             ["Constant", "Identity"].contains(&op)
@@ -161,7 +161,7 @@ impl Graph {
             };
         let mut constants = HashMap::new();
         for tensor in &graph.initializer {
-            let array = tensor_proto::to_array(tensor, folder)
+            let array = tensor_proto::to_array(tensor, folders)
                 .within(format!("the initializer `{}`", tensor.name))?;
             constants.insert(tensor.name.clone(), array);
         }
@@ -186,7 +186,7 @@ impl Graph {
             match (node.op_type.as_str(), node.output.first()) {
                 (_, None) => invalid!("{} has no output", label(&node)),
                 ("Constant", Some(name)) => {
-                    drop(constants.insert(name.clone(), constant(&node, folder).within(label(&node))?))
+                    drop(constants.insert(name.clone(), constant(&node, folders).within(label(&node))?))
                 }
                 _ => nodes.push(node),
             }

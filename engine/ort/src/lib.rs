@@ -15,7 +15,6 @@ mod provider;
 mod transfer;
 
 use std::ffi::c_void;
-use std::path::Path;
 
 use api::{API, guard, slice};
 use factory::Factory;
@@ -79,7 +78,7 @@ pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize)
         {
             (tensor.dims, tensor.data_location) = (vec![0], 0);
         }
-        Some(Graph::new(model, Path::new(".")).ok()?.runs_whole())
+        Some(Graph::new(model, std::env::current_dir().ok().as_slice()).ok()?.runs_whole())
     };
     std::panic::catch_unwind(whole).is_ok_and(|whole| whole == Some(true))
 }

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use vkreduce_api::{Result, Type};
 
-use crate::{Number, invalid};
+use crate::invalid;
+use crate::number::Number;
 
-/// A row-major, little-endian tensor. Clones share its bytes, which may be a mapped file.
+/// A row-major, little-endian tensor. Clones share its bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
     dtype: Type,

@@ -1,12 +1,14 @@
 //! Tensors in host memory, and the files that hold them.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod array;
 pub mod error;
 pub mod files;
 mod number;
 pub mod proto;
+mod region;
 
 pub use array::Array;
 pub use number::Number;
+pub use region::Region;

@@ -73,6 +73,19 @@ impl Folder {
         command
     }
 
+    /// The same in a shell, where `"$0"` is the command.
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.current_dir(&self.0).args(["-c", script, env!("CARGO_BIN_EXE_vkreduce")]);
+        command
+    }
+
+    pub fn succeeds(&self, script: &str) -> Vec<u8> {
+        let output = self.shell(script).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    }
+
     pub fn prints(&self, line: &str) -> String {
         let Output { status, stdout, stderr } = self.command(line).output().unwrap();
         assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
@@ -91,4 +104,11 @@ pub fn assert_fails(command: &mut Command, code: i32, words: &[&str]) {
         output.status.code() == Some(code) && words.iter().all(|word| message.contains(word)),
         "{command:?}: {output:?}"
     );
+}
+
+pub fn npy(version: u8, dtype: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n");
+    let length = (header.len() as u32).to_le_bytes();
+    [b"\x93NUMPY", &[version, 0][..], &length[..if version == 1 { 2 } else { 4 }], header.as_bytes(), data]
+        .concat()
 }

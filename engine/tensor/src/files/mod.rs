@@ -1,46 +1,68 @@
-//! Tensor files: `.npy`, ONNX TensorProto `.pb`, and `FILE.safetensors:TENSOR`.
+//! Tensor files: `.npy`, ONNX TensorProto `.pb`, `FILE.npz:TENSOR` and `FILE.safetensors:TENSOR`.
 
-mod mapping;
+mod names;
 mod npy;
+mod npz;
 mod paths;
 mod safetensors;
+mod store;
+mod tensor_file;
 pub mod tensor_proto;
 mod write;
 
 use std::path::Path;
 
 use bytes::Bytes;
-pub use mapping::{Pages, contents};
-pub use paths::folder_of;
-use paths::has_extension;
+use paths::Format;
+pub use paths::{data_folders, is_standard_stream, split_name};
+use store::Store;
+pub use store::zeros;
+pub use tensor_file::TensorFile;
 use vkreduce_api::Result;
 pub use write::Pending;
 
-use crate::error::{OrInvalid, Within};
-use crate::{Array, invalid};
+use crate::array::Array;
+use crate::error::Within;
+use crate::invalid;
+use crate::region::Region;
 
-/// Reads a tensor. A safetensors file that holds only one needs no name.
+/// Reads a tensor. A file that holds only one needs no name, and `-` is standard input.
 pub fn read(source: &Path) -> Result<Array> {
-    open(source).map(|(array, _)| array)
+    whole(&open(source)?)
 }
 
-/// The same, for a tensor that is too large to stay in memory.
-pub fn open(source: &Path) -> Result<(Array, Pages)> {
-    const NAMED: &str = ".safetensors:";
-    let (path, name) = match source.to_str().and_then(|text| Some((text, text.rfind(NAMED)? + NAMED.len()))) {
-        Some((text, name)) if !source.exists() => (Path::new(&text[..name - 1]), Some(&text[name..])),
-        _ => (source, None),
-    };
-    let (bytes, pages) = Pages::open(path).or_invalid(path.display())?;
-    Ok((parse(path, name, bytes).within(path.display())?, pages))
+/// The same, for a tensor that may be too large for memory.
+pub fn open(source: &Path) -> Result<TensorFile> {
+    let (path, name) = split_name(source);
+    let label = if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() };
+    let mut tensor = Store::open(path).and_then(|store| find(path, name, store)).within(&label)?;
+    tensor.label = label;
+    Ok(tensor)
 }
 
 /// The tensor in the contents of the file at `path`.
-pub fn parse(path: &Path, name: Option<&str>, bytes: Bytes) -> Result<Array> {
-    match () {
-        _ if has_extension(path, "safetensors") => safetensors::parse(&bytes, name),
-        _ if has_extension(path, "npy") || bytes.starts_with(npy::MAGIC) => npy::parse(&bytes),
-        _ if has_extension(path, "pb") => tensor_proto::parse(bytes, folder_of(path)),
-        _ => invalid!("unknown kind of file: use .npy, .pb or FILE.safetensors:TENSOR"),
+pub fn parse(path: &Path, name: Option<&str>, contents: Vec<u8>) -> Result<Array> {
+    whole(&find(path, name, contents.into())?)
+}
+
+/// All of any file, or of standard input for `-`.
+pub fn contents(path: &Path) -> Result<Bytes> {
+    Store::open(path)?.contents()
+}
+
+fn whole(file: &TensorFile) -> Result<Array> {
+    file.to_array(&Region::whole(file.shape()))
+}
+
+fn find(path: &Path, name: Option<&str>, store: Store) -> Result<TensorFile> {
+    match Format::of(path) {
+        // Earlier releases wrote .npy bytes to a name with any extension.
+        _ if store.head(npy::MAGIC.len())? == npy::MAGIC => npy::find(&store),
+        Some(Format::Npy) => npy::find(&store),
+        Some(Format::Npz) => npz::find(store, name),
+        Some(Format::TensorProto) => tensor_proto::find(&store, &data_folders(path)),
+        Some(Format::Safetensors) => safetensors::find(&store, name),
+        None if is_standard_stream(path) => invalid!("it must be a .npy file, and is not"),
+        None => invalid!("unknown kind of file: use .npy, .pb, FILE.npz:TENSOR or FILE.safetensors:TENSOR"),
     }
 }

@@ -1,89 +1,89 @@
 //! NumPy's `.npy`. It has no bfloat16: that is the two-byte void type, as `ml_dtypes` saves it.
 
-use bytes::Bytes;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use vkreduce_api::{Result, Type};
+use py_literal::Value;
+use vkreduce_api::{Error, Result, Type};
 
+use super::store::Store;
+use super::tensor_file::{Order, TensorFile};
+use crate::array::Array;
 use crate::error::{OrInvalid, unsupported_type};
-use crate::{Array, invalid};
+use crate::invalid;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// NumPy's own reader refuses headers past 10,000 bytes.
 const LONGEST_HEADER: u32 = 1 << 16;
 
-/// A plain type's header has two.
+/// A plain type's header has two. The parser's time doubles with each level of nesting.
 const MOST_BRACKETS: usize = 6;
 
-fn kind(dtype: Type) -> TypeChar {
-    match dtype {
-        Type::Bfloat16 => TypeChar::RawData,
-        Type::Bool => TypeChar::Bool,
-        _ if dtype.is_float() => TypeChar::Float,
-        _ if dtype.is_signed() => TypeChar::Int,
-        _ => TypeChar::Uint,
-    }
+const BROKEN: &str = "the .npy header is broken or cut off";
+
+/// A type as NumPy writes it after the byte order, such as `f4`.
+fn code(dtype: Type) -> String {
+    let kind = match dtype {
+        Type::Bfloat16 => 'V',
+        Type::Bool => 'b',
+        _ if dtype.is_float() => 'f',
+        _ if dtype.is_signed() => 'i',
+        _ => 'u',
+    };
+    format!("{kind}{}", dtype.size())
 }
 
-/// Refuses a header that would be slow to parse: the parser's time doubles with each level of nesting.
-fn check_header(file: &[u8]) -> Result<()> {
-    let (length, text) = match file.strip_prefix(MAGIC) {
-        Some(&[1, _, a, b, ref text @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), text),
-        Some(&[_, _, a, b, c, d, ref text @ ..]) => (u32::from_le_bytes([a, b, c, d]), text),
-        _ => return Ok(()),
+/// The header's dictionary, and what follows it.
+fn split_header(file: &Store) -> Result<(Value, Store)> {
+    let (length, start) = match file.head(MAGIC.len() + 6)?.strip_prefix(MAGIC) {
+        Some(&[1, _, a, b, ..]) => (u32::from_le_bytes([a, b, 0, 0]), MAGIC.len() as u64 + 4),
+        Some(&[2 | 3, _, a, b, c, d]) => (u32::from_le_bytes([a, b, c, d]), MAGIC.len() as u64 + 6),
+        _ => invalid!("{BROKEN}: it does not start as versions 1 to 3 do"),
     };
     if length > LONGEST_HEADER {
         invalid!("the .npy header claims more than {LONGEST_HEADER} bytes");
     }
-    if text.iter().take(length as usize).filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
+    let text = file.after(start).head(length as usize)?;
+    if text.len() < length as usize {
+        invalid!("{BROKEN}");
+    }
+    if text.iter().filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
         invalid!("the .npy header is broken, or has a structured type, which is not supported");
     }
-    Ok(())
+    let dictionary = String::from_utf8_lossy(&text).trim().parse().or_invalid(BROKEN)?;
+    Ok((dictionary, file.after(start + u64::from(length))))
 }
 
-pub fn parse(file: &Bytes) -> Result<Array> {
-    check_header(file)?;
-    let mut data = &file[..];
-    let header = NpyHeader::from_reader(&mut data).or_invalid("the .npy header is broken or cut off")?;
-    let DType::Plain(stated) = header.dtype() else { return Err(unsupported_type(header.dtype().descr())) };
-    let matches =
-        |dtype: &&Type| kind(**dtype) == stated.type_char() && dtype.size() as u64 == stated.size_field();
-    let dtype = *Type::ALL.iter().find(matches).ok_or_else(|| unsupported_type(&stated))?;
-    let shape: Vec<i64> =
-        header.shape().iter().map(|&extent| i64::try_from(extent).unwrap_or(i64::MAX)).collect();
-
-    let mut array = Array::new(dtype, shape, file.slice_ref(data))?;
-    if stated.endianness() == Endianness::Big {
-        let swapped: Vec<u8> =
-            array.bytes().chunks(dtype.size()).flat_map(|element| element.iter().rev()).copied().collect();
-        array = Array::new(dtype, array.shape().to_vec(), swapped)?;
-    }
-    if header.order() == Order::Fortran { to_row_major(&array) } else { Ok(array) }
-}
-
-fn to_row_major(array: &Array) -> Result<Array> {
-    let (size, shape) = (array.dtype().size(), array.shape());
-    let mut bytes = Vec::with_capacity(array.bytes().len());
-    for mut index in 0..array.elements() {
-        let mut source = 0;
-        for &extent in shape.iter().rev() {
-            source = source * extent as usize + index % extent as usize;
-            index /= extent as usize;
+pub fn find(file: &Store) -> Result<TensorFile> {
+    let (dictionary, data) = split_header(file)?;
+    let broken = |key: &str| Error::invalid(format!("{BROKEN}: its `{key}` is missing or wrong"));
+    let entry = |key: &str| {
+        let mut entries = dictionary.as_dict().into_iter().flatten();
+        let found = entries.find(|(own, _)| own.as_string().is_some_and(|own| own == key));
+        found.map(|(_, value)| value).ok_or_else(|| broken(key))
+    };
+    let stated = entry("descr")?;
+    let stated = stated.as_string().ok_or_else(|| unsupported_type(stated))?;
+    // The byte order may be left out, or be `=`: both mean the reader's own.
+    let stated_code = stated.strip_prefix(['<', '>', '=', '|']).unwrap_or(stated);
+    let dtype = match Type::ALL.iter().find(|&&dtype| code(dtype) == stated_code) {
+        Some(&dtype) => dtype,
+        None if ["V1", "f1"].contains(&stated_code) => {
+            return Err(unsupported_type(format!("{stated}, which is how float8 is saved,")));
         }
-        bytes.extend_from_slice(&array.bytes()[source * size..][..size]);
-    }
-    Array::new(array.dtype(), shape.to_vec(), bytes)
+        None => return Err(unsupported_type(stated)),
+    };
+    let extent = |value: &Value| Some(i64::try_from(value.as_integer()?).unwrap_or(i64::MAX));
+    let shape = entry("shape")?.as_tuple().and_then(|extents| extents.iter().map(extent).collect());
+    let is_fortran = entry("fortran_order")?.as_boolean().ok_or_else(|| broken("fortran_order"))?;
+    let order = Order { is_fortran, is_big_endian: stated.starts_with('>') };
+    TensorFile::new(dtype, shape.ok_or_else(|| broken("shape"))?, order, data)
 }
 
 /// What goes before the array's bytes.
 pub fn header(array: &Array) -> Vec<u8> {
-    let (size, shape) =
-        (array.dtype().size(), array.shape().iter().map(|extent| format!("{extent},")).collect::<String>());
-    let order = if size == 1 { '|' } else { '<' };
-    let text = format!(
-        "{{'descr': '{order}{}{size}', 'fortran_order': False, 'shape': ({shape})}}",
-        kind(array.dtype())
-    );
+    let shape: String = array.shape().iter().map(|extent| format!("{extent},")).collect();
+    let order = if array.dtype().size() == 1 { '|' } else { '<' };
+    let text =
+        format!("{{'descr': '{order}{}', 'fortran_order': False, 'shape': ({shape})}}", code(array.dtype()));
     let length = (MAGIC.len() + 4 + text.len() + 1).next_multiple_of(64) - MAGIC.len() - 4;
     [MAGIC, &[1, 0], &(length as u16).to_le_bytes(), format!("{text:0$}\n", length - 1).as_bytes()].concat()
 }

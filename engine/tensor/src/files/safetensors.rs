@@ -1,48 +1,71 @@
-//! One tensor of a safetensors file.
+//! One tensor of a safetensors file: the length of a JSON header, that header, and the data.
 
-use bytes::Bytes;
-use safetensors::{Dtype, SafeTensors};
+use std::io;
+
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
 use vkreduce_api::{Result, Type};
 
+use super::names;
+use super::store::Store;
+use super::tensor_file::{Order, TensorFile};
+use crate::array::Array;
 use crate::error::{OrInvalid, unsupported_type};
-use crate::{Array, invalid};
+use crate::invalid;
 
-/// How many names an error lists.
-const LISTED: usize = 20;
+/// The format's own limit.
+const LONGEST_HEADER: u64 = 100_000_000;
 
-pub fn parse(file: &Bytes, name: Option<&str>) -> Result<Array> {
-    let tensors = SafeTensors::deserialize(file).or_invalid("the safetensors file is broken or cut off")?;
-    let mut names = tensors.names();
-    let Some(tensor) =
-        name.or((names.len() == 1).then(|| names[0])).and_then(|name| tensors.tensor(name).ok())
-    else {
-        // The likeliest first: those that share the longest start with what was asked for.
-        let shared =
-            |other: &str| other.bytes().zip(name.unwrap_or("").bytes()).take_while(|(a, b)| a == b).count();
-        names.sort_by_key(|&other| (std::cmp::Reverse(shared(other)), other));
-        let more =
-            if names.len() > LISTED { format!(", and {} more", names.len() - LISTED) } else { String::new() };
-        let fault = name.map_or("name a tensor, as FILE.safetensors:TENSOR".into(), |name| {
-            format!("there is no tensor `{name}`")
-        });
-        invalid!("{fault}; the file holds {}{more}", names[..names.len().min(LISTED)].join(", "));
+const BROKEN: &str = "the safetensors file is broken or cut off";
+
+const TYPES: [(Dtype, Type); 13] = [
+    (Dtype::BOOL, Type::Bool),
+    (Dtype::U8, Type::Uint8),
+    (Dtype::I8, Type::Int8),
+    (Dtype::U16, Type::Uint16),
+    (Dtype::I16, Type::Int16),
+    (Dtype::U32, Type::Uint32),
+    (Dtype::I32, Type::Int32),
+    (Dtype::U64, Type::Uint64),
+    (Dtype::I64, Type::Int64),
+    (Dtype::F16, Type::Float16),
+    (Dtype::BF16, Type::Bfloat16),
+    (Dtype::F32, Type::Float32),
+    (Dtype::F64, Type::Float64),
+];
+
+pub fn find(file: &Store, name: Option<&str>) -> Result<TensorFile> {
+    let length = match file.head(8)?.first_chunk().map(|&length| u64::from_le_bytes(length)) {
+        Some(length @ ..=LONGEST_HEADER) => length,
+        _ => invalid!("{BROKEN}: it does not start with the length of a header"),
     };
-    let dtype = match tensor.dtype() {
-        Dtype::BOOL => Type::Bool,
-        Dtype::U8 => Type::Uint8,
-        Dtype::I8 => Type::Int8,
-        Dtype::U16 => Type::Uint16,
-        Dtype::I16 => Type::Int16,
-        Dtype::U32 => Type::Uint32,
-        Dtype::I32 => Type::Int32,
-        Dtype::U64 => Type::Uint64,
-        Dtype::I64 => Type::Int64,
-        Dtype::F16 => Type::Float16,
-        Dtype::BF16 => Type::Bfloat16,
-        Dtype::F32 => Type::Float32,
-        Dtype::F64 => Type::Float64,
-        other => return Err(unsupported_type(other)),
+    let header: Metadata = serde_json::from_slice(&file.part(8, length).contents()?).or_invalid(BROKEN)?;
+    let data = file.after(8 + length);
+    if data.length() != header.data_len() as u64 {
+        invalid!("{BROKEN}: its tensors take {} bytes, but there are {}", header.data_len(), data.length());
+    }
+    let name = names::pick(name, header.offset_keys(), "safetensors")?;
+    let info = header.info(&name).expect("the name is one of the header's");
+    let dtype = match TYPES.iter().find(|(stated, _)| *stated == info.dtype) {
+        Some(&(_, dtype)) => dtype,
+        None if info.dtype.bitsize() == 8 => {
+            return Err(unsupported_type(format!("float8 ({})", info.dtype)));
+        }
+        None => return Err(unsupported_type(info.dtype)),
     };
-    let shape = tensor.shape().iter().map(|&extent| i64::try_from(extent).unwrap_or(i64::MAX)).collect();
-    Array::new(dtype, shape, file.slice_ref(tensor.data()))
+    let shape = info.shape.iter().map(|&extent| i64::try_from(extent).unwrap_or(i64::MAX)).collect();
+    TensorFile::new(dtype, shape, Order::default(), data.after(info.data_offsets.0 as u64))
+}
+
+/// What goes before the array's bytes, in a file that holds nothing else.
+pub fn header(name: &str, array: &Array) -> io::Result<Vec<u8>> {
+    let &(dtype, _) =
+        TYPES.iter().find(|(_, own)| *own == array.dtype()).ok_or(io::ErrorKind::Unsupported)?;
+    let shape = array.shape().iter().map(|&extent| extent as usize).collect();
+    let info = TensorInfo { dtype, shape, data_offsets: (0, array.bytes().len()) };
+    let mut text =
+        serde_json::to_vec(&Metadata::new(None, vec![(name.into(), info)]).map_err(io::Error::other)?)?;
+    // Readers that map the file want its data aligned.
+    text.resize(text.len().next_multiple_of(8), b' ');
+    Ok([&(text.len() as u64).to_le_bytes(), &text[..]].concat())
 }

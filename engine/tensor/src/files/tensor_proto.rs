@@ -1,21 +1,62 @@
 //! ONNX's TensorProto, with raw, typed or external data.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use bytes::Bytes;
-use prost::encoding::{WireType, encode_key, encode_varint};
+use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_varint};
 use vkreduce_api::{Result, Type};
 
-use super::mapping::contents;
-use crate::error::{OrInvalid, unsupported_type};
+use super::store::Store;
+use super::tensor_file::{Order, TensorFile};
+use crate::array::Array;
+use crate::error::{OrInvalid, Within, unsupported_type};
+use crate::invalid;
 use crate::proto::{Message, Tensor};
-use crate::{Array, invalid};
 
 const EXTERNAL: i32 = 1;
 const RAW_DATA_TAG: u32 = 9;
 
-pub(super) fn parse(file: Bytes, folder: &Path) -> Result<Array> {
-    to_array(&Tensor::decode(file).or_invalid("the TensorProto is broken or cut off")?, folder)
+/// Only a shape, a type and a name come before raw data, and they take less than this.
+const BYTES_BEFORE_RAW_DATA: usize = 4096;
+
+/// Where the field of raw data starts, where its data does, and how long that is.
+fn place_of_raw_data(head: &[u8]) -> Option<[u64; 3]> {
+    let mut rest = head;
+    loop {
+        let field = (head.len() - rest.len()) as u64;
+        let ((tag, wire_type), value) = (decode_key(&mut rest).ok()?, decode_varint(&mut rest).ok()?);
+        match wire_type {
+            WireType::Varint => {}
+            WireType::LengthDelimited if tag == RAW_DATA_TAG => {
+                return Some([field, (head.len() - rest.len()) as u64, value]);
+            }
+            WireType::LengthDelimited => rest = rest.get(usize::try_from(value).ok()?..)?,
+            _ => return None,
+        }
+    }
+}
+
+/// Raw and external data stay in their files.
+pub(super) fn find(file: &Store, folders: &[PathBuf]) -> Result<TensorFile> {
+    let decode = |bytes| Tensor::decode(bytes).or_invalid("the TensorProto is broken or cut off");
+    let (tensor, raw_data) = match place_of_raw_data(&file.head(BYTES_BEFORE_RAW_DATA)?) {
+        Some([field, start, length]) if length > 0 && length <= file.after(start).length() => {
+            let others = [file.part(0, field).contents()?, file.after(start + length).contents()?].concat();
+            (decode(Bytes::from(others))?, Some(file.part(start, length)))
+        }
+        _ => (decode(file.contents()?)?, None),
+    };
+    let dtype = dtype(tensor.data_type)?;
+    let needed = Array::bytes_for(dtype, &tensor.dims)?;
+    let data = match raw_data {
+        _ if tensor.data_location == EXTERNAL => external(&tensor, folders, needed)?,
+        Some(raw_data) => raw_data,
+        None => to_array(&tensor, folders)?.bytes().to_vec().into(),
+    };
+    if data.length() > needed as u64 {
+        invalid!("{dtype} {:?} takes {needed} bytes, but there are {}", tensor.dims, data.length());
+    }
+    TensorFile::new(dtype, tensor.dims, Order::default(), data)
 }
 
 /// The type that an ONNX DataType number stands for.
@@ -25,18 +66,21 @@ pub fn dtype(number: i32) -> Result<Type> {
             0 => "undefined".into(),
             8 => "string".into(),
             14 | 15 => "complex".into(),
+            17..=20 | 24 => "float8".into(),
+            21 | 22 => "of 4-bit integers".into(),
+            23 => "float4".into(),
             _ => format!("with the ONNX number {number}"),
         })
     })
 }
 
-/// External data is looked for in `folder`.
-pub fn to_array(tensor: &Tensor, folder: &Path) -> Result<Array> {
+/// External data is looked for in `folders`, as [`data_folders`](super::data_folders) gives them.
+pub fn to_array(tensor: &Tensor, folders: &[PathBuf]) -> Result<Array> {
     let dtype = dtype(tensor.data_type)?;
     let low_bytes = |value: u64| value.to_le_bytes().into_iter().take(dtype.size());
     let bytes: Bytes = match (&tensor.raw_data, dtype) {
         _ if tensor.data_location == EXTERNAL => {
-            external(tensor, folder, Array::bytes_for(dtype, &tensor.dims)?)?
+            external(tensor, folders, Array::bytes_for(dtype, &tensor.dims)?)?.contents()?
         }
         (Some(raw), _) if !raw.is_empty() => raw.clone(),
         (_, Type::Float32) => tensor.float_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
@@ -50,26 +94,28 @@ pub fn to_array(tensor: &Tensor, folder: &Path) -> Result<Array> {
     Array::new(dtype, tensor.dims.clone(), bytes)
 }
 
-fn external(tensor: &Tensor, folder: &Path, needed: usize) -> Result<Bytes> {
+fn external(tensor: &Tensor, folders: &[PathBuf], needed: usize) -> Result<Store> {
     let entry = |key: &str| {
         tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
     };
-    let number = |key: &str, default: usize| {
+    let number = |key: &str, default: u64| {
         entry(key).map_or(Ok(default), str::parse).or_invalid(format!("the external data's {key}"))
     };
     let Some(location) = entry("location") else { invalid!("the external data has no location") };
     let place = format!("the external data `{location}`");
-    let path = folder.join(location).canonicalize().or_invalid(&place)?;
-    if !path.starts_with(folder.canonicalize().or_invalid(&place)?) || !path.is_file() {
+    let Some(path) = folders.iter().find_map(|folder| folder.join(location).canonicalize().ok()) else {
+        invalid!("{place} is not in the model's folder");
+    };
+    if !folders.iter().any(|folder| path.starts_with(folder)) || !path.is_file() {
         invalid!("{place} is not a file inside the model's folder");
     }
     let (file, offset, length) =
-        (contents(&path).or_invalid(&place)?, number("offset", 0)?, number("length", needed)?);
-    match offset.checked_add(length) {
-        Some(end) if end <= file.len() => Ok(file.slice(offset..end)),
+        (Store::open(&path).within(&place)?, number("offset", 0)?, number("length", needed as u64)?);
+    match file.part(offset, length) {
+        data if data.length() == length => Ok(data),
         _ => invalid!(
             "{place} is cut off: it has {} bytes, and {length} are needed from offset {offset}",
-            file.len()
+            file.length()
         ),
     }
 }

@@ -1,44 +1,64 @@
 //! Writing files whole or not at all.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use vkreduce_api::Result;
+use atomic_write_file::AtomicWriteFile;
 
-use super::paths::{folder_of, has_extension};
-use super::{npy, tensor_proto};
-use crate::Array;
-use crate::error::OrInvalid;
+use super::paths::{Format, folder_of, is_standard_stream, split_name};
+use super::{npy, npz, safetensors, tensor_proto};
+use crate::array::Array;
 
-/// A file that is complete, but not yet in its place.
-pub struct Pending<'a>(tempfile::NamedTempFile, &'a Path);
+/// A file that is complete, but not yet in its place. On Linux it has no name until then, so no way of dying leaves it
+/// behind. A pipe or a device has nothing to put in place, and has been written already.
+pub struct Pending(Option<AtomicWriteFile>);
 
-impl<'a> Pending<'a> {
-    /// Writes `parts` beside `path`.
-    pub fn bytes(path: &'a Path, parts: &[&[u8]]) -> Result<Self> {
-        let write = || -> std::io::Result<_> {
-            if path.is_dir() {
-                return Err(std::io::ErrorKind::IsADirectory.into());
-            }
-            // Opened as any file is, so that it gets the usual permissions.
-            let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-            let mut file = tempfile::Builder::new().make_in(folder_of(path), create)?;
-            parts.iter().try_for_each(|part| file.write_all(part))?;
-            Ok(file)
-        };
-        Ok(Self(write().or_invalid(format!("cannot write {}", path.display()))?, path))
+/// Where a chain of links ends, even if nothing is there yet.
+fn target_of(path: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), next).last().unwrap_or_default()
+}
+
+impl Pending {
+    fn new(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Self> {
+        if is_standard_stream(path) {
+            let mut out = io::stdout().lock();
+            return write(&mut out).and_then(|()| out.flush()).map(|()| Self(None));
+        }
+        // This also refuses links that go round in a circle.
+        if path.try_exists()? && !path.is_file() {
+            return write(&mut File::options().write(true).open(path)?).map(|()| Self(None));
+        }
+        // It takes over the old file's mode and, where it may, its owner.
+        let mut file = AtomicWriteFile::open(target_of(path))?;
+        write(&mut file)?;
+        Ok(Self(Some(file)))
     }
 
-    /// Writes a tensor beside `path`: a TensorProto called `name` if `path` ends in `.pb`, and otherwise `.npy`.
-    pub fn tensor(path: &'a Path, name: &str, array: &Array) -> Result<Self> {
-        let header =
-            if has_extension(path, "pb") { tensor_proto::header(name, array) } else { npy::header(array) };
-        Self::bytes(path, &[&header, array.bytes()])
+    /// Writes `bytes` for `path`.
+    pub fn bytes(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        Self::new(path, |out| out.write_all(bytes))
+    }
+
+    /// Writes a tensor for `destination`, in the format of its extension and otherwise as `.npy`. It is called `name`,
+    /// unless `destination` has a name after a colon.
+    pub fn tensor(destination: &Path, name: &str, array: &Array) -> io::Result<Self> {
+        let (path, own_name) = split_name(destination);
+        let name = own_name.unwrap_or(name);
+        Self::new(path, |out| {
+            let header = match Format::of(path) {
+                Some(Format::Npz) => return npz::write(out, name, array),
+                Some(Format::TensorProto) => tensor_proto::header(name, array),
+                Some(Format::Safetensors) => safetensors::header(name, array)?,
+                Some(Format::Npy) | None => npy::header(array),
+            };
+            out.write_all(&header).and_then(|()| out.write_all(array.bytes()))
+        })
     }
 
     /// Puts it in the place of whatever was there, in one step.
-    pub fn commit(self) -> Result<()> {
-        self.0.persist(self.1).map(drop).or_invalid(format!("cannot write {}", self.1.display()))
+    pub fn commit(self) -> io::Result<()> {
+        self.0.map_or(Ok(()), AtomicWriteFile::commit)
     }
 }
