@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod allocator;
 mod arguments;
 mod bench;
 mod job;
@@ -20,6 +21,9 @@ use arguments::{Arguments, Command};
 use clap::Parser;
 use session::Session;
 use vkreduce_api::{DeviceKind, Plugin, abi};
+
+#[global_allocator]
+static ALLOCATOR: allocator::ExitsWhenFull = allocator::ExitsWhenFull;
 
 fn devices(plugin: &Plugin, out: &mut impl Write) -> Result<()> {
     for device in plugin.devices()? {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, Slot, Type, View};
 use vkreduce_tensor::Array;
 
@@ -98,6 +99,20 @@ impl Placed {
         let (copies, scratch_bytes) =
             ((ROTATED_BYTES / stride.max(1)).clamp(2, CALLS as u64), operation.bytes(Slot::Scratch)?);
         Ok(Self { descriptor, stride, copies, bytes, scratch_bytes, operation })
+    }
+
+    /// Refuses a workload that the host cannot hold, before the system ends the process for trying.
+    pub fn check_room(&self, context: &Context) -> Result<()> {
+        let system =
+            System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+        let memory = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+        let copies_on_host = if context.device()?.kind == DeviceKind::Gpu { 1 } else { 1 + self.copies };
+        let (needed, room) = (self.stride * copies_on_host, memory + system.total_swap());
+        ensure!(
+            needed <= room,
+            "its inputs take {needed} bytes of memory to measure, and the host has {room}"
+        );
+        Ok(())
     }
 
     pub fn dtype(&self) -> Type {

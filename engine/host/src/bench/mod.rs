@@ -79,6 +79,7 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
     // Pipelines are created and the oracle runs on all cores, before anything is timed.
     let place = |workload: &Workload| {
         let placed = Placed::new(context, workload.descriptor()?)?;
+        placed.check_room(context)?;
         forces
             .par_iter()
             .try_for_each(|force| context.prepare_forced(&placed.descriptor, force).map(drop))?;
