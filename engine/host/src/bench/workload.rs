@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
+use vkreduce_tensor::files;
 
 use crate::arguments;
 use crate::operators::{LayoutName, Named};
@@ -12,6 +13,7 @@ use crate::operators::{LayoutName, Named};
 const STANDARD: &str = include_str!("../../workloads.json");
 
 #[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Workload {
     pub name: String,
     #[serde(default)]
@@ -36,7 +38,7 @@ pub struct Workload {
 pub fn read(path: Option<&Path>) -> Result<Vec<Workload>> {
     let Some(path) = path else { return Ok(serde_json::from_str(STANDARD)?) };
     let parse = || -> Result<_> {
-        Ok(serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?)
+        Ok(serde_json::from_str(str::from_utf8(&files::contents(path)?)?.trim_start_matches('\u{feff}'))?)
     };
     parse().with_context(|| path.display().to_string())
 }

@@ -2,6 +2,8 @@
 
 mod files;
 mod folder;
+#[cfg(unix)]
+mod outputs;
 mod stream;
 
 use std::process::Stdio;
@@ -101,6 +103,42 @@ fn bench_gives_json() {
     let row = &report["rows"][0];
     assert!(report["device"].is_string() && row["us"].is_f64() && row["limit_us"].is_f64());
     assert_eq!((row["name"].as_str(), row["bytes"].as_u64()), (Some("rows"), Some(3232)));
+}
+
+#[test]
+fn bench_names_what_is_wrong() {
+    let folder = Folder::new();
+    let write = |rest: &str| {
+        folder.write("w.json", format!(r#"[{{"name": "w", "op": "sum", "dtype": "float32", {rest}}}]"#))
+    };
+    write(r#""shape": [8, 100], "axis": [1]"#);
+    folder.fails("bench w.json", 1, &["w.json", "unknown field `axis`", "`axes`"]);
+    write(r#""shape": [1099511627776]"#);
+    folder.fails("bench w.json --device cpu", 1, &["w:", "memory"]);
+    write(r#""shape": [1000000000]"#);
+    assert_fails(
+        &mut folder.shell(r#"ulimit -d 500000; exec "$0" bench w.json --device cpu --threads 1"#),
+        1,
+        &["memory"],
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_empty_cache_folder_counts_as_unset() {
+    let folder = Folder::new();
+    let mut command = folder.command("reduce sum x.npy");
+    assert!(
+        command
+            .env("VKREDUCE_CACHE_DIR", "")
+            .env("XDG_CACHE_HOME", folder.0.path())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    let has = |name| folder.0.path().join(name).exists();
+    assert!(has("vkreduce/pipelines-vulkan.bin") && !has("pipelines-vulkan.bin"));
 }
 
 #[test]
