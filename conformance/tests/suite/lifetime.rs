@@ -117,7 +117,7 @@ fn fork() -> Result<()> {
     let child = unsafe { libc::fork() };
     if child == 0 {
         // SAFETY: it has no conditions. It ends a child that hangs.
-        unsafe { libc::alarm(120) };
+        unsafe { libc::alarm(60) };
         let in_the_child = move || {
             crate::harness::refused(context.run(&[&binding]), &["before a fork"])?;
             crate::harness::refused(output.download(), &["before a fork"])?;

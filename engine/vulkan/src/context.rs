@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS};
-use vkreduce_api::{Error, LogLevel, Result, Status};
+use vkreduce_api::{Error, LogLevel, Result};
 use vkreduce_program::{Description, Limits, Program};
 
 use crate::cache;
 use crate::capacity::Capacity;
-use crate::device::{Device, Object};
-use crate::fork;
+use crate::device::{Device, Object, Owner};
+use crate::fork::Fragile;
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
 use crate::pipelines::Pipelines;
@@ -78,20 +78,14 @@ impl Context {
         let (family, vk::QueueFamilyProperties { timestamp_valid_bits, .. }) =
             physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
-        let is_forked = fork::has_inherited_a_device();
-        if is_forked && physical.quirks().hangs_after_fork {
-            return Err(fork::refusal());
-        }
-        let raw = match Device::create(&instance, &physical, family, features, capacity) {
-            Err(error) if is_forked && error.status == Status::NoDevice => Err(fork::refusal()),
-            created => created,
-        }?;
+        let fragile = physical.quirks().hangs_after_fork.then(Fragile::new);
+        let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(
             instance,
             raw_physical,
             raw,
-            true,
+            Owner::Plugin { _fragile: fragile },
             features & VKR_FEATURE_BUFFER_ADDRESSES != 0,
             log,
         )?;
@@ -130,7 +124,7 @@ impl Context {
         let raw =
             unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };
         let addresses = description.features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
-        let device = Device::new(instance, raw_physical, raw, false, addresses, log)?;
+        let device = Device::new(instance, raw_physical, raw, Owner::Host, addresses, log)?;
         let pipelines =
             Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), rules);
         Ok(Arc::new(Self::new(device, description, limits, capacity, properties, pipelines)))

@@ -12,7 +12,7 @@ use vkreduce_api::abi::{
 use vkreduce_api::{Error, Result};
 
 use crate::capacity::Capacity;
-use crate::fork::Living;
+use crate::fork::Fragile;
 use crate::instance::Instance;
 use crate::physical::Physical;
 use crate::support::{Checked, Log, lock};
@@ -24,6 +24,12 @@ pub struct Scope {
     pub access: vk::AccessFlags,
 }
 
+/// Who destroys a device.
+pub enum Owner {
+    Host,
+    Plugin { _fragile: Option<Fragile> },
+}
+
 pub struct Device {
     pub raw: ash::Device,
     pub physical: vk::PhysicalDevice,
@@ -33,18 +39,16 @@ pub struct Device {
     /// Made on first use.
     pub allocator: Mutex<Option<Allocator>>,
     pub log: Log,
-    /// For a device of the plugin's own.
-    owned: Option<Living>,
+    owner: Owner,
     pub instance: Instance,
 }
 
 impl Device {
-    /// Takes over `raw` if it is `owned`.
     pub fn new(
         instance: Instance,
         physical: vk::PhysicalDevice,
         raw: ash::Device,
-        owned: bool,
+        owner: Owner,
         addresses: bool,
         log: Log,
     ) -> Result<Arc<Self>> {
@@ -56,7 +60,7 @@ impl Device {
             get_address: None,
             allocator: Mutex::new(None),
             log,
-            owned: owned.then(Living::new),
+            owner,
             instance,
         };
         device.get_address = addresses.then(|| device.load_get_address()).transpose()?;
@@ -186,7 +190,7 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         lock(&self.allocator).take();
-        if self.owned.is_some() {
+        if let Owner::Plugin { .. } = self.owner {
             // SAFETY: every object holds the device, so none is left.
             unsafe { self.raw.destroy_device(None) }
         }

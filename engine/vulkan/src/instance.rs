@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_void};
 use ash::vk::{self, Handle};
 use vkreduce_api::{Error, LogLevel, Result, Status, abi};
 
+use crate::fork;
 use crate::support::{Checked, Log};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -71,6 +72,7 @@ impl Instance {
     /// # Safety
     /// `loader`, if there is one, is a vkGetInstanceProcAddr that outlives the result.
     pub unsafe fn create(loader: abi::VoidFn, validate: Option<&Log>, checks: Checks) -> Result<Self> {
+        fork::check_drivers_can_start()?;
         // SAFETY: by the caller's promise; loading the system's loader has no conditions that can be checked.
         let entry = unsafe { loader.map_or_else(|| ash::Entry::load(), |loader| Ok(entry_of(loader))) }
             .map_err(|error| {

@@ -21,7 +21,7 @@ pub struct Quirks {
     /// It makes each operation that is marked NoContraction a call of an unoptimised function, which is reported to be
     /// twenty times slower (SPIRV-Cross, issue 1999).
     pub no_contraction_is_slow: bool,
-    /// All its devices share one pool of threads, which a forked child waits for in vain.
+    /// All its devices share threads, which a forked child waits for in vain.
     pub hangs_after_fork: bool,
 }
 
@@ -33,6 +33,7 @@ impl Quirks {
                 fills_subgroups: true,
                 native_half: true,
                 exp2_keeps_nan: true,
+                hangs_after_fork: true,
                 ..Self::default()
             },
             Some(DriverId::MOLTENVK) => Self { no_contraction_is_slow: true, ..Self::default() },
