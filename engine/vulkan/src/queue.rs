@@ -24,7 +24,8 @@ pub struct Queue {
     raw: vk::Queue,
     pool: Object<vk::CommandPool>,
     pub commands: vk::CommandBuffer,
-    fence: Object<vk::Fence>,
+    /// Made on first use. The device with which RADV compiles without a card has none.
+    fence: Option<Object<vk::Fence>>,
     pub timestamps: Option<Timestamps>,
     staging: Option<Buffer>,
     /// Whether the last submission could not be waited for, and so may still be running.
@@ -40,8 +41,6 @@ impl Queue {
             let info =
                 vk::CommandBufferAllocateInfo::default().command_pool(pool.raw).command_buffer_count(1);
             let commands = device.raw.allocate_command_buffers(&info).or_name("vkAllocateCommandBuffers")?[0];
-            let fence =
-                device.own(device.raw.create_fence(&vk::FenceCreateInfo::default(), None), "fence")?;
             let mut timestamps = None;
             if timestamp_bits > 0 {
                 let info =
@@ -57,7 +56,7 @@ impl Queue {
                 raw: device.raw.get_device_queue(family, 0),
                 pool,
                 commands,
-                fence,
+                fence: None,
                 timestamps,
                 staging: None,
                 pending: false,
@@ -65,9 +64,26 @@ impl Queue {
         }
     }
 
+    /// The fence, ready for a submission.
+    fn fresh_fence(&mut self) -> Result<vk::Fence> {
+        let device = &self.pool.device;
+        let fence = match &mut self.fence {
+            Some(fence) => fence.raw,
+            empty => {
+                // SAFETY: it has no conditions.
+                let created = unsafe { device.raw.create_fence(&vk::FenceCreateInfo::default(), None) };
+                empty.insert(device.own(created, "fence")?).raw
+            }
+        };
+        // SAFETY: `&mut self` stands for the external synchronisation, and the last submission has been waited for.
+        unsafe { device.raw.reset_fences(&[fence]) }.or_name("vkResetFences")?;
+        Ok(fence)
+    }
+
     /// Runs what `record` records, after all earlier work and before the host's reads, and waits for it.
     pub fn submit(&mut self, record: impl FnOnce(&Self, &ash::Device)) -> Result<()> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        let fence = self.fresh_fence()?;
         let (device, commands) = (&self.pool.device.raw, [self.commands]);
         let work = Stage::COMPUTE_SHADER | Stage::TRANSFER;
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
@@ -90,29 +106,26 @@ impl Queue {
                 Scope { stages: work | Stage::HOST, access: later },
             );
             device.end_command_buffer(self.commands).or_name("vkEndCommandBuffer")?;
-            device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
             let submit = vk::SubmitInfo::default().command_buffers(&commands);
-            device.queue_submit(self.raw, &[submit], self.fence.raw).or_name("vkQueueSubmit")?;
+            device.queue_submit(self.raw, &[submit], fence).or_name("vkQueueSubmit")?;
         }
-        self.wait()
+        self.wait(fence)
     }
 
     /// Gives a sparse buffer its memory, and waits for that.
     pub fn bind_sparse(&mut self, buffer: &Buffer, binds: &[vk::SparseMemoryBind]) -> Result<()> {
+        let fence = self.fresh_fence()?;
         let device = &self.pool.device.raw;
         let buffers = [vk::SparseBufferMemoryBindInfo::default().buffer(buffer.raw()).binds(binds)];
         let info = vk::BindSparseInfo::default().buffer_binds(&buffers);
         // SAFETY: `&mut self` stands for the external synchronisation, and the last submission has been waited for.
-        unsafe {
-            device.reset_fences(&[self.fence.raw]).or_name("vkResetFences")?;
-            device.queue_bind_sparse(self.raw, &[info], self.fence.raw).or_name("vkQueueBindSparse")?;
-        }
-        self.wait()
+        unsafe { device.queue_bind_sparse(self.raw, &[info], fence) }.or_name("vkQueueBindSparse")?;
+        self.wait(fence)
     }
 
-    fn wait(&mut self) -> Result<()> {
+    fn wait(&mut self, fence: vk::Fence) -> Result<()> {
         // SAFETY: the fence has been submitted.
-        let waited = unsafe { self.pool.device.raw.wait_for_fences(&[self.fence.raw], true, u64::MAX) };
+        let waited = unsafe { self.pool.device.raw.wait_for_fences(&[fence], true, u64::MAX) };
         self.pending = waited.is_err();
         // The host may free what the work uses as soon as it has the error.
         _ = self.settle();
