@@ -7,7 +7,7 @@ uvec2 wideAdd(uvec2 a, uvec2 b) {
 
 uvec2 wideNegate(uvec2 a) { return wideAdd(~a, uvec2(1, 0)); }
 
-bool wideLess(uvec2 a, uvec2 b) { return a.y < b.y || (a.y == b.y && a.x < b.x); }
+bool wideLess(uvec2 a, uvec2 b) { return mix(a.y < b.y, a.x < b.x, a.y == b.y); }
 
 bool wideIsNegative(uvec2 a) { return int(a.y) < 0; }
 

@@ -58,7 +58,12 @@ State accumulate() {
     return live[0] ? State(best, priorityOf(indexOf(at))) : identity();
 }
 
-State merge(State a, State b) { return beats(b.key, a.key) || b.key == a.key && wideLess(b.priority, a.priority) ? b : a; }
+// Each condition is computed first, so that `&&` and `||` take no branch.
+State merge(State a, State b) {
+    bool isBetter = beats(b.key, a.key), isEqual = b.key == a.key, comesFirst = wideLess(b.priority, a.priority);
+    bool winsTie = isEqual && comesFirst;
+    return isBetter || winsTie ? b : a;
+}
 
 uvec2 winner(State state) { return priorityOf(state.priority); }
 
