@@ -49,7 +49,7 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 #define VKR_FEATURE_STORAGE_16BIT 2
 
 // Feature: subgroupSizeControl and computeFullSubgroups (Vulkan 1.3 or VK_EXT_subgroup_size_control). Lets
-// subgroups be used on devices that vary their size.
+// subgroups be used, which otherwise they are only on NVIDIA's own driver.
 #define VKR_FEATURE_SUBGROUP_SIZE_CONTROL 4
 
 // Feature: the instance extension VK_EXT_debug_utils. Names objects and passes for tools such as RenderDoc.
@@ -59,6 +59,10 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // every buffer which is bound has SHADER_DEVICE_ADDRESS usage, so `wanted_features` never asks for it. Speeds up small
 // tensors on NVIDIA. Ignored on a device with fewer than 224 bytes of push constants.
 #define VKR_FEATURE_BUFFER_ADDRESSES 16
+
+// Feature: VK_KHR_shader_float_controls, or Vulkan 1.2 in both the instance and the device. Has the driver keep NaN,
+// infinity and negative zero, which it may otherwise assume away. Ignored on a device that cannot.
+#define VKR_FEATURE_FLOAT_CONTROLS 32
 
 // The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 #define VKR_ABI_VERSION 1
@@ -428,6 +432,8 @@ typedef struct VkrDeviceInfo {
     char name[256];
     // What selects it in VkrContextInfo, such as "vulkan:0"; empty for a host's device.
     char selector[32];
+    // The most bytes that one buffer can have, as VkrRuntime's `allocate` makes it; 0 for no limit.
+    uint64_t largest_buffer;
 } VkrDeviceInfo;
 
 // Any function pointer: cast vkGetInstanceProcAddr to it.
@@ -449,6 +455,9 @@ typedef struct VkrVulkanDevice {
     void *device;
     // A VkPipelineCache that is not externally synchronised, or 0.
     uint64_t pipeline_cache;
+    // For `wanted_features`: the VKR_FEATURE bits that the host knows how to enable. It is asked for no others.
+    // 0 stands for FLOAT64, STORAGE_16BIT and SUBGROUP_SIZE_CONTROL.
+    uint64_t known_features;
 } VkrVulkanDevice;
 
 // Takes a VkrLogLevel and a message that lives for the call. Called from whichever thread is in the plugin.
@@ -571,8 +580,8 @@ typedef struct VkrPlugin {
     VkrStatus (*supports)(const struct VkrContext *context, const struct VkrDescriptor *descriptor);
     // Calls `visit` for each device that the plugin could take for its own.
     VkrStatus (*list_devices)(void (*visit)(void *user, const struct VkrDeviceInfo *device), void *user);
-    // Gives the VKR_FEATURE bits that the plugin would like enabled, of those that this physical device has.
-    // Call it before creating the VkDevice: `device` and `features` in `vulkan` are not read.
+    // Gives the VKR_FEATURE bits that the plugin would like enabled, of those that this physical device has and
+    // `known_features` names. Call it before creating the VkDevice: `device` and `features` are not read.
     VkrStatus (*wanted_features)(const struct VkrVulkanDevice *vulkan, uint32_t *features);
     // Creates a context on the host's device or on one of the plugin's own.
     VkrStatus (*create_context)(const struct VkrContextInfo *info, struct VkrContext **context);

@@ -50,8 +50,8 @@ fn compiles_strictly_with_rusts_layouts() {
         NneDescriptor { size OperatorType NumElemBeforeAxis AxisSize NumElemAfterAxis Epsilon dtype }
         SlotInfo { size dtype bytes alignment rank shape }
         Memory { size slot handle offset bytes kind image_layout width height }
-        DeviceInfo { size kind features subgroup_size memory name selector }
-        VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache }
+        DeviceInfo { size kind features subgroup_size memory name selector largest_buffer }
+        VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache known_features }
         ContextInfo { size abi_version vulkan log log_user device cache cache_bytes validate threads get_instance_proc_addr }
         Parallel { size run user }
         Partials { size merge finish }
