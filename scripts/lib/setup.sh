@@ -120,6 +120,40 @@ need_lavapipe_26() {
     return 1
 }
 
+# Unpacks Debian packages into $TOOLS/$1, and installs nothing. $2 is empty, or names a suite such as "-backports".
+need_unpacked() {
+    local folder=$TOOLS/$1 release mirror package
+    release=$(. /etc/os-release && echo "$VERSION_CODENAME")
+    local suite=$release$2
+    shift 2
+    [ ! -e "$folder/ready" ] || return 0
+    say "unpacking from $suite into $folder: $*"
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" | sed -n 1p)
+    rm -rf "$folder"
+    mkdir -p "$folder/apt/lists/partial"
+    echo "deb $mirror $suite main" >"$folder/apt/sources.list"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/apt/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$folder/apt/lists" -o "Dir::Cache=$folder/apt" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update >&2
+    (cd "$folder/apt" && "${apt[@]}" download "${@/%//$suite}" >&2)
+    for package in "$folder"/apt/*.deb; do dpkg -x "$package" "$folder"; done
+    rm -rf "$folder/apt"
+    touch "$folder/ready"
+}
+
+# Sets SWIFTSHADER to the manifest of the driver that Debian's Chromium ships.
+need_swiftshader() {
+    need_unpacked swiftshader "" chromium-common
+    SWIFTSHADER=$TOOLS/swiftshader/usr/lib/chromium/vk_swiftshader_icd.json
+}
+
+# Sets NEWER_MESA to the root of Debian's backport, which on Debian 12 is Mesa 25.0.
+need_newer_mesa() {
+    need_packages mesa-vulkan-drivers
+    need_unpacked newer-mesa -backports mesa-vulkan-drivers libdrm2 libdrm-amdgpu1
+    NEWER_MESA=$TOOLS/newer-mesa
+}
+
 need_test_tools() {
     need_shaderc
     need_vulkan
