@@ -19,7 +19,7 @@ fn generated() -> String {
 }
 
 #[test]
-fn is_fresh() {
+fn the_header_is_fresh() {
     let path = Path::new("include/vkreduce.h");
     if std::env::var_os("VKREDUCE_BLESS").is_some() {
         std::fs::write(path, generated()).unwrap();
@@ -43,7 +43,7 @@ macro_rules! layouts {
 }
 
 #[test]
-fn compiles_strictly_with_rusts_layouts() {
+fn the_header_compiles_strictly_with_rusts_layouts() {
     let mut facts = layouts! {
         View { size slot dtype rank shape strides offset layout storage }
         Descriptor { size op views axes view_count axis_count flags groups epsilon scale p }

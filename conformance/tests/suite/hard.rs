@@ -161,10 +161,12 @@ impl Strategy {
         // Where every order gives the same bits, the planner joins the chunks into one.
         let is_exact =
             operator.is_arg() || matches!(operator, Operator::Max | Operator::Min | Operator::Hardmax);
-        choices.need(match self.planned {
+        let needed = match self.planned {
             Choice::Reads(Source::AllChunks) if is_exact => Choice::Reads(Source::Chunk),
             planned => planned,
-        })?;
+        };
+        let hint = "an operator whose state is Extreme or Arg belongs in `is_exact` in hard.rs";
+        anyhow::Context::context(choices.need(needed), hint)?;
         let tile = choices.tile_elements;
         let (chunk, count) = (tile * choices.chunk_tiles, self.outer * self.length);
         let mut places = vec![0, count - 1, tile - 1, tile, chunk - 1, chunk];

@@ -27,7 +27,8 @@ fn the_table_of_operators_is_the_registrys() {
     ];
     for &operator in Operator::ALL {
         let info = plugin.operator_info(operator).unwrap();
-        let row = page.lines().find(|line| line.starts_with(&format!("| {operator} |"))).unwrap();
+        let row = page.lines().find(|line| line.starts_with(&format!("| {operator} |")));
+        let row = row.unwrap_or_else(|| panic!("docs/operators.md has no row for {operator}"));
         let cells: Vec<_> = row.split('|').map(str::trim).collect();
         let types: Vec<Type> =
             Type::ALL.iter().copied().filter(|dtype| cells[3].contains(kind(dtype))).collect();

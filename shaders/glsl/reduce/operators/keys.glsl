@@ -4,7 +4,7 @@
 const bool LEAST_WINS = IS(Min) || IS(ArgMin);
 
 // An Arg operator must see -0 and 0 as equal, and all NaNs too; Max and Min must get the element back.
-const bool CANONICAL = !IS(Max) && !IS(Min);
+const bool CANONICAL = IS(ArgMax) || IS(ArgMin) || IS(Hardmax);
 
 #if INTEGER
 #define Key uvec2

@@ -12,8 +12,8 @@ use vkreduce_shaders::reduce::{Constants, Operand, Source, StorePath, TABLE_REST
 
 use super::devices::{LAVAPIPE, NVIDIA, plan_on};
 use super::samples::{operators, random_descriptor, random_fused_descriptor};
-use crate::reduce::{Plan, Problem};
 use crate::reduce::registry::Entry;
+use crate::reduce::{Plan, Problem};
 
 fn plan(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64], limits: &Limits) -> Plan {
     plan_on(limits, &Descriptor::new(operator, View::dense(dtype, shape), axes)).unwrap()
@@ -238,8 +238,10 @@ fn a_dispatch_binds_just_what_its_shader_reaches() {
             // The end of a table can be words that this pass does not read.
             // And Hardmax's second read needs only the index of each element, as does the ArgMax of one.
             let has_one_element = Problem::new(&descriptor).unwrap().count == 1;
-            let needs_only_indices = descriptor.operator == Operator::Hardmax || descriptor.operator.is_arg() && has_one_element;
-            let may_be_spare = |number| number == TABLE_REST || needs_only_indices && number == Operand::Input as u32;
+            let needs_only_indices =
+                descriptor.operator == Operator::Hardmax || descriptor.operator.is_arg() && has_one_element;
+            let may_be_spare =
+                |number| number == TABLE_REST || needs_only_indices && number == Operand::Input as u32;
             bound.retain(|number| reached.contains(number) || !may_be_spare(*number));
             assert_eq!(bound, reached, "{descriptor:?}");
         }
