@@ -84,6 +84,6 @@ impl Probe {
             bindings: vec![whole(INPUT, input, Access::Read), whole(OUTPUT, output, Access::Write)],
             grid: grid.map(|workgroups| workgroups as u32),
         };
-        Program { label: "probe".into(), dispatches: vec![dispatch] }
+        Program { label: "probe".into(), dispatches: vec![dispatch], data: Vec::new() }
     }
 }

@@ -137,12 +137,13 @@ impl Placed<'_> {
 }
 
 /// What a memory's offset counts from: host pointers share one address space.
-fn origin(memory: &abi::Memory) -> u64 {
+pub fn origin(memory: &abi::Memory) -> u64 {
     if memory.kind == MemoryKind::Host as u32 { memory.handle } else { 0 }
 }
 
-fn check_buffer(
-    slot: Slot,
+/// Checks the kind, the length and the alignment of memory that is no image. `slot` is what messages call its owner.
+pub fn check_buffer(
+    slot: impl std::fmt::Display,
     kind: MemoryKind,
     bytes: u64,
     alignment: u32,

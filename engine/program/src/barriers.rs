@@ -21,6 +21,7 @@ enum Object {
     Buffer(u64),
     Image(u64),
     Counters,
+    Reports,
 }
 
 /// Ranges of bytes, as the end of each by its object and its start. No two overlap.
@@ -53,10 +54,13 @@ pub fn barriers(dispatches: &[Dispatch], place_of: impl Fn(MemoryId) -> Place) -
         }
         Resource::Image { memory, access } => Some((Object::Image(place_of(memory).handle), WHOLE, access)),
         Resource::Counters { .. } => Some((Object::Counters, WHOLE, Access::Write)),
+        // Each has its own word, so only the run before can be in its way.
+        Resource::Report(_) => Some((Object::Reports, WHOLE, Access::Read)),
         Resource::Table(_) => None,
     };
     let (mut read, mut written) = (Ranges::default(), Ranges::default());
-    // The program's previous run wrote its counters, and the host's barriers need not cover those.
+    // The program's previous run wrote its counters and reports, and the host's barriers need not cover those.
+    written.insert(Object::Reports, WHOLE);
     written.insert(Object::Counters, WHOLE);
 
     let needs_barrier = |dispatch: &Dispatch| {

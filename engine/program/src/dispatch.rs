@@ -21,6 +21,11 @@ pub struct PipelineKey {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MemoryId(pub u32);
 
+impl MemoryId {
+    /// The program's own [`Program::data`], which nobody binds.
+    pub const DATA: Self = Self(u32::MAX);
+}
+
 /// What a dispatch does with some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -57,6 +62,8 @@ pub enum Resource {
         /// How many.
         words: u64,
     },
+    /// A storage buffer of one word, which the shader sets to say this. A run that is waited for then fails with it.
+    Report(String),
 }
 
 impl Resource {
@@ -65,7 +72,7 @@ impl Resource {
 
     /// Whether it counts against [`crate::Limits::storage_buffers`].
     pub fn is_storage_buffer(&self) -> bool {
-        matches!(self, Self::Buffer { .. } | Self::Counters { .. })
+        matches!(self, Self::Buffer { .. } | Self::Counters { .. } | Self::Report(_))
     }
 }
 
@@ -98,4 +105,6 @@ pub struct Program {
     pub label: String,
     /// In order.
     pub dispatches: Vec<Dispatch>,
+    /// A few bytes that they read.
+    pub data: Vec<u8>,
 }

@@ -10,5 +10,5 @@ pub mod proto;
 mod region;
 
 pub use array::Array;
-pub use number::Number;
+pub use number::{Number, round_to_odd};
 pub use region::Region;

@@ -14,7 +14,7 @@ pub enum Number {
 
 /// The float32 from which a narrower type rounds as it would from `value`. `half`'s own conversions from float64 drop
 /// the low bits, and so misround what is just past a tie.
-fn round_to_odd(value: f64) -> f32 {
+pub fn round_to_odd(value: f64) -> f32 {
     let near = value as f32;
     match f64::from(near) {
         back if back == value || near.to_bits() % 2 == 1 || !near.is_finite() => near,

@@ -1,5 +1,6 @@
 //! A program with its memory, and its recording.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
@@ -13,6 +14,7 @@ use crate::descriptors::{self, Target};
 use crate::device::Object;
 use crate::memory::Memory;
 use crate::prepared::Prepared;
+use crate::reports::Reports;
 
 /// What one dispatch needs beside its pipeline and its grid.
 struct Arguments {
@@ -30,6 +32,7 @@ pub struct Bound {
     arguments: Vec<Arguments>,
     _pool: Option<Object<vk::DescriptorPool>>,
     _counters: Option<Buffer>,
+    pub(crate) reports: Option<Reports>,
 }
 
 /// Zeros, as many as any dispatch of a program counts with.
@@ -54,20 +57,28 @@ impl Bound {
     /// Those that the program uses belong to its device, and hold all that it reaches.
     pub unsafe fn new(prepared: &Arc<Prepared>, memories: &[Memory]) -> Result<Self> {
         let (device, counters) = (&prepared.context.device, counters_for(prepared)?);
-        let memory = |MemoryId(id)| &memories[id as usize];
+        let (reports, data) =
+            (Reports::new(prepared)?, Memory::buffer(prepared.data.as_ref().map_or(0, Buffer::handle), 0));
+        let memory = |id: MemoryId| if id == MemoryId::DATA { &data } else { &memories[id.0 as usize] };
         let mut layouts: Vec<_> = prepared.pipelines.iter().map(|pipeline| &*pipeline.layout).collect();
         layouts.retain(|layout| !layout.bindings.is_empty());
         let (pool, sets) =
             (!layouts.is_empty()).then(|| descriptors::allocate(device, &layouts)).transpose()?.unzip();
         let mut sets = sets.unwrap_or_default().into_iter();
 
-        let mut tables_seen = 0;
+        let (mut tables_seen, mut reports_seen) = (0, 0);
         let mut target = |binding: &Binding| match &binding.resource {
             Resource::Buffer { memory: id, bytes, .. } => Target::Buffer(memory(*id).as_range(bytes)),
             Resource::Image { memory: id, .. } => Target::Image(memory(*id).as_image()),
             Resource::Table(_) => {
                 tables_seen += 1;
                 Target::Buffer(prepared.table(tables_seen - 1))
+            }
+            Resource::Report(_) => {
+                reports_seen += 1;
+                Target::Buffer(
+                    reports.as_ref().map(|reports| reports.place(reports_seen - 1)).unwrap_or_default(),
+                )
             }
             Resource::Counters { words } => {
                 let handle = counters.as_ref().map_or(0, Buffer::handle);
@@ -113,7 +124,7 @@ impl Bound {
             }
             arguments.push(Arguments { follows_barrier, set, push });
         }
-        Ok(Self { prepared: prepared.clone(), arguments, _pool: pool, _counters: counters })
+        Ok(Self { prepared: prepared.clone(), arguments, _pool: pool, _counters: counters, reports })
     }
 
     /// How many dispatches it records.
@@ -126,18 +137,29 @@ impl Bound {
     /// # Safety
     /// The command buffer is recording on the program's device, and `self` outlives its execution.
     pub unsafe fn record(&self, commands: u64) {
+        // SAFETY: by the caller's promise.
+        unsafe { self.record_part(commands, 0..self.dispatches()) }
+    }
+
+    /// Records some of the dispatches.
+    ///
+    /// # Safety
+    /// As for [`Self::record`].
+    pub(crate) unsafe fn record_part(&self, commands: u64, part: Range<usize>) {
         let (prepared, commands) = (&*self.prepared, vk::CommandBuffer::from_raw(commands));
         let device = &prepared.context.device;
         let point = vk::PipelineBindPoint::COMPUTE;
         let work = prepared.dispatches.iter().zip(&prepared.pipelines).zip(&self.arguments);
+        let work = work.enumerate().take(part.end).skip(part.start);
         // SAFETY: by the caller's promise; each set and each push matches its pipeline's layout.
         unsafe {
             if let Some(debug) = &device.debug {
                 let label = vk::DebugUtilsLabelEXT::default().label_name(&prepared.label);
                 debug.cmd_begin_debug_utils_label(commands, &label);
             }
-            for ((dispatch, pipeline), arguments) in work {
-                if arguments.follows_barrier {
+            for (index, ((dispatch, pipeline), arguments)) in work {
+                // A part that starts in the middle is ordered by whoever asked for it.
+                if arguments.follows_barrier && (index == 0 || index > part.start) {
                     device.record_compute_barrier(commands);
                 }
                 let (layout, [x, y, z]) = (pipeline.layout.pipeline.raw, dispatch.grid);

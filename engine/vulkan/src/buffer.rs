@@ -93,6 +93,13 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// A few bytes that both the host and the device reach.
+    pub(crate) fn holding(device: &Arc<Device>, data: &[u8], name: &str) -> Result<Self> {
+        let mut buffer = Self::new(device, data.len() as u64, MemoryLocation::CpuToGpu, name)?;
+        buffer.mapped()?[..data.len()].copy_from_slice(data);
+        Ok(buffer)
+    }
+
     /// A sparse buffer in allocations of at most `most_bytes`, and what a queue must bind before it is used.
     pub(crate) fn joined(
         device: &Arc<Device>,

@@ -24,12 +24,14 @@ pub struct Prepared {
     pub(crate) pipelines: Vec<Arc<Pipeline>>,
     /// Every table of the program, in order, if it has any.
     tables: Option<Buffer>,
+    /// The program's own bytes, if it has any.
+    pub(crate) data: Option<Buffer>,
     pub(crate) label: CString,
 }
 
 impl Prepared {
     /// Creates the pipelines that the context does not have yet.
-    pub fn new(context: &Arc<Context>, Program { label, dispatches }: Program) -> Result<Arc<Self>> {
+    pub fn new(context: &Arc<Context>, Program { label, dispatches, data }: Program) -> Result<Arc<Self>> {
         let pipelines = context.pipelines.of(&dispatches)?;
         let resources =
             dispatches.iter().flat_map(|dispatch| &dispatch.bindings).map(|binding| &binding.resource);
@@ -45,8 +47,9 @@ impl Prepared {
                 room[..4 * table.len()].copy_from_slice(bytemuck::cast_slice(table));
             }
         }
+        let data = (!data.is_empty()).then(|| Buffer::holding(&context.device, &data, "data")).transpose()?;
         let label = CString::new(format!("vkreduce {label}")).unwrap_or_default();
-        Ok(Arc::new(Self { context: context.clone(), dispatches, pipelines, tables, label }))
+        Ok(Arc::new(Self { context: context.clone(), dispatches, pipelines, tables, data, label }))
     }
 
     /// Where the program's table with this number is.

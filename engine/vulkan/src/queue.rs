@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::Result;
 
 use crate::buffer::Buffer;
 use crate::device::{Device, Object, Scope};
+use crate::staging::{Staging, Uploads};
 use crate::support::Checked;
-
-/// Transfers go through a staging buffer of at most this size.
-pub const STAGING_BYTES: usize = 16 << 20;
 
 /// Two timestamp queries, for the start and the end of a run.
 pub struct Timestamps {
@@ -27,9 +24,12 @@ pub struct Queue {
     /// Made on first use. The device with which RADV compiles without a card has none.
     fence: Option<Object<vk::Fence>>,
     pub timestamps: Option<Timestamps>,
-    staging: Option<Buffer>,
+    pub uploads: Uploads,
+    pub downloads: Staging,
     /// Whether the last submission could not be waited for, and so may still be running.
     pending: bool,
+    /// Whether `uploads` went with it.
+    has_sent_uploads: bool,
 }
 
 impl Queue {
@@ -58,8 +58,10 @@ impl Queue {
                 commands,
                 fence: None,
                 timestamps,
-                staging: None,
+                uploads: Uploads::default(),
+                downloads: Staging::default(),
                 pending: false,
+                has_sent_uploads: false,
             })
         }
     }
@@ -80,7 +82,7 @@ impl Queue {
         Ok(fence)
     }
 
-    /// Runs what `record` records, after all earlier work and before the host's reads, and waits for it.
+    /// Runs what `record` records, after all earlier work and uploads and before the host's reads, and waits for it.
     pub fn submit(&mut self, record: impl FnOnce(&Self, &ash::Device)) -> Result<()> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
         let fence = self.fresh_fence()?;
@@ -93,6 +95,7 @@ impl Queue {
                 .reset_command_pool(self.pool.raw, vk::CommandPoolResetFlags::empty())
                 .or_name("vkResetCommandPool")?;
             device.begin_command_buffer(self.commands, &begin).or_name("vkBeginCommandBuffer")?;
+            self.uploads.record(&self.pool.device, self.commands);
             record(self, device);
             let later = Access::SHADER_READ
                 | Access::SHADER_WRITE
@@ -109,6 +112,7 @@ impl Queue {
             let submit = vk::SubmitInfo::default().command_buffers(&commands);
             device.queue_submit(self.raw, &[submit], fence).or_name("vkQueueSubmit")?;
         }
+        self.has_sent_uploads = true;
         self.wait(fence)
     }
 
@@ -132,29 +136,17 @@ impl Queue {
         waited.or_name("vkWaitForFences")
     }
 
-    /// Waits for a submission whose fence failed.
+    /// Waits for a submission whose fence failed, and lets go of what the last one held.
     pub fn settle(&mut self) -> Result<()> {
         if self.pending {
             // SAFETY: `&mut self` stands for the external synchronisation.
             unsafe { self.pool.device.raw.queue_wait_idle(self.raw) }.or_name("vkQueueWaitIdle")?;
             self.pending = false;
         }
-        Ok(())
-    }
-
-    /// A staging buffer for a transfer of `bytes`.
-    pub fn staging(&mut self, bytes: usize) -> Result<&mut Buffer> {
-        let bytes = bytes.min(STAGING_BYTES).next_power_of_two() as u64;
-        self.staging.take_if(|staging| staging.bytes() < bytes);
-        match &mut self.staging {
-            Some(staging) => Ok(staging),
-            empty => Ok(empty.insert(Buffer::new(
-                &self.pool.device,
-                bytes,
-                MemoryLocation::GpuToCpu,
-                "staging buffer",
-            )?)),
+        if std::mem::take(&mut self.has_sent_uploads) {
+            self.uploads.clear();
         }
+        Ok(())
     }
 
     pub fn copy(&mut self, from: vk::Buffer, to: vk::Buffer, region: vk::BufferCopy) -> Result<()> {

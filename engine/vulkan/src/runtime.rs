@@ -1,6 +1,7 @@
 //! Allocation, transfers and runs on the plugin's own device.
 
-use std::sync::MutexGuard;
+use std::ops::Range;
+use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
 use ash::vk::{self, Handle};
@@ -11,7 +12,9 @@ use vkreduce_api::{Error, Result, Status};
 use crate::bound::Bound;
 use crate::buffer::Buffer;
 use crate::context::Context;
-use crate::queue::{Queue, STAGING_BYTES, Timestamps};
+use crate::queue::{Queue, Timestamps};
+use crate::reports::Reports;
+use crate::staging::{STAGING_BYTES, copy_bytes};
 use crate::support::{Checked, lock};
 
 impl Context {
@@ -24,7 +27,17 @@ impl Context {
 
     /// Allocates device memory.
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
-        drop(self.queue()?);
+        self.queue()?.uploads.drop_orphans();
+        self.allocate_on_any_device(bytes)
+    }
+
+    /// Whether the device is the plugin's own, and so has a queue.
+    pub fn is_own(&self) -> bool {
+        self.queue.is_some()
+    }
+
+    /// The host's device never joins allocations, and so needs no queue for this.
+    pub(crate) fn allocate_on_any_device(&self, bytes: u64) -> Result<Buffer> {
         let (name, largest) = (&self.description.name, self.capacity.largest_buffer());
         if bytes > largest {
             let message =
@@ -39,18 +52,15 @@ impl Context {
         Ok(buffer)
     }
 
-    /// Copies from the host into a range that is inside one of this context's buffers.
-    pub fn upload(&self, buffer: &Buffer, offset: u64, data: &[u8]) -> Result<()> {
+    /// Copies from the host into a range that is inside one of this context's buffers. The last of it goes with the next
+    /// submission, before whatever could see it.
+    pub fn upload(&self, buffer: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
         let mut queue = self.queue()?;
-        for (dst_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
-            let staging = queue.staging(piece.len())?;
-            staging.mapped()?[..piece.len()].copy_from_slice(piece);
-            let staging = staging.raw();
-            queue.copy(
-                staging,
-                buffer.raw(),
-                vk::BufferCopy { src_offset: 0, dst_offset, size: piece.len() as u64 },
-            )?;
+        for (offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
+            if queue.uploads.must_make_room(piece.len()) {
+                queue.submit(|_, _| ())?;
+            }
+            queue.uploads.add(&self.device, buffer, offset, piece)?;
         }
         Ok(())
     }
@@ -59,24 +69,35 @@ impl Context {
     pub fn download(&self, buffer: &Buffer, offset: u64, data: &mut [u8]) -> Result<()> {
         let mut queue = self.queue()?;
         for (src_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks_mut(STAGING_BYTES)) {
-            let staging = queue.staging(piece.len())?.raw();
+            let staging = queue.downloads.with_room(&self.device, piece.len())?.raw();
             queue.copy(
                 buffer.raw(),
                 staging,
                 vk::BufferCopy { src_offset, dst_offset: 0, size: piece.len() as u64 },
             )?;
-            piece.copy_from_slice(&queue.staging(piece.len())?.mapped()?[..piece.len()]);
+            copy_bytes(&queue.downloads.with_room(&self.device, 0)?.mapped()?[..piece.len()], piece)?;
         }
         Ok(())
     }
 
-    /// Runs bindings in order, with a barrier between them.
+    /// Runs bindings in order, with a barrier between them. It fails with what their shaders report.
     ///
     /// # Safety
     /// They are this context's, and their memory is still there.
     pub unsafe fn run(&self, bindings: &[&Bound]) -> Result<abi::Timing> {
+        let wholes: Vec<_> = bindings.iter().map(|&binding| (binding, 0..binding.dispatches())).collect();
+        // SAFETY: by the caller's promise.
+        let (timing, reported) = unsafe { self.run_parts(&wholes) }?;
+        reported.map(|()| timing)
+    }
+
+    /// The same for some of the dispatches of each, with the first report apart from other errors.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn run_parts(&self, parts: &[(&Bound, Range<usize>)]) -> Result<(abi::Timing, Result<()>)> {
         use vk::PipelineStageFlags as Stage;
-        let dispatches = bindings.iter().map(|binding| binding.dispatches() as u32).sum();
+        let dispatches = parts.iter().map(|(_, part)| part.len() as u32).sum();
         let (mut queue, mut timing) = (self.queue()?, abi::Timing { dispatches, ..abi::Timing::blank() });
         let started = Instant::now();
         // SAFETY: the bindings are this device's, and outlive the wait.
@@ -86,12 +107,12 @@ impl Context {
             queries.inspect(|&queries| {
                 device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 0)
             });
-            for (index, binding) in bindings.iter().enumerate() {
+            for (index, (binding, part)) in parts.iter().enumerate() {
                 if index > 0 {
                     self.device.record_compute_barrier(queue.commands);
                 }
                 let recording = Instant::now();
-                binding.record(queue.commands.as_raw());
+                binding.record_part(queue.commands.as_raw(), part.clone());
                 timing.record_seconds += recording.elapsed().as_secs_f64();
             }
             queries.inspect(|&queries| {
@@ -113,6 +134,8 @@ impl Context {
             .or_name("vkGetQueryPoolResults")?;
             timing.device_seconds = (ticks[1].wrapping_sub(ticks[0]) & valid_bits) as f64 * tick_seconds;
         }
-        Ok(timing)
+        let reports = parts.iter().filter_map(|(binding, _)| binding.reports.as_ref());
+        // Every one is cleared, whichever fails.
+        Ok((timing, reports.map(Reports::take).fold(Ok(()), Result::and)))
     }
 }

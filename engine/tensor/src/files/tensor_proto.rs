@@ -49,7 +49,7 @@ pub(super) fn find(file: &Store, folders: &[PathBuf]) -> Result<TensorFile> {
     let dtype = dtype(tensor.data_type)?;
     let needed = Array::bytes_for(dtype, &tensor.dims)?;
     let data = match raw_data {
-        _ if tensor.data_location == EXTERNAL => external(&tensor, folders, needed)?,
+        _ if tensor.data_location == EXTERNAL => open_external(&External::of(&tensor, needed)?, folders)?,
         Some(raw_data) => raw_data,
         None => to_array(&tensor, folders)?.bytes().to_vec().into(),
     };
@@ -76,11 +76,16 @@ pub fn dtype(number: i32) -> Result<Type> {
 
 /// External data is looked for in `folders`, as [`data_folders`](super::data_folders) gives them.
 pub fn to_array(tensor: &Tensor, folders: &[PathBuf]) -> Result<Array> {
+    to_array_with(tensor, &mut |place| place.read(folders))
+}
+
+/// The same, with external data from `fetch`.
+pub fn to_array_with(tensor: &Tensor, fetch: &mut dyn FnMut(&External) -> Result<Bytes>) -> Result<Array> {
     let dtype = dtype(tensor.data_type)?;
     let low_bytes = |value: u64| value.to_le_bytes().into_iter().take(dtype.size());
     let bytes: Bytes = match (&tensor.raw_data, dtype) {
         _ if tensor.data_location == EXTERNAL => {
-            external(tensor, folders, Array::bytes_for(dtype, &tensor.dims)?)?.contents()?
+            fetch(&External::of(tensor, Array::bytes_for(dtype, &tensor.dims)?)?)?
         }
         (Some(raw), _) if !raw.is_empty() => raw.clone(),
         (_, Type::Float32) => tensor.float_data.iter().flat_map(|value| value.to_le_bytes()).collect(),
@@ -94,14 +99,38 @@ pub fn to_array(tensor: &Tensor, folders: &[PathBuf]) -> Result<Array> {
     Array::new(dtype, tensor.dims.clone(), bytes)
 }
 
-fn external(tensor: &Tensor, folders: &[PathBuf], needed: usize) -> Result<Store> {
-    let entry = |key: &str| {
-        tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
-    };
-    let number = |key: &str, default: u64| {
-        entry(key).map_or(Ok(default), str::parse).or_invalid(format!("the external data's {key}"))
-    };
-    let Some(location) = entry("location") else { invalid!("the external data has no location") };
+/// Where a tensor's data is, in another file.
+#[allow(missing_docs)]
+pub struct External<'a> {
+    pub location: &'a str,
+    pub offset: u64,
+    pub length: u64,
+}
+
+impl<'a> External<'a> {
+    fn of(tensor: &'a Tensor, needed: usize) -> Result<Self> {
+        let entry = |key: &str| {
+            tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+        };
+        let number = |key: &str, default: u64| {
+            entry(key).map_or(Ok(default), str::parse).or_invalid(format!("the external data's {key}"))
+        };
+        let Some(location) = entry("location") else { invalid!("the external data has no location") };
+        Ok(Self { location, offset: number("offset", 0)?, length: number("length", needed as u64)? })
+    }
+
+    /// Fills `data`, which has its length, from one of `folders`.
+    pub fn read_into(&self, folders: &[PathBuf], data: &mut [u8]) -> Result<()> {
+        open_external(self, folders)?.fill(0, data)
+    }
+
+    /// Its bytes, from one of `folders`.
+    pub fn read(&self, folders: &[PathBuf]) -> Result<Bytes> {
+        open_external(self, folders)?.contents()
+    }
+}
+
+fn open_external(&External { location, offset, length }: &External, folders: &[PathBuf]) -> Result<Store> {
     let place = format!("the external data `{location}`");
     let Some(path) = folders.iter().find_map(|folder| folder.join(location).canonicalize().ok()) else {
         invalid!("{place} is not in the model's folder");
@@ -109,8 +138,7 @@ fn external(tensor: &Tensor, folders: &[PathBuf], needed: usize) -> Result<Store
     if !folders.iter().any(|folder| path.starts_with(folder)) || !path.is_file() {
         invalid!("{place} is not a file inside the model's folder");
     }
-    let (file, offset, length) =
-        (Store::open(&path).within(&place)?, number("offset", 0)?, number("length", needed as u64)?);
+    let file = Store::open(&path).within(&place)?;
     match file.part(offset, length) {
         data if data.length() == length => Ok(data),
         _ => invalid!(

@@ -115,6 +115,7 @@ impl Plan {
         Program {
             label: format!("{} {} {:?}", self.problem.operator, input.dtype, input.shape),
             dispatches: self.dispatches.iter().map(Encoded::dispatch).collect(),
+            data: Vec::new(),
         }
     }
 

@@ -172,7 +172,7 @@ fn every_dispatch_is_within_the_limits_of_its_device() {
                     (1..=limits.binding_bytes.into()).contains(&(bytes.end - bytes.start))
                 }
                 Resource::Table(words) => words.len() <= Resource::TABLE_WORDS,
-                Resource::Image { .. } | Resource::Counters { .. } => true,
+                Resource::Image { .. } | Resource::Counters { .. } | Resource::Report(_) => true,
             };
             assert!(
                 dispatch.constants.workgroup_size <= limits.workgroup_size

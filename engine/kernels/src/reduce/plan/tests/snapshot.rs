@@ -41,7 +41,7 @@ fn in_full(dispatch: &Dispatch) -> String {
             }
             Resource::Table(words) => table = words,
             Resource::Counters { words } => counters = *words,
-            Resource::Image { .. } => {}
+            Resource::Image { .. } | Resource::Report(_) => {}
         }
     }
     ranges.sort();

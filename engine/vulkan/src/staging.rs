@@ -1,0 +1,131 @@
+//! Host-visible memory that transfers go through.
+
+use std::sync::{Arc, Mutex};
+
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+use gpu_allocator::MemoryLocation;
+use vkreduce_api::Result;
+
+use crate::buffer::Buffer;
+use crate::device::{Device, Scope};
+use crate::support::lock;
+use crate::threads;
+
+/// The most that one staging buffer holds.
+pub const STAGING_BYTES: usize = 32 << 20;
+
+/// One core copies at a fraction of the rate of a card's link, so this much is worth a thread of its own.
+const BYTES_PER_THREAD: usize = 4 << 20;
+
+/// `copy_from_slice`, on several cores if it is long.
+pub fn copy_bytes(from: &[u8], to: &mut [u8]) -> Result<()> {
+    let parts: Vec<_> =
+        from.chunks(BYTES_PER_THREAD).zip(to.chunks_mut(BYTES_PER_THREAD).map(Mutex::new)).collect();
+    threads::try_each(&parts, |(from, to)| {
+        lock(to).copy_from_slice(from);
+        Ok(())
+    })
+}
+
+/// Orders earlier copies before later copies and dispatches.
+///
+/// # Safety
+/// The command buffer is recording on the device.
+pub unsafe fn record_copy_barrier(device: &Device, commands: vk::CommandBuffer) {
+    let access = Access::SHADER_READ | Access::SHADER_WRITE | Access::TRANSFER_READ | Access::TRANSFER_WRITE;
+    let after = Scope { stages: Stage::COMPUTE_SHADER | Stage::TRANSFER, access };
+    // SAFETY: by the caller's promise.
+    unsafe {
+        device.record_barrier(
+            commands,
+            Scope { stages: Stage::TRANSFER, access: Access::TRANSFER_WRITE },
+            after,
+        )
+    }
+}
+
+/// A buffer that is made on first use, and made again when it is too small.
+#[derive(Default)]
+pub struct Staging(Option<Buffer>);
+
+impl Staging {
+    pub fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |buffer| buffer.bytes() as usize)
+    }
+
+    /// Growing loses what it held.
+    pub fn with_room(&mut self, device: &Arc<Device>, bytes: usize) -> Result<&mut Buffer> {
+        self.0.take_if(|buffer| buffer.bytes() < bytes as u64);
+        match &mut self.0 {
+            Some(buffer) => Ok(buffer),
+            empty => {
+                let bytes = bytes.next_power_of_two() as u64;
+                Ok(empty.insert(Buffer::new(device, bytes, MemoryLocation::GpuToCpu, "staging buffer")?))
+            }
+        }
+    }
+}
+
+/// Uploads that wait for the next submission, so that a run and the copies of its inputs are one.
+#[derive(Default)]
+pub struct Uploads {
+    staging: Staging,
+    filled: usize,
+    /// What the staging buffer should hold, so that as much as came last time would fit.
+    wanted: usize,
+    copies: Vec<(Arc<Buffer>, vk::BufferCopy)>,
+}
+
+impl Uploads {
+    const MOST_COPIES: usize = 256;
+    const LEAST_BYTES: usize = 1 << 16;
+
+    /// Whether those that wait must be submitted before this many bytes more can.
+    pub fn must_make_room(&mut self, bytes: usize) -> bool {
+        self.wanted = self.wanted.max(self.filled + bytes).clamp(Self::LEAST_BYTES, STAGING_BYTES);
+        self.filled > 0
+            && (self.filled + bytes > self.staging.bytes() || self.copies.len() == Self::MOST_COPIES)
+    }
+
+    /// There is room for `data`, or nothing waits.
+    pub fn add(&mut self, device: &Arc<Device>, to: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
+        let staging = self.staging.with_room(device, if self.filled == 0 { self.wanted } else { 0 })?;
+        copy_bytes(data, &mut staging.mapped()?[self.filled..][..data.len()])?;
+        let copy =
+            vk::BufferCopy { src_offset: self.filled as u64, dst_offset: offset, size: data.len() as u64 };
+        self.copies.push((to.clone(), copy));
+        self.filled = (self.filled + data.len()).next_multiple_of(16);
+        Ok(())
+    }
+
+    /// Frees the buffers that only their uploads keep alive.
+    pub fn drop_orphans(&mut self) {
+        let waiting =
+            |buffer: &Arc<Buffer>| self.copies.iter().filter(|(other, _)| Arc::ptr_eq(buffer, other)).count();
+        let is_wanted: Vec<_> =
+            self.copies.iter().map(|(to, _)| Arc::strong_count(to) > waiting(to)).collect();
+        let mut is_wanted = is_wanted.into_iter();
+        self.copies.retain(|_| is_wanted.next() == Some(true));
+    }
+
+    /// # Safety
+    /// The command buffer is recording on the device, and `clear` is not called until it has completed.
+    pub unsafe fn record(&self, device: &Device, commands: vk::CommandBuffer) {
+        let Some(staging) = self.staging.0.as_ref().filter(|_| !self.copies.is_empty()) else { return };
+        // SAFETY: by the caller's promise, and each range was checked against its buffer.
+        unsafe {
+            for (index, (to, copy)) in self.copies.iter().enumerate() {
+                if self.copies[..index].iter().any(|(earlier, _)| Arc::ptr_eq(earlier, to)) {
+                    record_copy_barrier(device, commands);
+                }
+                device.raw.cmd_copy_buffer(commands, staging.raw(), to.raw(), &[*copy]);
+            }
+            record_copy_barrier(device, commands);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.copies.clear();
+        self.filled = 0;
+    }
+}
