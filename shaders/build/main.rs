@@ -9,6 +9,14 @@ mod compile;
 mod declare;
 #[path = "../src/divide.rs"]
 mod divide;
+#[path = "../src/expression.rs"]
+mod expression;
+#[path = "../src/index.rs"]
+mod index;
+#[path = "../src/map.rs"]
+mod map;
+#[path = "../src/matrix.rs"]
+mod matrix;
 #[path = "../src/probe.rs"]
 mod probe;
 #[path = "../src/reduce/mod.rs"]

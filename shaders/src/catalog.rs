@@ -1,35 +1,56 @@
 //! The one list of shaders, shared by the build and by the look-up at run time.
 
 use crate::declare::{Interface, Recipe};
-use crate::{probe, reduce};
+use crate::expression::{self, Precision};
+use crate::{index, map, matrix, probe, reduce};
 
 /// One stored SPIR-V module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Shader {
     Reduce(reduce::Variant),
+    Map(Precision),
+    Scatter(Precision),
+    Product(Precision),
+    IntegerProduct,
     Probe,
 }
 
 impl Shader {
     /// Every shader, in the order that the build stores them.
     pub fn all() -> impl Iterator<Item = Self> {
-        reduce::Variant::all().map(Self::Reduce).chain([Self::Probe])
+        let by_precision = [Self::Map, Self::Scatter, Self::Product]
+            .into_iter()
+            .flat_map(|shader| Precision::ALL.map(shader));
+        reduce::Variant::all()
+            .map(Self::Reduce)
+            .chain(by_precision)
+            .chain([Self::IntegerProduct, Self::Probe])
     }
 
     /// That of its family.
     pub fn interface(self) -> Interface {
         match self {
             Self::Reduce(_) => reduce::interface(),
+            Self::Map(_) => expression::interface("map", map::Constants::FIELDS),
+            Self::Scatter(_) => expression::interface("index", index::Constants::FIELDS),
+            Self::Product(_) | Self::IntegerProduct => {
+                expression::interface("matrix", matrix::Constants::FIELDS)
+            }
             Self::Probe => probe::interface(),
         }
     }
 
     /// How it is compiled.
     pub fn recipe(self) -> Recipe {
+        let plain = |file, defines| Recipe { file, defines, renamed_include: None };
         match self {
             Self::Reduce(variant) => variant.recipe(),
-            Self::Probe => Recipe { file: "probe.comp", defines: Vec::new(), renamed_include: None },
+            Self::Map(precision) => plain("map.comp", vec![precision.define()]),
+            Self::Scatter(precision) => plain("scatter.comp", vec![precision.define()]),
+            Self::Product(precision) => plain("product.comp", vec![precision.define(), ("INTEGER", 0)]),
+            Self::IntegerProduct => plain("product.comp", vec![Precision::Float32.define(), ("INTEGER", 1)]),
+            Self::Probe => plain("probe.comp", Vec::new()),
         }
     }
 }

@@ -7,6 +7,10 @@
 mod catalog;
 mod declare;
 pub mod divide;
+pub mod expression;
+pub mod index;
+pub mod map;
+pub mod matrix;
 pub mod probe;
 pub mod reduce;
 mod specialize;

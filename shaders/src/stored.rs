@@ -26,6 +26,10 @@ impl Shader {
             // Compensated sums need this, and so does batch invariance: a driver could otherwise fuse or reorder
             // differently in each pipeline.
             Self::Reduce(_) => Contraction::Forbidden,
+            // So that an expression gives the same bits fused as in pieces. A product's sums ask for `fma` by name.
+            Self::Map(_) | Self::Scatter(_) | Self::Product(_) | Self::IntegerProduct => {
+                Contraction::Forbidden
+            }
             Self::Probe => Contraction::Allowed,
         }
     }

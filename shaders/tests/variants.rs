@@ -4,10 +4,11 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
+use vkreduce_shaders::expression::{self, Common, Function, Instruction, Precision, Reach};
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
-use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, probe};
+use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, index, map, matrix, probe};
 
 /// Each number gives another mix of the choices.
 fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
@@ -60,6 +61,49 @@ fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
     constants.words()
 }
 
+/// A chain of a quarter of the functions, on floats and integers in turn.
+fn common(shader: Shader, number: usize) -> Common {
+    let dtype = match shader {
+        Shader::IntegerProduct => Type::Int64,
+        Shader::Map(Precision::Float64)
+        | Shader::Scatter(Precision::Float64)
+        | Shader::Product(Precision::Float64) => Type::Float64,
+        _ => [Type::Float16, Type::Int8][number % 2],
+    };
+    let mut common = Common { storage_16bit: number % 3 == 1, rank: 3, operands: 4, ..Common::default() };
+    common.formats.fill(expression::Format {
+        dtype: Some(dtype),
+        reach: [Reach::Along, Reach::Singly][number / 2 % 2],
+        moves: 7,
+    });
+    common.code[0] = Instruction::leaf(Function::Operand, dtype, 3);
+    let functions = Function::ALL.iter().skip(Function::Cast as usize + number % 4).step_by(4);
+    for (earlier, &function) in (0..).zip(functions) {
+        common.code[usize::from(earlier) + 1] =
+            Instruction { function, dtype, arguments: [earlier, 0, 0], immediate: 0 };
+        common.instructions = u32::from(earlier) + 2;
+    }
+    common
+}
+
+fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
+    let is_odd = number % 2 == 1;
+    matrix::Constants {
+        workgroup_size: 32,
+        tile_rows: 16,
+        tile_columns: 32,
+        tile_depth: 16,
+        blocks_down: 1,
+        blocks_across: 2,
+        slices: 2,
+        ragged_depth: is_odd,
+        ragged_columns: is_odd,
+        left_along_depth: is_odd,
+        right_along_depth: !is_odd,
+        common: common(shader, number),
+    }
+}
+
 #[test]
 fn spirv_val_accepts_every_shader() {
     for (index, shader) in Shader::all().enumerate() {
@@ -67,6 +111,26 @@ fn spirv_val_accepts_every_shader() {
         for number in 4 * index..4 * index + 4 {
             let constants = match shader {
                 Shader::Reduce(variant) => reduce_constants(variant, number),
+                Shader::Map(_) => {
+                    let (block_rows, side_by_side) = [(1, 0), (4, 8)][number % 2];
+                    let common = common(shader, number);
+                    map::Constants {
+                        workgroup_size: 64,
+                        block_columns: 4,
+                        block_rows,
+                        blocks: 1,
+                        side_by_side,
+                        common,
+                    }
+                    .words()
+                }
+                Shader::Scatter(_) => index::Constants {
+                    workgroup_size: 64,
+                    combines: number % 2 == 0,
+                    common: common(shader, number),
+                }
+                .words(),
+                Shader::Product(_) | Shader::IntegerProduct => product_constants(shader, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
                 }

@@ -1,0 +1,68 @@
+// The sizes, offsets and strides of a dispatch. They are a list of words with no gaps, so that most fit the push
+// constants. The planner's `Parameters` writes them in the order in which they are taken here, after the family's own.
+
+#include "common/divide.glsl"
+
+// The specializer knows it at every use.
+uint parametersTaken = 0;
+
+uint takeParameter() {
+    uint at = parametersTaken++;
+    if (at < PUSHED_WORDS) return push.words[at];
+    return table.at[(at - PUSHED_WORDS) / 4][at % 4];
+}
+
+// How many places an axis has for `locate`, and what divides by that.
+struct Radix { uint count, multiplier, shift; };
+
+Radix radices[MOST_AXES];
+
+// In elements. Strides wrap, so they may be negative.
+uint starts[MOST_OPERANDS], strides[MOST_OPERANDS][MOST_AXES];
+
+// For a counter, what is added to each offset. For a table, its length.
+uvec2 extras[MOST_OPERANDS];
+
+uvec2 parameters[MOST_INSTRUCTIONS];
+
+uvec2 takePair() {
+    uint low = takeParameter();
+    return uvec2(low, takeParameter());
+}
+
+void takeCommonParameters() {
+    EACH(axis, RANK - 1) {
+        radices[axis].count = takeParameter();
+        radices[axis].multiplier = takeParameter();
+        radices[axis].shift = takeParameter();
+    }
+    EACH(operand, OPERANDS) {
+        starts[operand] = takeParameter();
+        EACH(axis, RANK) if (MOVES(operand, axis)) strides[operand][axis] = takeParameter();
+        if (REACH_OF(operand) == REACH_COUNTER) extras[operand] = takePair();
+        if (REACH_OF(operand) == REACH_TABLE) extras[operand].x = takeParameter();
+    }
+    EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(instruction) == FUNCTION_PARAMETER) parameters[instruction] = takePair();
+}
+
+// A grid is as many rows of workgroups as it takes.
+uint workgroupNumber() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+
+// The index along each axis.
+uint position[MOST_AXES];
+
+// Sets `position` to the digits of a number. Axis 0 is the lowest.
+void locate(uint number) {
+    EACH(axis, RANK - 1) {
+        uint above = quotient(number, radices[axis].multiplier, radices[axis].shift);
+        position[axis] = number - above * radices[axis].count;
+        number = above;
+    }
+    position[RANK - 1] = number;
+}
+
+uint offsetOf(uint operand) {
+    uint offset = starts[operand];
+    EACH(axis, RANK) offset += position[axis] * strides[operand][axis];
+    return offset;
+}

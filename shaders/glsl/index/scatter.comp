@@ -1,0 +1,27 @@
+#version 450
+// Writes elements at offsets that are looked up. Where they combine with what is there, all that can meet in one place
+// are taken in order by one invocation, so there is no race and every run gives the same bits.
+
+#include "index/interface.glsl"
+#include "expression/evaluate.glsl"
+
+const uint OFFSETS = 1, UPDATES = 2;
+
+// The output's binding holds the part of it that begins at `firstBound`.
+void scatter(uvec2 firstBound) {
+    uvec2 offset = wideAdd(readElement(OFFSETS, offsetOf(OFFSETS)), wideNegate(firstBound));
+    operands[UPDATES] = readElement(UPDATES, offsetOf(UPDATES));
+    uvec2 result = evaluate(lookUp(OUTPUT, offset));
+    if (isInTable(OUTPUT, offset)) writeElement(starts[OUTPUT] + offset.x, result);
+}
+
+void main() {
+    uint total = takeParameter(), turns = takeParameter();
+    uvec2 firstBound = takePair();
+    takeCommonParameters();
+    uint number = workgroupNumber() * WORKGROUP_SIZE + gl_LocalInvocationID.x;
+    if (number >= total) return;
+    locate(number);
+    if (!COMBINES) scatter(firstBound);
+    else [[dont_unroll]] for (position[0] = 0; position[0] < turns; ++position[0]) scatter(firstBound);
+}

@@ -1,0 +1,16 @@
+// What a product shares with its planner. src/matrix.rs says what each part means.
+
+#include "common/prelude.glsl"
+
+CONSTANT_UINT(TILE_ROWS);
+CONSTANT_UINT(TILE_COLUMNS);
+CONSTANT_UINT(TILE_DEPTH);
+CONSTANT_UINT(BLOCKS_DOWN);
+CONSTANT_UINT(BLOCKS_ACROSS);
+CONSTANT_UINT(SLICES);
+CONSTANT_BOOL(RAGGED_DEPTH);
+CONSTANT_BOOL(RAGGED_COLUMNS);
+CONSTANT_BOOL(LEFT_ALONG_DEPTH);
+CONSTANT_BOOL(RIGHT_ALONG_DEPTH);
+
+#include "expression/interface.glsl"

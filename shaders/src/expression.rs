@@ -1,0 +1,226 @@
+//! The interface of `glsl/expression`, which the map, index and matrix families share: their operands, and the expression
+//! that they compute for each element.
+
+use vkreduce_api::Type;
+
+use crate::declare::{Constant, ConstantType, Interface, choices, numbers, push_constants};
+
+numbers! {
+    fn sizes {
+        /// The operands of one dispatch. The first is its output.
+        MOST_OPERANDS = 10;
+        /// The axes of one dispatch.
+        MOST_AXES = 12;
+        /// The instructions of one expression.
+        MOST_INSTRUCTIONS = 64;
+        /// The parameters that travel as push constants. The rest are in the table.
+        PUSHED_WORDS = 32;
+        /// The words of an operand's format, and of an instruction.
+        ENTRY_WORDS = 4;
+        /// Where each field of [`Common`] starts among its words.
+        AT_STORAGE_16BIT = 0;
+        /// As above.
+        AT_NATIVE_HALF = 1;
+        /// As above.
+        AT_RANK = 2;
+        /// As above.
+        AT_OPERANDS = 3;
+        /// As above.
+        AT_INSTRUCTIONS = 4;
+        /// As above.
+        AT_FORMATS = 5;
+        /// As above.
+        AT_CODE = AT_FORMATS + MOST_OPERANDS * ENTRY_WORDS;
+        /// An offset that has been refused is minus 2 to this power. No sum of true offsets brings it back into a table.
+        REFUSED_OFFSET_TWOS = 56;
+    }
+}
+
+numbers! {
+    fn other_bindings {
+        /// The parameters past [`PUSHED_WORDS`]. Operand N has the binding N.
+        TABLE = MOST_OPERANDS;
+        /// A word that is set when an index is out of range.
+        REPORT = MOST_OPERANDS + 1;
+    }
+}
+
+choices! {
+    /// What an instruction computes. Unless it says otherwise, the arguments and the result have one type.
+    #[allow(missing_docs)]
+    enum Function {
+        /// The element of an operand.
+        Operand,
+        /// What the family has computed for the element, such as a product.
+        Given,
+        /// A number that is part of the pipeline.
+        Literal,
+        /// A number that travels with the dispatch, so that other values share its pipeline.
+        Parameter,
+        /// The element of a table at an int64 offset, or 0 if there is none.
+        Lookup,
+        /// For an int64 index, extent and stride: the index times the stride. A negative index counts from the end. One
+        /// that is out of range is reported, and gives an offset that is in no table.
+        Offset,
+        /// To any type. It rounds to nearest even, truncates a float to an integer, and wraps.
+        Cast,
+        /// The second argument where the first, a bool, is true, and otherwise the third.
+        Select,
+        Negate, Abs, Sign, Floor, Ceil, Round, Sqrt, Exp, ExpMinusOne, Log, LogOnePlus,
+        Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Sigmoid,
+        /// The standard normal distribution's share that is below the argument.
+        NormalCdf,
+        /// Gives a bool, as the comparisons do.
+        IsNan,
+        Equal, Less, LessOrEqual,
+        Add, Subtract, Multiply, Divide, Power, Min, Max,
+        /// With the sign of the dividend.
+        Remainder,
+        /// With the sign of the divisor.
+        Modulo,
+        /// Of each bit, or of a bool.
+        Not,
+        And, Or, Xor, ShiftLeft, ShiftRight,
+    }
+}
+
+choices! {
+    /// How an invocation reaches the block of an operand's elements that it works on.
+    enum Reach {
+        /// One element at a time.
+        Singly,
+        /// In wide pieces along axis 0.
+        Along,
+        /// In wide pieces along axis 1.
+        Across,
+        /// It has no memory: an element's value is its offset.
+        Counter,
+        /// Only by offsets that are computed.
+        Table,
+    }
+}
+
+/// What a pipeline knows of an operand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Format {
+    pub dtype: Option<Type>,
+    pub reach: Reach,
+    /// Bit N is set if its stride along axis N is not 0.
+    pub moves: u32,
+}
+
+/// One instruction. Its result is in the register of its own number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Instruction {
+    pub function: Function,
+    pub dtype: Type,
+    /// The numbers of earlier instructions.
+    pub arguments: [u8; 3],
+    /// A literal's bits, or the number of the operand that is read.
+    pub immediate: u64,
+}
+
+impl Instruction {
+    /// One that has no arguments.
+    pub fn leaf(function: Function, dtype: Type, immediate: u64) -> Self {
+        Self { function, dtype, arguments: [0; 3], immediate }
+    }
+}
+
+/// The constants that the three families share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Common {
+    pub storage_16bit: bool,
+    pub native_half: bool,
+    pub rank: u32,
+    /// How many of `formats` and of `code` are in use.
+    pub operands: u32,
+    pub instructions: u32,
+    pub formats: [Format; MOST_OPERANDS as usize],
+    pub code: [Instruction; MOST_INSTRUCTIONS as usize],
+}
+
+impl Default for Common {
+    fn default() -> Self {
+        Self {
+            storage_16bit: false,
+            native_half: false,
+            rank: 0,
+            operands: 0,
+            instructions: 0,
+            formats: Default::default(),
+            code: [Instruction::leaf(Function::Literal, Type::Bool, 0); MOST_INSTRUCTIONS as usize],
+        }
+    }
+}
+
+impl Constant for Common {
+    const TYPE: ConstantType = ConstantType::Array((AT_CODE + MOST_INSTRUCTIONS * ENTRY_WORDS) as usize);
+
+    fn append_to(&self, words: &mut Vec<u32>) {
+        words.extend([
+            self.storage_16bit.into(),
+            self.native_half.into(),
+            self.rank,
+            self.operands,
+            self.instructions,
+        ]);
+        for Format { dtype, reach, moves } in self.formats {
+            words.extend([dtype.map_or(0, |dtype| dtype as u32), reach as u32, moves, 0]);
+        }
+        for Instruction { function, dtype, arguments: [a, b, c], immediate } in self.code {
+            let arguments = u32::from_le_bytes([a, b, c, 0]);
+            words.extend([
+                function as u32 | (dtype as u32) << 8,
+                arguments,
+                immediate as u32,
+                (immediate >> 32) as u32,
+            ]);
+        }
+    }
+}
+
+push_constants! {
+    /// The push constants of the three families.
+    struct Push {
+        /// The first parameters, in the order in which `glsl/expression/parameters.glsl` takes them.
+        words: [u32; PUSHED_WORDS as usize],
+    }
+}
+
+/// The interface of a family that has these constants.
+pub fn interface(folder: &'static str, constants: &'static [(&'static str, ConstantType)]) -> Interface {
+    let operands = (0..MOST_OPERANDS).map(|number| (format!("OPERAND_{number}"), number));
+    Interface {
+        folder,
+        constants,
+        push: Push::FIELDS,
+        bindings: operands.chain(other_bindings()).collect(),
+        numbers: sizes()
+            .into_iter()
+            .chain(Function::defines("FUNCTION"))
+            .chain(Reach::defines("REACH"))
+            .collect(),
+    }
+}
+
+/// The widest float type that a module computes in. All of its float arithmetic is of that type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Precision {
+    Float32,
+    Float64,
+}
+
+impl Precision {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Float32, Self::Float64];
+
+    /// What `glsl/common/math/real.glsl` asks for.
+    pub fn define(self) -> (&'static str, u32) {
+        ("FLOAT64", (self == Self::Float64).into())
+    }
+}
