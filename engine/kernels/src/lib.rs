@@ -5,12 +5,18 @@
 
 #[allow(unsafe_code)]
 pub mod cpu;
+pub mod expression;
+pub mod index;
+pub mod map;
+pub mod matrix;
 mod overlap;
 pub mod probe;
 pub mod reduce;
 pub mod settings;
 mod signature;
+mod strided;
 mod tensor;
 
-pub use signature::{Memories, Signature, memory_of};
-pub use tensor::Tensor;
+pub use signature::{Memories, Signature, check_buffer, memory_of, origin};
+pub use strided::Strided;
+pub use tensor::{MAX_ELEMENTS, Tensor};

@@ -5,6 +5,7 @@ pub(crate) mod machine;
 pub(crate) mod pool;
 pub(crate) mod simd;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pool::Pool;
@@ -66,5 +67,44 @@ impl Context {
         };
         pool.run(count, work);
         Ok(())
+    }
+}
+
+/// The threads that one `execute` may use: the host's, or else the context's own.
+#[derive(Clone, Copy)]
+pub struct Threads<'a> {
+    context: &'a Context,
+    host: Option<&'a abi::Parallel>,
+}
+
+impl<'a> Threads<'a> {
+    /// # Safety
+    /// `host` keeps to the ABI.
+    pub unsafe fn new(context: &'a Context, host: Option<&'a abi::Parallel>) -> Self {
+        Self { context, host }
+    }
+
+    /// Runs `task` with each number below `tasks`. A thread has one `room` for all that it takes.
+    pub(crate) fn share<R>(
+        self,
+        tasks: u64,
+        room: fn() -> R,
+        task: impl Fn(u64, &mut R) + Sync,
+    ) -> Result<()> {
+        let next = AtomicU64::new(0);
+        let work = |_| {
+            let mut room = room();
+            let own = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            own.take_while(|&number| number < tasks).for_each(|number| task(number, &mut room));
+        };
+        match (tasks.min(self.context.threads as u64) as usize, self.host) {
+            (..=1, _) => {
+                work(0);
+                Ok(())
+            }
+            // SAFETY: by the promise of `new`.
+            (workers, Some(host)) => unsafe { pool::on_host(host, workers, &work) },
+            (workers, None) => self.context.on_own_threads(workers, &work),
+        }
     }
 }

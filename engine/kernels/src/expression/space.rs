@@ -1,0 +1,173 @@
+//! The axes that some work runs over, with every operand's stride along each.
+
+use std::ops::Range;
+
+use vkreduce_api::{Error, Result};
+use vkreduce_program::Limits;
+use vkreduce_shaders::expression::{MOST_AXES, MOST_OPERANDS};
+
+use super::work::{Role, Work};
+
+/// What a binding's start is rounded down to.
+pub const BINDING_ALIGNMENT: u64 = 256;
+
+/// The shaders count positions and offsets in 31 bits.
+const MOST_ELEMENTS: u64 = 1 << 30;
+
+const MOST_PORTIONS: usize = 1 << 16;
+
+/// A number for each operand.
+pub type ByOperand = [i64; MOST_OPERANDS as usize];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    pub extent: u64,
+    pub strides: ByOperand,
+}
+
+impl Axis {
+    pub const SINGLE: Self = Self { extent: 1, strides: [0; MOST_OPERANDS as usize] };
+
+    /// Whether `outer` goes on where this ends, in every operand.
+    pub fn continues_into(&self, outer: &Self) -> bool {
+        self.strides.map(|stride| stride * self.extent as i64) == outer.strides
+    }
+
+    /// How far an operand moves from its first position to its last.
+    fn reach(&self, operand: usize) -> i64 {
+        self.strides[operand] * (self.extent as i64 - 1)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Space {
+    /// The innermost first.
+    pub axes: Vec<Axis>,
+    /// The terms of a product, which are never cut apart.
+    pub depth: Axis,
+    pub offsets: ByOperand,
+}
+
+impl Space {
+    /// With the axes of the work as they are. A table does not move.
+    pub fn new(work: &Work) -> Self {
+        let each = |number_of: &dyn Fn(&crate::Strided) -> i64, of_tables: bool| -> ByOperand {
+            std::array::from_fn(|operand| {
+                let present =
+                    work.operands.get(operand).filter(|operand| of_tables || operand.role != Role::Table);
+                present.map_or(0, |operand| number_of(&operand.view))
+            })
+        };
+        let axis =
+            |axis: usize| Axis { extent: work.shape[axis], strides: each(&|view| view.strides[axis], false) };
+        let axes = (0..work.shape.len()).rev().map(axis).collect();
+        Self { axes, depth: Axis::SINGLE, offsets: each(&|view| view.offset, true) }
+    }
+
+    /// Leaves the first `kept` axes alone. The others are put in the order of the output's memory, and joined where they
+    /// can be. At least one axis remains.
+    pub fn simplified(mut self, kept: usize) -> Self {
+        let mut others = self.axes.split_off(kept);
+        others.retain(|axis| axis.extent > 1);
+        others.sort_by_key(|axis| axis.strides[0].abs());
+        others.dedup_by(|outer, inner| {
+            let joins = inner.continues_into(outer);
+            inner.extent *= if joins { outer.extent } else { 1 };
+            joins
+        });
+        self.axes.append(&mut others);
+        self.axes.resize(self.axes.len().max(1), Axis::SINGLE);
+        self
+    }
+
+    pub fn elements(&self) -> u64 {
+        self.axes.iter().map(|axis| axis.extent).product()
+    }
+
+    /// The offsets from an operand's lowest element to past its highest.
+    pub fn span(&self, work: &Work, operand: usize) -> Range<u64> {
+        let (own, offset) = (&work.operands[operand], self.offsets[operand]);
+        if own.role == Role::Table {
+            return offset as u64..offset as u64 + own.view.elements();
+        }
+        let reaches = || self.axes.iter().chain([&self.depth]).map(|axis| axis.reach(operand));
+        let (below, above): (i64, i64) =
+            (reaches().map(|reach| reach.min(0)).sum(), reaches().map(|reach| reach.max(0)).sum());
+        (offset + below) as u64..(offset + above + 1) as u64
+    }
+
+    /// Whether an operand can be moved in aligned vectors of `count` along an axis, which may be `depth`.
+    pub fn has_vectors(&self, work: &Work, operand: usize, along: &Axis, count: u64) -> bool {
+        let own = &work.operands[operand];
+        let is_aligned = |number: i64| number % count as i64 == 0;
+        let others = self
+            .axes
+            .iter()
+            .chain([&self.depth])
+            .filter(|&axis| !std::ptr::eq(axis, along) && axis.extent > 1);
+        own.role == Role::Elements
+            && count > 1
+            && count * own.dtype.size() as u64 >= 4
+            && along.strides[operand] == 1
+            && along.extent.is_multiple_of(count)
+            && others.map(|axis| axis.strides[operand]).chain([self.offsets[operand]]).all(is_aligned)
+    }
+
+    /// The positions before `at` along an axis, and the rest.
+    pub fn cut(&self, axis: usize, at: u64) -> [Self; 2] {
+        let [mut before, mut after] = [self.clone(), self.clone()];
+        before.axes[axis].extent = at;
+        after.axes[axis].extent -= at;
+        for (offset, stride) in after.offsets.iter_mut().zip(self.axes[axis].strides) {
+            *offset += stride * at as i64;
+        }
+        [before, after]
+    }
+
+    /// The axis to halve, if this is too large for one dispatch.
+    fn axis_to_cut(&self, work: &Work, limits: &Limits) -> Result<Option<usize>> {
+        let is_too_long = |&operand: &usize| {
+            let (own, span) = (&work.operands[operand], self.span(work, operand));
+            let most = if own.role == Role::Counter {
+                MOST_ELEMENTS
+            } else {
+                most_bound(limits.binding_bytes, own.dtype.size())
+            };
+            span.end - span.start > most
+        };
+        let long_axes = || (0..self.axes.len()).filter(|&axis| self.axes[axis].extent > 1);
+        if let Some(operand) = (0..work.operands.len()).find(is_too_long) {
+            let reach = |&axis: &usize| self.axes[axis].reach(operand).abs();
+            return match long_axes().filter(|axis| reach(axis) > 0).max_by_key(reach) {
+                None => Err(Error::unsupported("an operand is too large for one binding of this device")),
+                axis => Ok(axis),
+            };
+        }
+        let is_too_large = self.elements() > MOST_ELEMENTS || self.axes.len() > MOST_AXES as usize;
+        Ok(long_axes().next_back().filter(|_| is_too_large))
+    }
+
+    /// Parts that each fit one dispatch, in order along every axis.
+    pub fn portions(self, work: &Work, limits: &Limits) -> Result<Vec<Self>> {
+        let (mut left, mut portions) = (vec![self], Vec::new());
+        while let Some(mut space) = left.pop() {
+            while space.axes.len() > 2 && space.axes.pop_if(|axis| axis.extent == 1).is_some() {}
+            match space.axis_to_cut(work, limits)? {
+                // At a power of two, which keeps vectors aligned.
+                Some(axis) => left.extend(
+                    space.cut(axis, space.axes[axis].extent.next_power_of_two() / 2).into_iter().rev(),
+                ),
+                None if portions.len() < MOST_PORTIONS => portions.push(space),
+                None => {
+                    return Err(Error::unsupported(format!("it needs more than {MOST_PORTIONS} dispatches")));
+                }
+            }
+        }
+        Ok(portions)
+    }
+}
+
+/// The most elements of this size that one binding reaches, wherever they start.
+pub fn most_bound(binding_bytes: u32, element_bytes: usize) -> u64 {
+    ((u64::from(binding_bytes) - 2 * BINDING_ALIGNMENT) / element_bytes as u64).min(MOST_ELEMENTS)
+}

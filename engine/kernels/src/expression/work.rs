@@ -1,0 +1,37 @@
+//! An expression with its operands.
+
+use vkreduce_api::Type;
+
+use super::language::Expression;
+use crate::strided::Strided;
+
+/// How an operand's elements are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Its view has the shape of the work, and says where each is in memory.
+    Elements,
+    /// The same, but an element is its own offset, as an int64, and there is no memory.
+    Counter,
+    /// Its view is dense and of any shape, and the offsets are computed.
+    Table,
+}
+
+/// A tensor that some work reads or writes.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Operand {
+    pub dtype: Type,
+    pub view: Strided,
+    pub role: Role,
+}
+
+/// What the three families' problems have in common. The memory of operand N is numbered N.
+#[derive(Clone, Debug)]
+pub struct Work {
+    /// It is not empty.
+    pub shape: Vec<u64>,
+    /// The output, and then the expression's inputs.
+    pub operands: Vec<Operand>,
+    /// What is written for each element.
+    pub expression: Expression,
+}
