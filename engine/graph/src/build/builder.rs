@@ -1,0 +1,224 @@
+//! The builder itself, and the values that no node gives.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use vkreduce_api::{Result, Type};
+use vkreduce_kernels::expression::{Expression, bits_of};
+use vkreduce_kernels::{MAX_ELEMENTS, Strided, cpu};
+use vkreduce_program::Limits;
+use vkreduce_tensor::{Array, Number, unsupported};
+
+use super::fold::{can_fold, fold};
+use crate::graph::{Constant, Graph, Node, Op, Origin, Source, Tensor, Value};
+
+/// What the shape of a graph depends on in a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    /// The bytes that one operand of a dispatch can span.
+    pub binding_bytes: u32,
+    /// The operands in memory that one dispatch can have.
+    pub storage_buffers: usize,
+}
+
+impl Target {
+    /// The CPU. It has no such limits, but a graph for it is cut as for a large device.
+    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX };
+
+    /// A Vulkan device.
+    pub fn of(limits: &Limits) -> Self {
+        Self { binding_bytes: limits.binding_bytes, storage_buffers: limits.storage_buffers as usize }
+    }
+}
+
+/// A graph that is being made.
+pub struct Builder {
+    /// What is being built now.
+    pub origin: Origin,
+    /// A node whose inputs are known is computed at once, if no output has more elements than this.
+    pub most_folded: u64,
+    pub(super) graph: Graph,
+    pub(super) target: Target,
+    /// So that the same work is done once.
+    pub(super) maps: HashMap<(Expression, Vec<Tensor>), Tensor>,
+    scalars: HashMap<(Type, u64, bool), Tensor>,
+    cpu: Arc<cpu::Context>,
+}
+
+/// The value that every counter is a view of.
+const COUNTER: usize = 0;
+
+impl Builder {
+    /// An empty one.
+    pub fn new(target: Target) -> Result<Self> {
+        let counter =
+            Value { dtype: Type::Int64, elements: MAX_ELEMENTS, source: Source::Counter, origin: 0 };
+        let graph = Graph { values: vec![counter], ..Graph::default() };
+        let cpu = cpu::Context::new(1, "")?;
+        Ok(Self {
+            origin: 0,
+            most_folded: 0,
+            graph,
+            target,
+            maps: HashMap::new(),
+            scalars: HashMap::new(),
+            cpu,
+        })
+    }
+
+    /// Refuses a shape that is too large. Every other call counts on shapes that have passed.
+    pub fn check_shape(shape: &[u64]) -> Result<()> {
+        match shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent.max(1))) {
+            Some(..=MAX_ELEMENTS) => Ok(()),
+            _ => unsupported!("the shape {shape:?} is too large: the most is 2^48 elements"),
+        }
+    }
+
+    fn add_value(&mut self, dtype: Type, shape: &[u64], source: Source) -> Result<Tensor> {
+        Self::check_shape(shape)?;
+        self.graph.values.push(Value {
+            dtype,
+            elements: shape.iter().product(),
+            source,
+            origin: self.origin,
+        });
+        Ok(Tensor { dtype, value: self.graph.values.len() - 1, view: Strided::dense(shape) })
+    }
+
+    /// The graph's input with this number.
+    pub fn input(&mut self, number: usize, dtype: Type, shape: &[u64]) -> Result<Tensor> {
+        self.add_value(dtype, shape, Source::Input(number))
+    }
+
+    /// Known elements, which are as many as the shape has.
+    pub fn constant(&mut self, dtype: Type, shape: &[u64], constant: Constant) -> Result<Tensor> {
+        self.add_value(dtype, shape, Source::Constant(constant))
+    }
+
+    /// The same, from the host alone.
+    pub fn array(&mut self, array: Array, varies: bool) -> Result<Tensor> {
+        let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();
+        self.constant(array.dtype(), &shape, Constant { array: Some(array), weight_offset: None, varies })
+    }
+
+    fn number(&mut self, dtype: Type, number: Number, varies: bool) -> Result<Tensor> {
+        let array = Array::from_numbers(dtype, Vec::new(), [number])?;
+        let key = (dtype, bits_of(array.get(0), dtype), varies);
+        if let Some(tensor) = self.scalars.get(&key) {
+            return Ok(tensor.clone());
+        }
+        let tensor = self.array(array, varies)?;
+        self.scalars.insert(key, tensor.clone());
+        Ok(tensor)
+    }
+
+    /// A number that is the same for all inputs, rounded to `dtype`.
+    pub fn scalar(&mut self, dtype: Type, number: f64) -> Result<Tensor> {
+        self.number(dtype, Number::Real(number), false)
+    }
+
+    /// An int64 that follows from shapes.
+    pub fn size(&mut self, number: i64) -> Result<Tensor> {
+        self.number(Type::Int64, Number::Integer(number.into()), true)
+    }
+
+    pub(super) fn empty(&mut self, dtype: Type, shape: &[u64]) -> Result<Tensor> {
+        Self::check_shape(shape)?;
+        self.array(Array::new(dtype, shape.iter().map(|&extent| extent as i64).collect(), Vec::new())?, false)
+    }
+
+    /// The int64 offsets that a view picks, from 0 up.
+    pub fn counter(&mut self, view: Strided) -> Result<Tensor> {
+        match view.elements() {
+            0 => self.empty(Type::Int64, &view.shape),
+            _ => Ok(Tensor { dtype: Type::Int64, value: COUNTER, view }),
+        }
+    }
+
+    /// Adds a node with dense outputs of these types and shapes, or folds it.
+    pub(super) fn add_node(
+        &mut self,
+        op: Op,
+        inputs: Vec<Tensor>,
+        outputs: &[(Type, &[u64])],
+    ) -> Result<Vec<Tensor>> {
+        if outputs.iter().all(|(_, shape)| shape.contains(&0)) {
+            return outputs.iter().map(|&(dtype, shape)| self.empty(dtype, shape)).collect();
+        }
+        let source = Source::Node(self.graph.nodes.len());
+        let outputs = outputs.iter().map(|&(dtype, shape)| self.add_value(dtype, shape, source.clone()));
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
+        let checks_indices = matches!(&op, Op::Map(expression) if expression.has(crate::Function::Offset));
+        let node = Node {
+            op,
+            inputs,
+            outputs: outputs.clone(),
+            suspects: Vec::from_iter(checks_indices.then_some(self.origin)),
+        };
+        if outputs.iter().any(|output| output.elements() > self.most_folded) || !can_fold(&self.graph, &node)
+        {
+            self.graph.nodes.push(node);
+            return Ok(outputs);
+        }
+        let is_fixed = |input: &Tensor| {
+            matches!(self.graph.values[input.value].source, Source::Constant(Constant { varies: false, .. }))
+        };
+        let varies = !node.inputs.iter().all(is_fixed);
+        for (output, bytes) in outputs.iter().zip(fold(&self.cpu, &self.graph, &node)?) {
+            let array = Some(Array::new(output.dtype, vec![output.elements() as i64], bytes)?);
+            self.graph.values[output.value].source =
+                Source::Constant(Constant { array, weight_offset: None, varies });
+        }
+        Ok(outputs)
+    }
+
+    pub(super) fn add_simple(
+        &mut self,
+        op: Op,
+        inputs: Vec<Tensor>,
+        dtype: Type,
+        shape: &[u64],
+    ) -> Result<Tensor> {
+        Ok(self.add_node(op, inputs, &[(dtype, shape)])?.remove(0))
+    }
+
+    /// The same elements in a dense value of their own.
+    pub(super) fn copy(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        self.add_simple(
+            Op::Map(Expression::input(0, tensor.dtype)),
+            vec![tensor.clone()],
+            tensor.dtype,
+            tensor.shape(),
+        )
+    }
+
+    /// A tensor's elements, if they are known and at most `most`.
+    pub fn known(&mut self, tensor: &Tensor, most: u64) -> Result<Option<Array>> {
+        let shape: Vec<_> = tensor.shape().iter().map(|&extent| extent as i64).collect();
+        match &self.graph.values[tensor.value].source {
+            _ if tensor.elements() > most => Ok(None),
+            _ if tensor.elements() == 0 => Array::new(tensor.dtype, shape, Vec::new()).map(Some),
+            Source::Constant(Constant { array: Some(array), .. }) if tensor.view.is_dense() => {
+                array.part(tensor.view.offset as usize, &shape).map(Some)
+            }
+            Source::Constant(Constant { array: Some(_), .. }) | Source::Counter => {
+                let usual = std::mem::replace(&mut self.most_folded, most);
+                let dense = self.copy(tensor);
+                self.most_folded = usual;
+                self.known(&dense?, most)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Ends the graph. Each output is copied to a value of its own, and the passes take away the copies that they can.
+    pub fn finish(mut self, outputs: &[(Tensor, Origin)]) -> Result<Graph> {
+        self.most_folded = 0;
+        for (output, origin) in outputs {
+            self.origin = *origin;
+            let copy = self.copy(output)?;
+            self.graph.outputs.push(copy);
+        }
+        Ok(self.graph)
+    }
+}

@@ -1,0 +1,147 @@
+//! A graph as steps in order, with a place in memory for each value.
+
+mod homes;
+mod scratch;
+
+use scratch::Scratch;
+use vkreduce_api::Result;
+use vkreduce_tensor::error::Within;
+use vkreduce_tensor::unsupported;
+
+use crate::graph::{Constant, Graph, Node, Origin, Source, Value, ValueId};
+use crate::step::{Problem, Step, steps_of};
+
+/// What every value's place is a multiple of, in the weights as elsewhere: the most that a device may ask of a binding.
+pub const PLACE_ALIGNMENT: u64 = 256;
+
+/// No device has a scratch this large, and sums of such sizes do not overflow.
+const MOST_SCRATCH: u64 = 1 << 56;
+
+/// One of the memories that a model runs in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Memory {
+    Input(usize),
+    Output(usize),
+    Weights,
+    Scratch,
+    /// The constants that were made for these shapes.
+    Data,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub memory: Memory,
+    pub offset: u64,
+}
+
+/// What people are told of a step.
+#[derive(Clone)]
+pub(crate) struct Caption {
+    /// What it computes.
+    pub work: String,
+    /// Whose result it gives.
+    pub label: String,
+    /// Whose indices it checks.
+    pub suspects: String,
+}
+
+pub(crate) struct PlacedStep {
+    pub problem: Problem,
+    /// By the family's numbers for its memories.
+    pub places: Vec<(u32, Place)>,
+    pub caption: Caption,
+}
+
+/// What either device needs to run a graph.
+pub struct Schedule {
+    pub(crate) steps: Vec<PlacedStep>,
+    pub(crate) data: Vec<u8>,
+    /// For the values. A step's own working memory comes after that.
+    pub(crate) scratch_bytes: u64,
+}
+
+fn room_for(value: &Value) -> u64 {
+    (value.elements * value.dtype.size() as u64).next_multiple_of(PLACE_ALIGNMENT)
+}
+
+fn caption(node: &Node, origin: Origin, label_of: &dyn Fn(Origin) -> String) -> Caption {
+    let (output, mut suspects) = (&node.outputs[0], node.suspects.clone());
+    suspects.sort_unstable();
+    suspects.dedup();
+    Caption {
+        work: format!("{} -> {} {:?}", node.op, output.dtype, output.shape()),
+        label: label_of(origin),
+        suspects: suspects.into_iter().map(label_of).collect::<Vec<_>>().join(" or "),
+    }
+}
+
+struct Placer<'a> {
+    values: &'a [Value],
+    places: Vec<Option<Place>>,
+    scratch: Scratch,
+    data: Vec<u8>,
+}
+
+impl Placer<'_> {
+    /// Finds a value its place when it is first used.
+    fn place_of(&mut self, id: ValueId) -> Place {
+        let value = &self.values[id];
+        *self.places[id].get_or_insert_with(|| match &value.source {
+            Source::Input(number) => Place { memory: Memory::Input(*number), offset: 0 },
+            Source::Constant(Constant { weight_offset: Some(offset), .. }) => {
+                Place { memory: Memory::Weights, offset: *offset }
+            }
+            Source::Constant(Constant { array, .. }) => {
+                let offset = self.data.len() as u64;
+                array.iter().for_each(|array| self.data.extend_from_slice(array.bytes()));
+                self.data.resize((offset + room_for(value)) as usize, 0);
+                Place { memory: Memory::Data, offset }
+            }
+            Source::Node(_) | Source::Counter => {
+                Place { memory: Memory::Scratch, offset: self.scratch.take(room_for(value)) }
+            }
+        })
+    }
+}
+
+impl Schedule {
+    /// `label_of` says how messages refer to an origin.
+    pub fn new(mut graph: Graph, label_of: &dyn Fn(Origin) -> String) -> Result<Self> {
+        let origins: Vec<_> = graph.origins().map(|(_, origins)| origins[0]).collect();
+        homes::move_values_home(&mut graph);
+        let (mut steps, mut last_use) = (Vec::new(), vec![0; graph.values.len()]);
+        for (node, origin) in graph.nodes.iter().zip(origins) {
+            let caption = caption(node, origin, label_of);
+            for step in steps_of(&graph, node).within(&caption.label)? {
+                step.values.iter().for_each(|&(_, value)| last_use[value] = steps.len());
+                steps.push((step, caption.clone()));
+            }
+        }
+
+        let places = vec![None; graph.values.len()];
+        let mut placer =
+            Placer { values: &graph.values, places, scratch: Scratch::default(), data: Vec::new() };
+        for (number, output) in graph.outputs.iter().enumerate() {
+            placer.places[output.value] = Some(Place { memory: Memory::Output(number), offset: 0 });
+        }
+        let mut placed = Vec::new();
+        for (number, (Step { problem, values }, caption)) in steps.into_iter().enumerate() {
+            let places = values.iter().map(|&(memory, value)| (memory, placer.place_of(value))).collect();
+            if placer.scratch.bytes > MOST_SCRATCH {
+                unsupported!("{}: the values that it needs at once take more than 2^56 bytes", caption.label);
+            }
+            for &(_, value) in values.iter().filter(|&&(_, value)| last_use[value] == number) {
+                if let Some(Place { memory: Memory::Scratch, offset }) = placer.places[value].take() {
+                    placer.scratch.give_back(offset, room_for(&graph.values[value]));
+                }
+            }
+            placed.push(PlacedStep { problem, places, caption });
+        }
+        Ok(Self { steps: placed, data: placer.data, scratch_bytes: placer.scratch.bytes })
+    }
+
+    /// For each step, what it computes and for whom.
+    pub fn captions(&self) -> Vec<String> {
+        self.steps.iter().map(|step| format!("{}, for {}", step.caption.work, step.caption.label)).collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! A node as problems for the kernel families.
+
+use vkreduce_api::{Result, View};
+use vkreduce_kernels::expression::{Expression, Function, Instruction, Operand, Role, Work};
+use vkreduce_kernels::index::Scatter;
+use vkreduce_kernels::matrix::Product;
+use vkreduce_kernels::{Strided, reduce};
+
+use crate::graph::{Graph, Node, Op, Tensor, ValueId};
+
+pub enum Problem {
+    Map(Work),
+    Scatter(Scatter),
+    Product(Product),
+    Reduce(Box<reduce::Problem>),
+}
+
+/// One problem, and the value in each of its memories, by the family's number for that.
+pub struct Step {
+    pub problem: Problem,
+    pub values: Vec<(u32, ValueId)>,
+}
+
+/// The output, and then the inputs.
+fn work_of(graph: &Graph, tensors: &[&Tensor], expression: Expression) -> (Work, Vec<(u32, ValueId)>) {
+    let operand = |(number, tensor): (usize, &&Tensor)| {
+        let role = match number {
+            1.. if expression.has_table(number - 1) => Role::Table,
+            _ if graph.is_counter(tensor) => Role::Counter,
+            _ => Role::Elements,
+        };
+        Operand { dtype: graph.values[tensor.value].dtype, view: tensor.view.clone(), role }
+    };
+    let operands = tensors.iter().enumerate().map(operand).collect();
+    let stored = (0..).zip(tensors).filter(|(_, tensor)| !graph.is_counter(tensor));
+    let values = stored.map(|(number, tensor)| (number, tensor.value)).collect();
+    (Work { shape: tensors[0].shape().to_vec(), operands, expression }, values)
+}
+
+/// Nothing, if the elements are in their place already.
+fn copy(graph: &Graph, from: &Tensor, to: &Tensor) -> Option<Step> {
+    let (work, values) = work_of(graph, &[to, from], Expression::input(0, from.dtype));
+    (from != to).then_some(Step { problem: Problem::Map(work), values })
+}
+
+fn product(graph: &Graph, node: &Node, expression: &Expression) -> Step {
+    let (mut work, values) =
+        work_of(graph, &Vec::from_iter(node.outputs.iter().chain(&node.inputs)), expression.clone());
+    let (rows, columns) = (work.shape.len() - 2, work.shape.len() - 1);
+    // Each factor gives up its depth for the other's axis, along which it does not move.
+    let depth_strides = [(1, columns), (2, rows)].map(|(factor, depth_axis)| {
+        let view = &mut work.operands[factor].view;
+        view.shape[depth_axis] = work.shape[depth_axis];
+        std::mem::take(&mut view.strides[depth_axis])
+    });
+    let depth = node.inputs[0].shape()[columns];
+    Step { problem: Problem::Product(Product { work, depth, depth_strides }), values }
+}
+
+fn scatter(graph: &Graph, node: &Node, combined: Option<(Function, usize)>) -> Step {
+    let (output, offsets, updates) = (&node.outputs[0], &node.inputs[1], &node.inputs[2]);
+    let mut expression = Expression::input(1, output.dtype);
+    if let Some((function, _)) = combined {
+        let held = expression.add(Instruction::leaf(Function::Given, output.dtype, 0));
+        expression.apply(function, output.dtype, &[held, 0]);
+    }
+    let (mut work, values) = work_of(graph, &[output, offsets, updates], expression);
+    (work.shape, work.operands[0].role) = (offsets.shape().to_vec(), Role::Table);
+    Step {
+        problem: Problem::Scatter(Scatter { work, combined_axis: combined.map(|(_, axis)| axis) }),
+        values,
+    }
+}
+
+pub fn view_of(graph: &Graph, tensor: &Tensor) -> View {
+    let Strided { shape, strides, offset } = &tensor.view;
+    let shape: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
+    View::dense(graph.values[tensor.value].dtype, &shape).strided(strides, *offset as u64)
+}
+
+/// The steps of a node, in order.
+pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
+    let output = &node.outputs[0];
+    Ok(match &node.op {
+        Op::Map(expression) if *expression == Expression::input(0, output.dtype) => {
+            Vec::from_iter(copy(graph, &node.inputs[0], output))
+        }
+        Op::Map(expression) => {
+            let (work, values) =
+                work_of(graph, &Vec::from_iter([output].into_iter().chain(&node.inputs)), expression.clone());
+            vec![Step { problem: Problem::Map(work), values }]
+        }
+        Op::Product(expression) => vec![product(graph, node, expression)],
+        Op::Assemble(parts) => {
+            let part = |(input, view): (&Tensor, &Strided)| {
+                copy(graph, input, &Tensor { view: view.clone(), ..*output })
+            };
+            node.inputs.iter().zip(parts).filter_map(part).collect()
+        }
+        &Op::Scatter(combined) => {
+            copy(graph, &node.inputs[0], output).into_iter().chain([scatter(graph, node, combined)]).collect()
+        }
+        Op::Reduce(reduction) => {
+            let tensors = || node.inputs.iter().chain(&node.outputs);
+            let problem =
+                reduce::Problem::new(&reduction.descriptor(tensors().map(|tensor| view_of(graph, tensor))))?;
+            let slots = reduction.input_slots.iter().chain(&reduction.output_slots);
+            let values = slots.zip(tensors()).map(|(&slot, tensor)| (slot as u32, tensor.value)).collect();
+            vec![Step { problem: Problem::Reduce(Box::new(problem)), values }]
+        }
+    })
+}

@@ -1,0 +1,84 @@
+//! One step on the CPU.
+
+use std::sync::Arc;
+
+use vkreduce_api::abi::{self, MemoryKind, Versioned};
+use vkreduce_api::{Result, Slot};
+use vkreduce_kernels::cpu::{Context, Threads};
+use vkreduce_kernels::expression::MOST_OPERANDS;
+use vkreduce_kernels::{index, map, matrix, reduce};
+
+use crate::step::Problem;
+
+/// A step that is prepared for the CPU.
+pub enum Twin {
+    Map(map::Twin),
+    Scatter(index::Twin),
+    Product(matrix::Twin),
+    Reduce(Arc<reduce::cpu::Operation>),
+}
+
+/// A twin's memory.
+pub enum Memory {
+    Addresses([usize; MOST_OPERANDS as usize]),
+    Reduce(reduce::cpu::Binding),
+}
+
+impl Twin {
+    pub fn new(context: &Arc<Context>, problem: Problem) -> Result<Self> {
+        Ok(match problem {
+            Problem::Map(work) => Self::Map(map::Twin::new(work)),
+            Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),
+            Problem::Product(product) => Self::Product(matrix::Twin::new(product)),
+            Problem::Reduce(problem) => Self::Reduce(reduce::cpu::Operation::new(context, *problem)?),
+        })
+    }
+
+    pub fn scratch_bytes(&self) -> u64 {
+        if let Self::Reduce(operation) = self { operation.signature().scratch_bytes } else { 0 }
+    }
+
+    /// `addresses` are by the family's numbers for its memories.
+    pub fn bind(&self, addresses: impl Iterator<Item = (u32, usize)>, scratch: usize) -> Result<Memory> {
+        let Self::Reduce(operation) = self else {
+            let mut all = [0; MOST_OPERANDS as usize];
+            addresses.for_each(|(number, address)| all[number as usize] = address);
+            return Ok(Memory::Addresses(all));
+        };
+        // The graph has been checked, so every view is inside its value.
+        let memory = |(slot, address): (u32, usize)| abi::Memory {
+            slot,
+            handle: address as u64,
+            bytes: u64::MAX,
+            kind: MemoryKind::Host as u32,
+            ..abi::Memory::blank()
+        };
+        let memories: Vec<_> = addresses.chain([(Slot::Scratch as u32, scratch)]).map(memory).collect();
+        reduce::cpu::Binding::new(operation, &memories).map(Memory::Reduce)
+    }
+
+    /// # Safety
+    /// `memory` came from this twin's `bind`, with addresses that hold the step's values. Nothing else uses what is written,
+    /// and `host` keeps to the ABI.
+    pub unsafe fn execute(
+        &self,
+        memory: &Memory,
+        context: &Context,
+        host: Option<&abi::Parallel>,
+    ) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let threads = Threads::new(context, host);
+            match (self, memory) {
+                (_, Memory::Reduce(binding)) => binding.execute(host)?,
+                (Self::Map(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
+                (Self::Product(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
+                (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses),
+                (Self::Reduce(_), Memory::Addresses(_)) => {
+                    unreachable!("`bind` gives a reduction its own binding")
+                }
+            }
+        }
+        Ok(())
+    }
+}
