@@ -1,16 +1,25 @@
-//! ONNX graphs as vkreduce descriptors. The kernels are reached only through the plugin's ABI.
+//! ONNX models as graphs.
+//!
+//! Loading happens once: `read` numbers a model's values and inlines its functions, `needs` finds what is used and what
+//! decides shapes, and `load` folds the constants. For each set of input shapes, `trace` then has every node build its
+//! part of a graph, through the few lines that it has in `operators`.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
-mod execute;
-mod fuse;
-mod graph;
-mod lower;
+mod build;
+mod call;
+mod constants;
+mod load;
+mod model;
+mod needs;
+mod operators;
 pub mod proto;
-mod step;
+mod read;
+pub mod survey;
+mod trace;
 
-pub use execute::execute;
-pub use fuse::{Known, Outline};
-pub use graph::{Graph, Input, NEWEST_OPSET};
-pub use lower::Lowered;
-pub use step::Step;
+pub use constants::{Fetch, Weights};
+pub use load::{has_only_known_operators, load};
+pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};
+pub use read::NEWEST_OPSET;
+pub use trace::Given;

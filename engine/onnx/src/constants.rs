@@ -1,0 +1,117 @@
+//! Constants: the forms that a model has them in, and the one range of bytes that a device gets.
+
+use bytes::Bytes;
+use vkreduce_api::{Result, Type};
+use vkreduce_graph::PLACE_ALIGNMENT;
+use vkreduce_tensor::files::tensor_proto::{External, to_array_with};
+use vkreduce_tensor::files::zeros;
+use vkreduce_tensor::{Array, Number, invalid, unsupported};
+
+use crate::proto::{Attribute, SparseTensor, Tensor};
+
+/// Gets external data.
+pub type Fetch<'a> = &'a mut dyn FnMut(&External) -> Result<Bytes>;
+
+/// A few bytes of a file can name a sparse tensor of any size.
+const MOST_SPARSE_BYTES: usize = 1 << 31;
+
+/// A constant as the model has it. It is read only if something uses it.
+#[derive(Clone)]
+pub(crate) enum Stored<'a> {
+    Dense(&'a Tensor),
+    Sparse(&'a SparseTensor),
+    /// The attribute of a Constant node, under its name there.
+    Attribute(&'a str, &'a Attribute),
+}
+
+fn densified(sparse: &SparseTensor, fetch: Fetch) -> Result<Array> {
+    let (Some(values), Some(indices)) = (&sparse.values, &sparse.indices) else {
+        invalid!("it lacks its values or its indices")
+    };
+    let (values, indices) = (to_array_with(values, fetch)?, to_array_with(indices, fetch)?);
+    let (size, bytes) = (values.dtype().size(), Array::bytes_for(values.dtype(), &sparse.dims)?);
+    if bytes > MOST_SPARSE_BYTES {
+        unsupported!("it takes {bytes} bytes when it is made dense: the most is {MOST_SPARSE_BYTES}");
+    }
+    // An index is one row-major offset, or a position on each axis.
+    let extents = if indices.shape().len() == 1 { vec![(bytes / size) as i64] } else { sparse.dims.clone() };
+    if indices.elements() != values.elements() * extents.len() {
+        invalid!("it has {} values, but indices of shape {:?}", values.elements(), indices.shape());
+    }
+    let (mut data, mut positions) = (zeros(bytes as u64)?, indices.numbers().map(Number::integer));
+    for value in values.bytes().chunks(size) {
+        let step = |offset: usize, (&extent, position): (&i64, i128)| {
+            (0..extent.into()).contains(&position).then(|| offset * extent as usize + position as usize)
+        };
+        let Some(offset) = extents.iter().zip(&mut positions).try_fold(0, step) else {
+            invalid!("an index is out of range")
+        };
+        data[offset * size..][..size].copy_from_slice(value);
+    }
+    Array::new(values.dtype(), sparse.dims.clone(), data)
+}
+
+impl Stored<'_> {
+    pub fn read(&self, fetch: Fetch) -> Result<Array> {
+        let integers = |shape, values: &[i64]| {
+            Array::from_numbers(Type::Int64, shape, values.iter().map(|&value| Number::Integer(value.into())))
+        };
+        let reals = |shape, values: &[f32]| {
+            Array::from_numbers(Type::Float32, shape, values.iter().map(|&value| Number::Real(value.into())))
+        };
+        match *self {
+            Self::Dense(tensor) => to_array_with(tensor, fetch),
+            Self::Sparse(sparse) => densified(sparse, fetch),
+            Self::Attribute("value", Attribute { t: Some(tensor), .. }) => to_array_with(tensor, fetch),
+            Self::Attribute("sparse_value", Attribute { sparse_tensor: Some(sparse), .. }) => {
+                densified(sparse, fetch)
+            }
+            Self::Attribute("value_int", attribute) => integers(Vec::new(), &[attribute.i.unwrap_or(0)]),
+            Self::Attribute("value_ints", attribute) => {
+                integers(vec![attribute.ints.len() as i64], &attribute.ints)
+            }
+            Self::Attribute("value_float", attribute) => reals(Vec::new(), &[attribute.f.unwrap_or(0.0)]),
+            Self::Attribute("value_floats", attribute) => {
+                reals(vec![attribute.floats.len() as i64], &attribute.floats)
+            }
+            Self::Attribute(name, _) => unsupported!("the attribute `{name}` is not supported"),
+        }
+    }
+}
+
+/// The constants that a device reads, one after the other.
+#[derive(Default)]
+pub struct Weights {
+    /// Each with its offset, in ascending order.
+    parts: Vec<(u64, Array)>,
+    bytes: u64,
+}
+
+impl Weights {
+    /// Gives its offset.
+    pub(crate) fn add(&mut self, array: Array) -> u64 {
+        let offset = self.bytes;
+        self.bytes += (array.bytes().len() as u64).next_multiple_of(PLACE_ALIGNMENT);
+        self.parts.push((offset, array));
+        offset
+    }
+
+    /// The length of the range.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Copies the range from `offset` on. The padding between constants is left as it is.
+    pub fn copy_to(&self, offset: u64, out: &mut [u8]) {
+        let (end, first) =
+            (offset + out.len() as u64, self.parts.partition_point(|(start, _)| *start <= offset));
+        for (start, array) in
+            self.parts[first.saturating_sub(1)..].iter().take_while(|(start, _)| *start < end)
+        {
+            let data = array.bytes().get(offset.saturating_sub(*start) as usize..).unwrap_or_default();
+            let room = &mut out[start.saturating_sub(offset) as usize..];
+            let length = data.len().min(room.len());
+            room[..length].copy_from_slice(&data[..length]);
+        }
+    }
+}

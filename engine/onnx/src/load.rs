@@ -1,0 +1,131 @@
+//! Loads a model: refuses what cannot be run, reads the constants that are used, folds them, and lays the weights out.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use vkreduce_api::{Error, Result, Status};
+use vkreduce_graph::{Builder, Constant, Target};
+use vkreduce_tensor::Array;
+use vkreduce_tensor::error::{OrInvalid, Within};
+
+use crate::build::build;
+use crate::constants::{Fetch, Weights};
+use crate::model::{Known, MOST_FOLDED, MOST_SHAPING_ELEMENTS, Model, Node};
+use crate::needs::{self, Needs};
+use crate::proto::{self, Message};
+use crate::read::{Outline, read};
+
+/// Names the first node that is wrong. Failing that, names every operator that cannot be run, with its count and the reason.
+fn refuse_unsupported(model: &Model) -> Result<()> {
+    let nodes = model.body.nodes.iter().map(|&number| &model.nodes[number]);
+    let mut refused: BTreeMap<(&str, &str), (usize, &str)> = BTreeMap::new();
+    for (node, error) in nodes.filter_map(|node| Some((node, node.operator.as_ref().err()?))) {
+        if error.status != Status::Unsupported {
+            return Err(error.clone()).within(&node.label);
+        }
+        refused.entry((&node.op_type, &error.message)).or_insert((0, &node.label)).0 += 1;
+    }
+    let lines = refused
+        .iter()
+        .map(|((op_type, reason), (count, first))| format!("\n  {count} {op_type}: {reason} ({first})"));
+    match refused.len() {
+        0 => Ok(()),
+        _ => Err(Error::unsupported(format!("cannot run these nodes:{}", lines.collect::<String>()))),
+    }
+}
+
+/// The outputs of a node whose inputs are all constants, unless that would take more memory than they do.
+fn folded(node: &Node, arrays: &[Option<Array>], needs: &Needs) -> Option<Vec<Array>> {
+    let inputs = node
+        .inputs
+        .iter()
+        .flatten()
+        .map(|&value| Some((value, arrays[value].as_ref()?)))
+        .collect::<Option<Vec<_>>>()?;
+    let freed = inputs
+        .iter()
+        .filter(|&&(value, _)| needs.readers[value] == 1)
+        .map(|(_, array)| array.elements() as u64);
+    let (mut builder, most) = (Builder::new(Target::CPU).ok()?, freed.max().unwrap_or(0).max(MOST_FOLDED));
+    builder.most_folded = most;
+    let inputs = node.inputs.iter().map(|value| {
+        value.and_then(|value| arrays[value].clone()).map(|array| builder.array(array, false)).transpose()
+    });
+    let inputs = inputs.collect::<Result<Vec<_>>>().ok()?;
+    // A node that fails here fails again when the model is prepared, unless it is in a branch that is not taken.
+    let outputs = build(&mut builder, node, inputs).ok()?;
+    outputs.iter().map(|output| builder.known(output, most).ok()?).collect()
+}
+
+fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut Needs) {
+    let mut is_folded = vec![false; model.nodes.len()];
+    for (number, node) in model.nodes.iter().enumerate() {
+        let is_live = node.outputs.iter().any(Option::is_some);
+        let Some(results) =
+            (is_live && node.branches.is_empty()).then(|| folded(node, arrays, needs)).flatten()
+        else {
+            continue;
+        };
+        for (value, array) in node.outputs.iter().zip(results) {
+            value.iter().for_each(|&value| arrays[value] = Some(array.clone()));
+        }
+        for &value in node.inputs.iter().flatten() {
+            needs.readers[value] -= 1;
+            arrays[value].take_if(|_| needs.readers[value] == 0);
+        }
+        is_folded[number] = true;
+    }
+    model.drop_nodes(&is_folded);
+}
+
+fn known(array: Array, decides_shapes: bool, weights: &mut Weights) -> Result<Known> {
+    let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
+    // A copy, since the array itself may keep the whole file in memory.
+    let on_host = stays_on_host
+        .then(|| Array::new(array.dtype(), array.shape().to_vec(), array.bytes().to_vec()))
+        .transpose()?;
+    let (dtype, shape) = (array.dtype(), array.shape().iter().map(|&extent| extent as u64).collect());
+    let weight_offset = (array.elements() > 1).then(|| weights.add(array));
+    Ok(Known { dtype, shape, constant: Constant { array: on_host, weight_offset, varies: false } })
+}
+
+/// Whether every node that matters is of an operator that can be run. No constant is read.
+pub fn has_only_known_operators(bytes: Bytes) -> bool {
+    let Ok(proto) = proto::Model::decode(bytes) else { return false };
+    read(&proto).is_ok_and(|Outline { mut model, constants }| {
+        needs::find(&mut model, constants.len());
+        refuse_unsupported(&model).is_ok()
+    })
+}
+
+/// A model, and what its device must be given before it runs.
+pub fn load(bytes: Bytes, fetch: Fetch) -> Result<(Model, Weights)> {
+    let proto = proto::Model::decode(bytes).or_invalid("the ONNX model is broken or cut off")?;
+    let Outline { mut model, constants } = read(&proto)?;
+    let mut needs = needs::find(&mut model, constants.len());
+    refuse_unsupported(&model)?;
+    let mut arrays = Vec::new();
+    for (constant, &readers) in constants.iter().zip(&needs.readers) {
+        let used = constant.as_ref().filter(|_| readers > 0);
+        arrays.push(used.map(|(label, stored)| stored.read(fetch).within(label)).transpose()?);
+    }
+    // An input's default is no constant, since the input may be given.
+    let defaults: Vec<_> =
+        model.inputs.iter().filter_map(|input| Some((input.value, arrays[input.value].take()?))).collect();
+    fold_constants(&mut model, &mut arrays, &mut needs);
+    defaults.into_iter().for_each(|(value, array)| arrays[value] = Some(array));
+    let mut weights = Weights::default();
+    for (array, &decides_shapes) in arrays.into_iter().zip(&needs.decides_shapes) {
+        model.known.push(array.map(|array| known(array, decides_shapes, &mut weights)).transpose()?);
+    }
+    // Attributes too may be slices of the file.
+    let tensors = model
+        .nodes
+        .iter_mut()
+        .flat_map(|node| &mut node.attributes)
+        .filter_map(|attribute| attribute.t.as_mut());
+    tensors
+        .filter_map(|tensor| tensor.raw_data.as_mut())
+        .for_each(|data| *data = Bytes::copy_from_slice(data));
+    Ok((model, weights))
+}

@@ -1,0 +1,57 @@
+//! What the table says of one operator.
+
+use vkreduce_api::Result;
+use vkreduce_graph::Tensor;
+
+use crate::call::Call;
+
+/// What an operator needs of an input.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Elements,
+    /// They decide the shape of its results.
+    ElementsOnHost,
+    /// Only the type and the shape.
+    Form,
+}
+
+/// Stands for any number of inputs.
+pub const MANY: usize = usize::MAX;
+
+#[derive(Debug)]
+pub struct Operator {
+    pub name: &'static str,
+    pub most_inputs: usize,
+    /// Those of all its opsets, with spaces between them.
+    pub attributes: &'static str,
+    pub build: fn(&mut Call) -> Result<Tensor>,
+    on_host: &'static [usize],
+    form_only: Option<usize>,
+}
+
+pub const fn operator(
+    name: &'static str,
+    most_inputs: usize,
+    attributes: &'static str,
+    build: fn(&mut Call) -> Result<Tensor>,
+) -> Operator {
+    Operator { name, most_inputs, attributes, build, on_host: &[], form_only: None }
+}
+
+impl Operator {
+    pub const fn with_inputs_on_host(self, on_host: &'static [usize]) -> Self {
+        Self { on_host, ..self }
+    }
+
+    pub const fn with_only_the_form_of(self, input: usize) -> Self {
+        Self { form_only: Some(input), ..self }
+    }
+
+    pub fn need_of(&self, input: usize) -> Need {
+        match input {
+            _ if self.on_host.contains(&input) => Need::ElementsOnHost,
+            _ if self.form_only == Some(input) => Need::Form,
+            _ => Need::Elements,
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The operators, a file for each group. Each is a few calls of the graph's builder, by the rules of its opset.
+
+mod activations;
+mod arithmetic;
+mod entry;
+mod gathers;
+mod logic;
+mod matrices;
+mod padding;
+mod reductions;
+mod scatters;
+mod sources;
+mod views;
+
+pub use entry::{Need, Operator};
+use vkreduce_api::Result;
+use vkreduce_tensor::{invalid, unsupported};
+
+use crate::proto::Attribute;
+
+const GROUPS: [&[Operator]; 10] = [
+    activations::ALL,
+    arithmetic::ALL,
+    gathers::ALL,
+    padding::ALL,
+    scatters::ALL,
+    logic::ALL,
+    matrices::ALL,
+    reductions::ALL,
+    sources::ALL,
+    views::ALL,
+];
+
+/// The operator of a node with so many inputs and these attributes.
+pub fn find(op_type: &str, inputs: usize, attributes: &[Attribute]) -> Result<&'static Operator> {
+    let Some(operator) = GROUPS.into_iter().flatten().find(|operator| operator.name == op_type) else {
+        unsupported!("the operator is not supported");
+    };
+    // The first opsets let any operator say which inputs it may overwrite.
+    let is_known = |name: &str| {
+        name == "consumed_inputs" || operator.attributes.split_whitespace().any(|own| own == name)
+    };
+    if let Some(attribute) = attributes.iter().find(|attribute| !is_known(&attribute.name)) {
+        unsupported!("the attribute `{}` is not one that it takes", attribute.name);
+    }
+    if inputs > operator.most_inputs {
+        invalid!("it has more inputs than the operator takes");
+    }
+    Ok(operator)
+}
+
+/// Whether an operator is one of the reduce family's.
+pub fn is_a_reduction(op_type: &str) -> bool {
+    reductions::ALL.iter().any(|operator| operator.name == op_type)
+}

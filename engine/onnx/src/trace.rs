@@ -1,0 +1,150 @@
+//! Builds a model's graph for one set of inputs.
+
+use vkreduce_api::abi::VKR_MAX_RANK;
+use vkreduce_api::{Result, Type};
+use vkreduce_graph::{Builder, Graph, Origin, Target, Tensor};
+use vkreduce_tensor::error::Within;
+use vkreduce_tensor::{Array, invalid, unsupported};
+
+use crate::build::build;
+use crate::call::values_on_host;
+use crate::model::{
+    Body, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Port, ValueNumber,
+};
+
+/// What a host says of an input.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Given {
+    /// Its type.
+    pub dtype: Type,
+    /// Its extents.
+    pub shape: Vec<u64>,
+    /// Its bytes, if [`Self::must_have_values`].
+    pub values: Option<Vec<u8>>,
+}
+
+impl Given {
+    /// Whether its values are part of the graph, so that it needs no memory.
+    pub fn must_have_values(&self, port: &Port) -> bool {
+        let elements = self.shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent));
+        port.decides_shapes && elements.is_some_and(|elements| elements <= MOST_SHAPING_ELEMENTS)
+    }
+}
+
+pub(crate) struct Tracer<'a> {
+    pub model: &'a Model,
+    pub builder: Builder,
+    /// For each value.
+    pub tensors: Vec<Option<Tensor>>,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(model: &'a Model, target: Target) -> Result<Self> {
+        Ok(Self { model, builder: Builder::new(target)?, tensors: vec![None; model.known.len()] })
+    }
+
+    pub fn tensor(&mut self, value: ValueNumber) -> Result<Tensor> {
+        match (&mut self.tensors[value], &self.model.known[value]) {
+            (Some(tensor), _) => Ok(tensor.clone()),
+            (empty, Some(Known { dtype, shape, constant })) => {
+                Ok(empty.insert(self.builder.constant(*dtype, shape, constant.clone())?).clone())
+            }
+            (None, None) => invalid!("it reads a value that only another branch gives"),
+        }
+    }
+
+    fn add_input(&mut self, number: usize, given: &Given) -> Result<()> {
+        let (port, Given { dtype, shape, values }) = (&self.model.inputs[number], given);
+        port.check(*dtype, shape)?;
+        let tensor = match values {
+            _ if !given.must_have_values(port) => self.builder.input(number, *dtype, shape),
+            Some(values) => {
+                Array::new(*dtype, shape.iter().map(|&extent| extent as i64).collect(), values.clone())
+                    .and_then(|array| self.builder.array(array, true))
+            }
+            None => invalid!(
+                "the input `{}` decides shapes, so its values are needed to prepare the model",
+                port.name
+            ),
+        };
+        self.tensors[port.value] = Some(tensor.within(format!("the input `{}`", port.name))?);
+        Ok(())
+    }
+
+    pub fn add_node(&mut self, number: Origin) -> Result<()> {
+        let node = &self.model.nodes[number];
+        self.builder.origin = number;
+        self.builder.most_folded = if node.decides_shapes { MOST_FOLDED_FOR_SHAPES } else { MOST_FOLDED };
+        let inputs = node
+            .inputs
+            .iter()
+            .map(|input| input.map(|value| self.tensor(value)).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        if let [then, otherwise] = &node.branches[..] {
+            let condition = inputs
+                .first()
+                .and_then(Option::as_ref)
+                .filter(|one| one.dtype == Type::Bool && one.elements() == 1);
+            let Some(condition) = condition else { invalid!("its condition must be one bool") };
+            let branch = if values_on_host(&mut self.builder, condition, "condition")?.get(0).integer() != 0 {
+                then
+            } else {
+                otherwise
+            };
+            self.add_body(branch)?;
+            for (&inner, outer) in
+                branch.outputs.iter().zip(&node.outputs).filter_map(|(inner, outer)| Some((inner, (*outer)?)))
+            {
+                self.tensors[outer] = Some(self.tensor(inner)?);
+            }
+            return Ok(());
+        }
+        for (output, tensor) in node.outputs.iter().zip(build(&mut self.builder, node, inputs)?) {
+            output.iter().for_each(|&value| self.tensors[value] = Some(tensor.clone()));
+        }
+        Ok(())
+    }
+
+    fn add_body(&mut self, body: &Body) -> Result<()> {
+        body.nodes
+            .iter()
+            .try_for_each(|&number| self.add_node(number).within(&self.model.nodes[number].label))
+    }
+}
+
+impl Model {
+    /// `inputs` has an entry for each of the model's. One that has a default may be `None`.
+    pub fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<Graph> {
+        let mut tracer = Tracer::new(self, target)?;
+        for (number, (port, given)) in self.inputs.iter().zip(inputs).enumerate() {
+            match given {
+                Some(given) => tracer.add_input(number, given)?,
+                None if port.has_default => {}
+                None => {
+                    let names: Vec<_> = self.inputs.iter().map(|input| input.name.as_str()).collect();
+                    invalid!(
+                        "the input `{}` is missing: the model's inputs are {}",
+                        port.name,
+                        names.join(", ")
+                    );
+                }
+            }
+        }
+        tracer.add_body(&self.body)?;
+        let mut outputs = Vec::new();
+        for (number, Port { name, dtype, value, .. }) in self.outputs.iter().enumerate() {
+            let tensor = tracer.tensor(*value)?;
+            if let Some(declared) = dtype.filter(|&declared| declared != tensor.dtype) {
+                invalid!(
+                    "the output `{name}` is declared as {declared}, but its node gives {}",
+                    tensor.dtype
+                );
+            }
+            if tensor.rank() > VKR_MAX_RANK {
+                unsupported!("the output `{name}` has rank {}: the most is {VKR_MAX_RANK}", tensor.rank());
+            }
+            outputs.push((tensor, self.nodes.len() + number));
+        }
+        tracer.builder.finish(&outputs)
+    }
+}
