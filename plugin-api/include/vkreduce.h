@@ -1,7 +1,8 @@
-// vkreduce: tensor reductions, softmax and normalisations on Vulkan. MIT licence.
+// vkreduce: ONNX models, tensor reductions, softmax and normalisations on Vulkan. MIT licence.
 //
 // The library has one export, vkreduce_plugin_entry, which returns the table VkrPlugin. Then:
 //   create_context -> prepare a descriptor -> bind memory -> record into a command buffer (on the CPU: execute).
+// For a whole model, the extension VkrModels takes the place of the descriptor.
 // Every struct begins with its size: zero it, set `size`, and fill in the fields that you need.
 //
 // Generated from plugin-api/src/abi.
@@ -14,6 +15,7 @@
 
 #define VKR_EXTENSION_RUNTIME "vkreduce.runtime/1"
 #define VKR_EXTENSION_PARTIALS "vkreduce.partials/1"
+#define VKR_EXTENSION_MODEL "vkreduce.model/1"
 #define VKR_EXTENSION_DRAFT "vkreduce.draft/0"
 
 struct VkrPlugin;
@@ -66,6 +68,21 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 
 // The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 #define VKR_ABI_VERSION 1
+
+// A model's input N has the slot VKR_SLOT_FIRST_INPUT + N.
+#define VKR_SLOT_FIRST_INPUT 16777216
+
+// A model's output N has the slot VKR_SLOT_FIRST_OUTPUT + N.
+#define VKR_SLOT_FIRST_OUTPUT 33554432
+
+// Port flag: the model does not state the rank.
+#define VKR_PORT_ANY_RANK 1
+
+// Port flag: the input has an initializer, and may be left out.
+#define VKR_PORT_HAS_DEFAULT 2
+
+// Port flag: the input's values decide shapes, so `prepare` needs them.
+#define VKR_PORT_DECIDES_SHAPES 4
 
 // The outcome of a call. After any but Ok, `last_error` names the cause.
 enum VkrStatus
@@ -349,6 +366,9 @@ typedef struct VkrBuffer VkrBuffer;
 
 // A device, and the pipelines created on it.
 typedef struct VkrContext VkrContext;
+
+// A loaded model, with its weights.
+typedef struct VkrModel VkrModel;
 
 // A prepared descriptor: its plan and its pipelines.
 typedef struct VkrOperation VkrOperation;
@@ -654,7 +674,8 @@ typedef struct VkrTiming {
 typedef void (*VkrSinkFn)(void *user, const uint8_t *data, uint64_t bytes);
 
 // Allocation, transfers and submission, for hosts with no Vulkan of their own: it serves contexts on the
-// plugin's own device. Any thread may call. Transfers and runs take turns, and return when the work is done.
+// plugin's own device. Any thread may call. Transfers and runs take turns, and take effect in that order.
+// A download or a run returns when it is done, and an upload when it has taken its data.
 typedef struct VkrRuntime {
     // The size of this table in the plugin.
     uint32_t size;
@@ -668,7 +689,8 @@ typedef struct VkrRuntime {
     VkrStatus (*upload)(const struct VkrBuffer *buffer, uint64_t offset, const void *data, uint64_t bytes);
     // Copies from a buffer to the host.
     VkrStatus (*download)(const struct VkrBuffer *buffer, uint64_t offset, void *data, uint64_t bytes);
-    // Runs bindings in order, with a barrier between them. `timing` may be NULL.
+    // Runs bindings in order, with a barrier between them. `timing` may be NULL. If a model met an index that is out of
+    // range, it runs to its end and then fails with InvalidArgument.
     VkrStatus (*run)(const struct VkrContext *context,
                      const struct VkrBinding *const *bindings,
                      uint32_t count,
@@ -698,6 +720,85 @@ typedef struct VkrPartials {
                         uint32_t count);
 } VkrPartials;
 
+// Fills `data` with `bytes` bytes from `offset` of the file that a model calls `location`, and returns 0 if it could.
+// The model chooses `location`: check that it stays inside the model's folder.
+typedef uint32_t (*VkrReadFn)(void *user, const char *location, uint64_t offset, uint8_t *data, uint64_t bytes);
+
+// Where a model comes from. Nothing of it is used after `load` has returned.
+typedef struct VkrModelSource {
+    // sizeof(VkrModelSource).
+    uint32_t size;
+    // The contents of a .onnx file.
+    const uint8_t *data;
+    // Their length.
+    uint64_t bytes;
+    // For external data. NULL refuses a model that has any.
+    VkrReadFn read_external;
+    // Passed to `read_external`.
+    void *user;
+} VkrModelSource;
+
+// A loaded model.
+typedef struct VkrModelInfo {
+    // sizeof(VkrModelInfo), set by the caller.
+    uint32_t size;
+    // How many inputs it has.
+    uint32_t input_count;
+    // How many outputs.
+    uint32_t output_count;
+    // What the offset of any bound range must be a multiple of.
+    uint32_t alignment;
+    // The device memory that its weights take.
+    uint64_t weight_bytes;
+} VkrModelInfo;
+
+// An input or an output, as the model declares it.
+typedef struct VkrPortInfo {
+    // sizeof(VkrPortInfo), set by the caller.
+    uint32_t size;
+    // A VkrType, or 0 if the model does not state it.
+    uint32_t dtype;
+    // It lives as long as the model.
+    const char *name;
+    // VKR_PORT_ANY_RANK, VKR_PORT_HAS_DEFAULT, VKR_PORT_DECIDES_SHAPES.
+    uint32_t flags;
+    // How much of `shape` is in use.
+    uint32_t rank;
+    // The extents, with -1 for one that is open.
+    int64_t shape[VKR_MAX_RANK];
+} VkrPortInfo;
+
+// Whole ONNX models. A model is loaded once, and prepared for each set of input shapes. That gives a VkrOperation, whose
+// slots are the model's inputs and outputs and VkrSlot_Scratch: `slot_info`, `bind`, `record` and `execute` work on it as
+// on any other. Its tensors are dense and row-major, and what is written overlaps nothing. Any thread may call.
+typedef struct VkrModels {
+    // The size of this table in the plugin.
+    uint32_t size;
+    // Reads and checks a model, and folds its constants. On the plugin's own device it uploads the weights too.
+    VkrStatus (*load)(const struct VkrContext *context, const struct VkrModelSource *source, struct VkrModel **model);
+    // Releases a model, once any upload has completed. Its operations and their bindings stay usable.
+    void (*destroy_model)(struct VkrModel *model);
+    // Describes a model.
+    VkrStatus (*model_info)(const struct VkrModel *model, struct VkrModelInfo *info);
+    // Describes the input or output in a slot.
+    VkrStatus (*port_info)(const struct VkrModel *model, uint32_t slot, struct VkrPortInfo *info);
+    // On the host's device, records the copy of the weights, with a barrier before the dispatches that follow on the same
+    // queue. Call it once, before any `bind`. `weights` is a range of `weight_bytes` in a buffer with STORAGE_BUFFER and
+    // TRANSFER_DST usage that outlives the model's work, or NULL to have the plugin allocate one. Elsewhere it does nothing.
+    VkrStatus (*record_upload)(const struct VkrModel *model, const struct VkrMemory *weights, void *command_buffer);
+    // Frees the memory that the weights were copied from, once that command buffer has completed.
+    VkrStatus (*finish_upload)(const struct VkrModel *model);
+    // Plans the model for some inputs, and creates the pipelines that the context does not have yet. `views` has the slot,
+    // the type and the shape of each input. `values` has host memory for each with VKR_PORT_DECIDES_SHAPES; it is copied,
+    // and the input then needs no memory in `bind`. The model keeps its last 16 plans, so asking again is quick.
+    VkrStatus (*prepare)(const struct VkrModel *model,
+                         const struct VkrView *views,
+                         uint32_t view_count,
+                         const struct VkrMemory *values,
+                         uint32_t value_count,
+                         struct VkrOperation **operation);
+} VkrModels;
+
 // Explaining and forcing plans, for tests and tuning. A draft: any release may change or drop it.
 // Settings are written "name=value,name=value".
 typedef struct VkrDraft {
@@ -719,6 +820,13 @@ typedef struct VkrDraft {
     VkrStatus (*explain)(const struct VkrOperation *operation, VkrSinkFn sink, void *user);
     // Gives `sink` the plan's main choices, as JSON for tests.
     VkrStatus (*choices)(const struct VkrOperation *operation, VkrSinkFn sink, void *user);
+    // VkrModels' `load`, with fusion off or some of the planners' choices forced.
+    VkrStatus (*load_model)(const struct VkrContext *context,
+                            const struct VkrModelSource *source,
+                            const char *settings,
+                            struct VkrModel **model);
+    // Runs each step of a model's binding alone, and gives `sink` a line for each: its seconds, a tab, and what it is.
+    VkrStatus (*time_steps)(const struct VkrBinding *binding, VkrSinkFn sink, void *user);
 } VkrDraft;
 
 #endif  /* VKREDUCE_H */

@@ -26,8 +26,8 @@ pub use abi::{DeviceKind, LogLevel, Status};
 pub use descriptor::{Descriptor, View};
 pub use error::{Error, Result};
 pub use host::{
-    Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, Logger, Operation,
-    OperatorInfo, Plugin, Timing,
+    Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, Logger, Model,
+    ModelInput, Operation, OperatorInfo, Plugin, Port, PreparedModel, ReadExternal, TensorInfo, Timing,
 };
 pub use operator::Operator;
 pub use tensor::{Layout, Slot, Storage, Type};

@@ -10,7 +10,9 @@ use vkreduce_api::{Operator, Slot, Type, abi};
 fn generated() -> String {
     let mut builder =
         cbindgen::Builder::new().with_config(cbindgen::Config::from_file("cbindgen.toml").unwrap());
-    for file in ["operator", "tensor", "abi/descriptor", "abi/device", "abi/table", "abi/extensions"] {
+    for file in
+        ["operator", "tensor", "abi/descriptor", "abi/device", "abi/table", "abi/models", "abi/extensions"]
+    {
         builder = builder.with_src(format!("src/{file}.rs"));
     }
     let mut text = Vec::new();
@@ -26,7 +28,12 @@ fn the_header_is_fresh() {
     }
     let header = std::fs::read_to_string(path).unwrap();
     assert!(header == generated(), "the header is stale: run this test with VKREDUCE_BLESS=1");
-    for name in [abi::VKR_EXTENSION_RUNTIME, abi::VKR_EXTENSION_PARTIALS, abi::VKR_EXTENSION_DRAFT] {
+    for name in [
+        abi::VKR_EXTENSION_RUNTIME,
+        abi::VKR_EXTENSION_PARTIALS,
+        abi::VKR_EXTENSION_MODEL,
+        abi::VKR_EXTENSION_DRAFT,
+    ] {
         assert!(header.contains(&format!("{name:?}")));
     }
 }
@@ -58,7 +65,11 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
         OperatorInfo { size types slots flags name }
         Timing { size dispatches device_seconds record_seconds }
         Runtime { size allocate destroy_buffer memory upload download run save_cache }
-        Draft { size create_context prepare prepare_probe explain choices }
+        Draft { size create_context prepare prepare_probe explain choices load_model time_steps }
+        ModelSource { size data bytes read_external user }
+        ModelInfo { size input_count output_count alignment weight_bytes }
+        PortInfo { size dtype name flags rank shape }
+        Models { size load destroy_model model_info port_info record_upload finish_upload prepare }
         Plugin {
             size abi_version version last_error extension operator_info supports list_devices wanted_features
             create_context destroy_context device_info prepare prepare_nne warm slot_info destroy_operation bind

@@ -70,6 +70,7 @@ opaque! {
     Context = crate::backend::Context, "context";
     Operation = crate::backend::Operation, "operation";
     Binding = crate::backend::Binding, "binding";
+    Model = crate::backend::Model, "model";
     Buffer = crate::backend::Buffer, "buffer";
 }
 

@@ -7,6 +7,7 @@ use vkreduce_kernels::reduce::Problem;
 
 use crate::boundary::{create, guard, object, pour, text};
 use crate::contexts::create_restricted;
+use crate::models::load_forced;
 use crate::operations::parse;
 
 pub static TABLE: abi::Draft = abi::Draft {
@@ -16,6 +17,8 @@ pub static TABLE: abi::Draft = abi::Draft {
     prepare_probe,
     explain,
     choices,
+    load_model: load_forced,
+    time_steps,
 };
 
 unsafe extern "C" fn prepare(
@@ -52,4 +55,17 @@ unsafe extern "C" fn choices(
     user: *mut c_void,
 ) -> Status {
     guard(|| unsafe { pour(sink, user, object(operation)?.choices().as_bytes()) })
+}
+
+unsafe extern "C" fn time_steps(
+    binding: *const abi::Binding,
+    sink: abi::SinkFn,
+    user: *mut c_void,
+) -> Status {
+    guard(|| unsafe {
+        let steps = object(binding)?.time_steps()?;
+        let lines: String =
+            steps.iter().map(|(seconds, caption)| format!("{seconds}\t{caption}\n")).collect();
+        pour(sink, user, lines.as_bytes())
+    })
 }

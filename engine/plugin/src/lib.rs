@@ -9,6 +9,7 @@ mod backend;
 mod boundary;
 mod contexts;
 mod draft;
+mod models;
 mod operations;
 mod partials;
 mod runtime;
@@ -51,6 +52,7 @@ unsafe extern "C" fn extension(name: *const c_char) -> *const c_void {
     match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }) {
         Some(name) if name == abi::VKR_EXTENSION_RUNTIME => (&raw const runtime::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_PARTIALS => (&raw const partials::TABLE).cast(),
+        Some(name) if name == abi::VKR_EXTENSION_MODEL => (&raw const models::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_DRAFT => (&raw const draft::TABLE).cast(),
         _ => std::ptr::null(),
     }

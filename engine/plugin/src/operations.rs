@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 
 use vkreduce_api::abi::{self, Versioned};
-use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
+use vkreduce_api::{Descriptor, Error, Operator, Result, Status};
 use vkreduce_kernels::reduce::Problem;
 
 use vkreduce_kernels::reduce::registry::Entry;
@@ -95,15 +95,7 @@ pub unsafe extern "C" fn slot_info(
 ) -> Status {
     guard(|| {
         let operation = unsafe { object(operation) }?;
-        let slot = Slot::from_repr(slot)
-            .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
-        let signature = operation.signature();
-        let bytes = signature.bytes(slot, operation.memory_kind());
-        let (dtype, shape) = match signature.tensor(slot) {
-            Some(tensor) => (tensor.dtype, &tensor.shape[..]),
-            None if slot == Slot::Scratch => (Type::Uint8, &[bytes][..]),
-            None => return Err(Error::invalid(format!("this operation has no {slot}"))),
-        };
+        let (dtype, shape, bytes) = operation.slot(slot)?;
         let filled = abi::SlotInfo {
             dtype: dtype as u32,
             bytes,
@@ -122,11 +114,20 @@ pub unsafe extern "C" fn bind(
     count: u32,
     out: *mut *mut abi::Binding,
 ) -> Status {
-    unsafe { create(out, || object(operation)?.bind(&read_memories(memories, count)?)) }
+    unsafe {
+        create(out, || {
+            let operation = object(operation)?;
+            operation.bind(&read_memories(memories, count, operation.most_slots())?)
+        })
+    }
 }
 
-pub unsafe fn read_memories(memories: *const abi::Memory, count: u32) -> Result<Vec<abi::Memory>> {
-    if count as usize > Slot::ALL.len() {
+pub unsafe fn read_memories(
+    memories: *const abi::Memory,
+    count: u32,
+    slots: usize,
+) -> Result<Vec<abi::Memory>> {
+    if count as usize > slots {
         return Err(Error::invalid(format!("{count} memories are more than there are slots")));
     }
     unsafe { abi::Memory::read_array(memories, count) }

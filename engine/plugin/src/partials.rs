@@ -40,6 +40,10 @@ unsafe extern "C" fn finish(
 ) -> Status {
     guard(|| unsafe {
         let states = read_slice(states.cast(), bytes as usize, "states")?;
-        vkreduce_kernels::reduce::cpu::finish_states(&parse(whole)?, states, &read_memories(memories, count)?)
+        vkreduce_kernels::reduce::cpu::finish_states(
+            &parse(whole)?,
+            states,
+            &read_memories(memories, count, vkreduce_api::Slot::ALL.len())?,
+        )
     })
 }

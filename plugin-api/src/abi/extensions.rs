@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use super::{Binding, Context, ContextInfo, Descriptor, Memory, Operation, Status};
+use super::{Binding, Context, ContextInfo, Descriptor, Memory, Model, ModelSource, Operation, Status};
 
 /// The name of [`Runtime`].
 pub const VKR_EXTENSION_RUNTIME: &CStr = c"vkreduce.runtime/1";
@@ -32,7 +32,8 @@ pub struct Timing {
 }
 
 /// Allocation, transfers and submission, for hosts with no Vulkan of their own: it serves contexts on the
-/// plugin's own device. Any thread may call. Transfers and runs take turns, and return when the work is done.
+/// plugin's own device. Any thread may call. Transfers and runs take turns, and take effect in that order.
+/// A download or a run returns when it is done, and an upload when it has taken its data.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Runtime {
@@ -51,7 +52,8 @@ pub struct Runtime {
     /// Copies from a buffer to the host.
     pub download:
         unsafe extern "C" fn(buffer: *const Buffer, offset: u64, data: *mut c_void, bytes: u64) -> Status,
-    /// Runs bindings in order, with a barrier between them. `timing` may be NULL.
+    /// Runs bindings in order, with a barrier between them. `timing` may be NULL. If a model met an index that is out of
+    /// range, it runs to its end and then fails with InvalidArgument.
     pub run: unsafe extern "C" fn(
         context: *const Context,
         bindings: *const *const Binding,
@@ -120,4 +122,13 @@ pub struct Draft {
     pub explain: unsafe extern "C" fn(operation: *const Operation, sink: SinkFn, user: *mut c_void) -> Status,
     /// Gives `sink` the plan's main choices, as JSON for tests.
     pub choices: unsafe extern "C" fn(operation: *const Operation, sink: SinkFn, user: *mut c_void) -> Status,
+    /// VkrModels' `load`, with fusion off or some of the planners' choices forced.
+    pub load_model: unsafe extern "C" fn(
+        context: *const Context,
+        source: *const ModelSource,
+        settings: *const c_char,
+        model: *mut *mut Model,
+    ) -> Status,
+    /// Runs each step of a model's binding alone, and gives `sink` a line for each: its seconds, a tab, and what it is.
+    pub time_steps: unsafe extern "C" fn(binding: *const Binding, sink: SinkFn, user: *mut c_void) -> Status,
 }

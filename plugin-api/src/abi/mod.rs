@@ -6,11 +6,13 @@
 mod descriptor;
 mod device;
 mod extensions;
+mod models;
 mod read;
 mod table;
 
 pub use descriptor::*;
 pub use device::*;
 pub use extensions::*;
+pub use models::*;
 pub use read::{Versioned, read_slice};
 pub use table::*;

@@ -3,8 +3,8 @@
 use std::mem::{MaybeUninit, offset_of};
 
 use super::{
-    ContextInfo, Descriptor, DeviceInfo, Memory, NneDescriptor, OperatorInfo, Parallel, SlotInfo, Timing,
-    View, VulkanDevice,
+    ContextInfo, Descriptor, DeviceInfo, Memory, ModelInfo, ModelSource, NneDescriptor, OperatorInfo,
+    Parallel, PortInfo, SlotInfo, Timing, View, VulkanDevice,
 };
 use crate::{Error, Result};
 
@@ -116,6 +116,9 @@ versioned! {
     OperatorInfo: offset_of!(OperatorInfo, slots),
     Timing: offset_of!(Timing, device_seconds),
     Parallel: offset_of!(Parallel, user),
+    ModelSource: offset_of!(ModelSource, read_external),
+    ModelInfo: offset_of!(ModelInfo, alignment),
+    PortInfo: offset_of!(PortInfo, flags),
 }
 
 /// Borrows a C array, which may be null only if it is empty.

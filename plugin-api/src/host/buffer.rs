@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::context::Context;
+use super::memory::HostMemory;
 use super::owned::Owned;
 use crate::abi::{self, Versioned};
-use crate::{Error, Result, Slot, Status};
+use crate::{Error, Result, Status};
 
 /// Device memory that the plugin owns. Clones share it.
 #[derive(Clone)]
@@ -67,13 +68,28 @@ impl Buffer {
         Ok(data)
     }
 
-    pub(super) fn memory(&self, context: &Context, slot: Slot) -> Result<abi::Memory> {
+    /// Its handle or its address, for a host that binds parts of it with `bind_host`.
+    pub fn host_memory(&self) -> Result<HostMemory> {
+        let abi::Memory { kind, handle, offset, bytes, .. } = self.memory(&self.context, 0, "")?;
+        Ok(match abi::MemoryKind::from_repr(kind) {
+            Some(abi::MemoryKind::Host) => HostMemory::Pointer { address: handle as *mut u8, bytes },
+            _ => HostMemory::Buffer { handle, offset, bytes },
+        })
+    }
+
+    /// `name` is what messages call the slot.
+    pub(super) fn memory(
+        &self,
+        context: &Context,
+        slot: u32,
+        name: impl std::fmt::Display,
+    ) -> Result<abi::Memory> {
         if context.raw() != self.context.raw() {
-            return Err(Error::invalid(format!("the buffer for {slot} belongs to another context")));
+            return Err(Error::invalid(format!("the buffer for {name} belongs to another context")));
         }
         let (plugin, mut memory) = (&self.object.plugin, abi::Memory::blank());
         // SAFETY: the buffer is alive and `memory` is a sized struct.
-        plugin.check(unsafe { (plugin.runtime()?.memory)(self.object.raw, slot as u32, &mut memory) })?;
+        plugin.check(unsafe { (plugin.runtime()?.memory)(self.object.raw, slot, &mut memory) })?;
         Ok(memory)
     }
 }

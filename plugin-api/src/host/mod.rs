@@ -2,16 +2,22 @@
 
 mod buffer;
 mod context;
+mod memory;
+mod model;
 mod operation;
 mod owned;
 mod partials;
 mod plugin;
 mod prepare;
+mod prepared_model;
 mod runtime;
 mod tables;
 
 pub use buffer::Buffer;
 pub use context::{Context, ContextOptions, HostDevice, Logger};
-pub use operation::{Binding, HostMemory, Operation};
+pub use memory::HostMemory;
+pub use model::{Model, ModelInput, Port, ReadExternal};
+pub use operation::{Binding, Operation};
 pub use plugin::{Device, Features, OperatorInfo, Plugin};
+pub use prepared_model::{PreparedModel, TensorInfo};
 pub use runtime::Timing;

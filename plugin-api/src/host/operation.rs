@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::buffer::Buffer;
 use super::context::Context;
+use super::memory::HostMemory;
 use super::owned::{Owned, collect};
 use crate::abi::{self, Versioned};
 use crate::{Error, Result, Slot, Status, Type};
@@ -12,36 +13,6 @@ use crate::{Error, Result, Slot, Status, Type};
 pub struct Operation {
     pub(super) object: Owned<abi::Operation>,
     pub(super) context: Context,
-}
-
-/// A host's own memory, as raw handles. The fields are those of [`abi::Memory`].
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum HostMemory {
-    Buffer { handle: u64, offset: u64, bytes: u64 },
-    Image { view: u64, layout: u32, width: u32, height: u32 },
-    Pointer { address: *mut u8, bytes: u64 },
-}
-
-impl HostMemory {
-    fn to_abi(self, slot: Slot) -> abi::Memory {
-        let blank = abi::Memory { slot: slot as u32, ..abi::Memory::blank() };
-        match self {
-            Self::Buffer { handle, offset, bytes } => abi::Memory { handle, offset, bytes, ..blank },
-            Self::Image { view: handle, layout: image_layout, width, height } => abi::Memory {
-                kind: abi::MemoryKind::Image as u32,
-                handle,
-                image_layout,
-                width,
-                height,
-                ..blank
-            },
-            Self::Pointer { address, bytes } => {
-                abi::Memory { kind: abi::MemoryKind::Host as u32, handle: address as u64, bytes, ..blank }
-            }
-        }
-    }
 }
 
 /// Slices as the memory of their slots.
@@ -56,7 +27,9 @@ pub(super) fn slices(
     let outputs = outputs.iter_mut().map(|(slot, data)| (*slot, data.as_mut_ptr(), data.len()));
     Ok(inputs
         .chain(outputs)
-        .map(|(slot, address, bytes)| HostMemory::Pointer { address, bytes: bytes as u64 }.to_abi(slot))
+        .map(|(slot, address, bytes)| {
+            HostMemory::Pointer { address, bytes: bytes as u64 }.to_abi(slot as u32)
+        })
         .collect())
 }
 
@@ -69,9 +42,13 @@ pub struct Binding {
 
 impl Operation {
     fn slot_info(&self, slot: Slot) -> Result<abi::SlotInfo> {
+        self.info_of(slot as u32)
+    }
+
+    pub(super) fn info_of(&self, slot: u32) -> Result<abi::SlotInfo> {
         let (plugin, mut info) = (&self.object.plugin, abi::SlotInfo::blank());
         // SAFETY: the operation is alive and `info` is a sized struct.
-        plugin.check(unsafe { (plugin.table().slot_info)(self.object.raw, slot as u32, &mut info) })?;
+        plugin.check(unsafe { (plugin.table().slot_info)(self.object.raw, slot, &mut info) })?;
         Ok(info)
     }
 
@@ -106,7 +83,7 @@ impl Operation {
         }
         let memories = held
             .iter()
-            .map(|(slot, buffer)| buffer.memory(&self.context, *slot))
+            .map(|(slot, buffer)| buffer.memory(&self.context, *slot as u32, slot))
             .collect::<Result<Vec<_>>>()?;
         // SAFETY: the buffers are this context's, and the binding holds them.
         unsafe { self.bind_abi(&memories, held.into_iter().map(|(_, buffer)| buffer).collect()) }
@@ -117,7 +94,7 @@ impl Operation {
     /// # Safety
     /// They belong to the context's device, are as described, and outlive the work that is recorded.
     pub unsafe fn bind_host(&self, memories: &[(Slot, HostMemory)]) -> Result<Binding> {
-        let memories: Vec<_> = memories.iter().map(|&(slot, memory)| memory.to_abi(slot)).collect();
+        let memories: Vec<_> = memories.iter().map(|&(slot, memory)| memory.to_abi(slot as u32)).collect();
         // SAFETY: by the caller's promise.
         unsafe { self.bind_abi(&memories, Vec::new()) }
     }
@@ -135,7 +112,7 @@ impl Operation {
 
     /// # Safety
     /// The memories are valid for as long as the binding is used.
-    unsafe fn bind_abi(&self, memories: &[abi::Memory], buffers: Vec<Buffer>) -> Result<Binding> {
+    pub(super) unsafe fn bind_abi(&self, memories: &[abi::Memory], buffers: Vec<Buffer>) -> Result<Binding> {
         let plugin = &self.object.plugin;
         // SAFETY: by the caller's promise.
         let object = Owned::create(plugin, plugin.table().destroy_binding, |out| unsafe {
@@ -167,6 +144,18 @@ impl Operation {
 }
 
 impl Binding {
+    /// Draft: for a model, the seconds that each step takes alone, and what it is.
+    #[doc(hidden)]
+    pub fn time_steps(&self) -> Result<Vec<(f64, String)>> {
+        let call = self.object.plugin.draft()?.time_steps;
+        // SAFETY: the binding is alive.
+        let text = collect(&self.object.plugin, |sink, user| unsafe { call(self.object.raw, sink, user) })?;
+        let step = |line: &str| {
+            line.split_once('\t').and_then(|(seconds, step)| Some((seconds.parse().ok()?, step.to_owned())))
+        };
+        Ok(String::from_utf8_lossy(&text).lines().filter_map(step).collect())
+    }
+
     /// Records the work into a raw VkCommandBuffer. [`abi::Plugin::record`] says which barriers are the host's.
     ///
     /// # Safety

@@ -59,7 +59,10 @@ impl Context {
         self.operation(|out| unsafe { (draft.prepare_probe)(self.raw(), kind.as_ptr(), bytes, out) })
     }
 
-    fn operation(&self, create: impl FnOnce(*mut *mut abi::Operation) -> Status) -> Result<Operation> {
+    pub(super) fn operation(
+        &self,
+        create: impl FnOnce(*mut *mut abi::Operation) -> Status,
+    ) -> Result<Operation> {
         let object = Owned::create(self.plugin(), self.plugin().table().destroy_operation, create)?;
         Ok(Operation { object, context: self.clone() })
     }

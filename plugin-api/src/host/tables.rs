@@ -38,7 +38,7 @@ macro_rules! stand_ins {
     )*};
 }
 
-stand_ins! { (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) }
+stand_ins! { (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, F) }
 
 /// For a `destroy` call.
 extern "C" fn ignore<T>(_: *mut T) {}
@@ -137,5 +137,23 @@ unsafe impl Table for abi::Draft {
         prepare_probe: StandIn::STAND_IN,
         explain: StandIn::STAND_IN,
         choices: StandIn::STAND_IN,
+        load_model: StandIn::STAND_IN,
+        time_steps: StandIn::STAND_IN,
+    };
+}
+
+// SAFETY: as above.
+unsafe impl Table for abi::Models {
+    // What is loaded must be freed.
+    const LEAST: usize = offset_of!(Self, model_info);
+    const LACKING: Self = Self {
+        size: 0,
+        load: StandIn::STAND_IN,
+        destroy_model: ignore,
+        model_info: StandIn::STAND_IN,
+        port_info: StandIn::STAND_IN,
+        record_upload: StandIn::STAND_IN,
+        finish_upload: StandIn::STAND_IN,
+        prepare: StandIn::STAND_IN,
     };
 }

@@ -1,5 +1,7 @@
 //! Allocation and transfers, for hosts that leave those to the plugin.
 
+use std::sync::Arc;
+
 use vkreduce_api::abi::{self, MemoryKind, Versioned};
 use vkreduce_api::{Error, Result, Status};
 use vkreduce_vulkan as vulkan;
@@ -13,7 +15,7 @@ pub struct Buffer {
 }
 
 enum Storage {
-    Vulkan(vulkan::Buffer),
+    Vulkan(Arc<vulkan::Buffer>),
     Host(memmap2::MmapRaw),
 }
 
@@ -72,7 +74,7 @@ impl Context {
     /// Allocates memory on the device.
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
         let storage = match self {
-            Self::Vulkan(context) => Storage::Vulkan(context.allocate(bytes)?),
+            Self::Vulkan(context) => Storage::Vulkan(Arc::new(context.allocate(bytes)?)),
             Self::Cpu(_) => {
                 let length =
                     usize::try_from(bytes.max(4)).ok().and_then(|bytes| bytes.checked_next_multiple_of(4));

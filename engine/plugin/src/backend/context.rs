@@ -112,6 +112,11 @@ impl Context {
         }
     }
 
+    /// What the offset of a bound range must be a multiple of.
+    pub fn alignment(&self) -> u32 {
+        if let Self::Vulkan(context) = self { context.alignment } else { 1 }
+    }
+
     /// The pipeline cache. The CPU's is empty.
     pub fn save_cache(&self) -> Result<Vec<u8>> {
         if let Self::Vulkan(context) = self { context.save_cache() } else { Ok(Vec::new()) }

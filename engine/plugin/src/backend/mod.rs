@@ -1,9 +1,16 @@
 //! The objects of the ABI, each on Vulkan or on the CPU. The files beside this folder only carry them across it.
 
+mod binding;
 mod buffer;
 mod context;
+mod model;
 mod operation;
+mod prepared_model;
+mod weights;
 
+pub use binding::Binding;
 pub use buffer::Buffer;
 pub use context::{Context, Request, devices};
-pub use operation::{Binding, Operation};
+pub use model::Model;
+pub use operation::Operation;
+pub use prepared_model::port_in;

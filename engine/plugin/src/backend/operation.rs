@@ -1,29 +1,25 @@
-//! Operations and their bindings, on a device of either kind.
+//! Operations, on a device of either kind.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use vkreduce_api::abi::{self, MemoryKind, Versioned};
-use vkreduce_api::{Error, Result, Slot};
+use vkreduce_api::abi::{self, MemoryKind};
+use vkreduce_api::{Error, Result, Slot, Type};
 use vkreduce_kernels::probe::Probe;
 use vkreduce_kernels::reduce::{self, Plan, Problem, Tuning};
 use vkreduce_kernels::{Memories, Signature};
 use vkreduce_program::Access;
 use vkreduce_vulkan::{Bound, Memory, Prepared};
 
+use super::binding::Binding;
 use super::context::Context;
+use super::prepared_model::{self, PreparedModel};
 
-/// A prepared descriptor, or a probe.
+/// A prepared descriptor or model, or a probe.
 pub enum Operation {
     Vulkan(Box<Plan>, Arc<Prepared>),
     Probe(Box<Probe>, Arc<Prepared>),
     Cpu(Arc<reduce::cpu::Operation>),
-}
-
-/// An operation and its memory.
-pub enum Binding {
-    Vulkan(Bound),
-    Cpu(reduce::cpu::Binding),
+    Model(Arc<PreparedModel>),
 }
 
 fn plan(context: &vkreduce_vulkan::Context, problem: Problem, forced: &str) -> Result<Plan> {
@@ -73,36 +69,6 @@ impl Context {
         let prepared = Prepared::new(context, probe.program())?;
         Ok(Operation::Probe(Box::new(probe), prepared))
     }
-
-    /// Runs bindings in order.
-    ///
-    /// # Safety
-    /// Their memory is still there.
-    pub unsafe fn run(&self, bindings: &[&Binding]) -> Result<abi::Timing> {
-        let is_own = |binding: &&Binding| match (self, binding) {
-            (Self::Vulkan(context), Binding::Vulkan(bound)) => Arc::ptr_eq(context, &bound.prepared.context),
-            (Self::Cpu(context), Binding::Cpu(binding)) => Arc::ptr_eq(context, &binding.operation.context),
-            _ => false,
-        };
-        if !bindings.iter().all(is_own) {
-            return Err(Error::invalid("a binding belongs to another context"));
-        }
-        match self {
-            Self::Vulkan(context) => {
-                let own = bindings
-                    .iter()
-                    .filter_map(|binding| if let Binding::Vulkan(own) = binding { Some(own) } else { None });
-                // SAFETY: by the caller's promise, and they are this context's.
-                unsafe { context.run(&own.collect::<Vec<_>>()) }
-            }
-            Self::Cpu(context) => {
-                let (_turn, started) = (context.take_turn(), Instant::now());
-                // SAFETY: by the caller's promise, and nothing else has the turn.
-                bindings.iter().try_for_each(|binding| unsafe { binding.execute(None) })?;
-                Ok(abi::Timing { device_seconds: started.elapsed().as_secs_f64(), ..abi::Timing::blank() })
-            }
-        }
-    }
 }
 
 /// The memories of a signature as the Vulkan layer takes them.
@@ -120,18 +86,27 @@ fn for_vulkan(memories: &Memories) -> Result<Vec<Memory>> {
 }
 
 impl Operation {
-    /// What it needs in each slot.
-    pub fn signature(&self) -> Signature<'_> {
-        match self {
-            Self::Vulkan(plan, _) => plan.signature(),
-            Self::Probe(probe, _) => probe.signature(),
-            Self::Cpu(operation) => operation.signature(),
+    /// A slot's type, shape and least length.
+    pub fn slot(&self, slot: u32) -> Result<(Type, Vec<u64>, u64)> {
+        let (signature, kind) = match self {
+            Self::Vulkan(plan, _) => (plan.signature(), MemoryKind::Buffer),
+            Self::Probe(probe, _) => (probe.signature(), MemoryKind::Buffer),
+            Self::Cpu(operation) => (operation.signature(), MemoryKind::Host),
+            Self::Model(model) => return model.slot(slot),
+        };
+        let slot = Slot::from_repr(slot)
+            .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
+        let bytes = signature.bytes(slot, kind);
+        match signature.tensor(slot) {
+            Some(tensor) => Ok((tensor.dtype, tensor.shape.clone(), bytes)),
+            None if slot == Slot::Scratch => Ok((Type::Uint8, vec![bytes], bytes)),
+            None => Err(Error::invalid(format!("this operation has no {slot}"))),
         }
     }
 
-    /// What its tensors must be in, unless they are images.
-    pub fn memory_kind(&self) -> MemoryKind {
-        if matches!(self, Self::Cpu(_)) { MemoryKind::Host } else { MemoryKind::Buffer }
+    /// How many slots it can have.
+    pub fn most_slots(&self) -> usize {
+        if let Self::Model(model) = self { model.tensors.len() + 1 } else { Slot::ALL.len() }
     }
 
     /// What the offset of a bound range must be a multiple of.
@@ -139,6 +114,7 @@ impl Operation {
         match self {
             Self::Vulkan(_, prepared) | Self::Probe(_, prepared) => prepared.context.alignment,
             Self::Cpu(_) => 1,
+            Self::Model(model) => model.alignment,
         }
     }
 
@@ -148,6 +124,7 @@ impl Operation {
             Self::Vulkan(plan, _) => plan.explain(),
             Self::Probe(..) => "a probe of the device\n".into(),
             Self::Cpu(operation) => operation.plan.explain(),
+            Self::Model(model) => model.explain(),
         }
     }
 
@@ -155,7 +132,7 @@ impl Operation {
     pub fn choices(&self) -> String {
         match self {
             Self::Vulkan(plan, _) => plan.choices().to_string(),
-            Self::Probe(..) => "{}".into(),
+            Self::Probe(..) | Self::Model(_) => "{}".into(),
             Self::Cpu(operation) => operation.plan.choices().to_string(),
         }
     }
@@ -165,40 +142,38 @@ impl Operation {
     /// # Safety
     /// The memories belong to the operation's device and are as described.
     pub unsafe fn bind(&self, offered: &[abi::Memory]) -> Result<Binding> {
+        let on_vulkan = |signature: Signature, prepared| {
+            let memories = signature.check(MemoryKind::Buffer, self.alignment(), offered)?;
+            // SAFETY: by the caller's promise, and each is large enough.
+            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &for_vulkan(&memories)?) }?, None))
+        };
         match self {
-            Self::Vulkan(_, prepared) | Self::Probe(_, prepared) => {
-                let memories = self.signature().check(self.memory_kind(), self.alignment(), offered)?;
-                // SAFETY: by the caller's promise, and each is large enough.
-                unsafe { Bound::new(prepared, &for_vulkan(&memories)?) }.map(Binding::Vulkan)
-            }
+            Self::Vulkan(plan, prepared) => on_vulkan(plan.signature(), prepared),
+            Self::Probe(probe, prepared) => on_vulkan(probe.signature(), prepared),
             Self::Cpu(operation) => reduce::cpu::Binding::new(operation, offered).map(Binding::Cpu),
+            // SAFETY: by the caller's promise.
+            Self::Model(model) => unsafe { bind_model(model, offered) },
         }
     }
 }
 
-impl Binding {
-    /// Records the work of a Vulkan device.
-    ///
-    /// # Safety
-    /// The command buffer is recording on the operation's device, and `self` outlives its execution.
-    pub unsafe fn record(&self, commands: u64) -> Result<()> {
-        let Self::Vulkan(binding) = self else {
-            return Err(Error::invalid("the binding is for the CPU: use `execute`"));
-        };
-        // SAFETY: by the caller's promise.
-        unsafe { binding.record(commands) };
-        Ok(())
-    }
-
-    /// Does the work of the CPU.
-    ///
-    /// # Safety
-    /// The memory is still there, and nothing else uses what is written. `host` keeps to the ABI.
-    pub unsafe fn execute(&self, host: Option<&abi::Parallel>) -> Result<()> {
-        let Self::Cpu(binding) = self else {
-            return Err(Error::invalid("the binding is for a Vulkan device: use `record`"));
-        };
-        // SAFETY: by the caller's promise.
-        unsafe { binding.execute(host) }
+/// # Safety
+/// As for [`Operation::bind`].
+unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory]) -> Result<Binding> {
+    let memories = model.check(offered)?.into_iter();
+    match &model.plan {
+        prepared_model::Plan::Vulkan { prepared, .. } => {
+            let buffers: Vec<_> =
+                memories.map(|memory| Memory::buffer(memory.handle, memory.offset)).collect();
+            // SAFETY: by the caller's promise, and each is large enough.
+            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &buffers) }?, Some(model.clone())))
+        }
+        prepared_model::Plan::Cpu(plan) => {
+            let addresses: Vec<_> = memories.map(|memory| (memory.handle + memory.offset) as usize).collect();
+            Ok(Binding::CpuModel(
+                vkreduce_graph::cpu::Binding::new(plan, &addresses, model.inputs)?,
+                model.clone(),
+            ))
+        }
     }
 }

@@ -1,0 +1,119 @@
+//! Work with its memory, and the ways to run it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use vkreduce_api::abi::{self, Versioned};
+use vkreduce_api::{Error, Result};
+use vkreduce_kernels::reduce;
+use vkreduce_vulkan::Bound;
+
+use super::context::Context;
+use super::prepared_model::{Plan, PreparedModel};
+
+/// How often a step is run on Vulkan for its time, so that the cost of the submission is lost.
+const REPEATS: usize = 20;
+
+/// An operation and its memory. A model's keeps its weights alive.
+pub enum Binding {
+    Vulkan(Bound, Option<Arc<PreparedModel>>),
+    Cpu(reduce::cpu::Binding),
+    CpuModel(vkreduce_graph::cpu::Binding, Arc<PreparedModel>),
+}
+
+impl Context {
+    /// Runs bindings in order.
+    ///
+    /// # Safety
+    /// Their memory is still there.
+    pub unsafe fn run(&self, bindings: &[&Binding]) -> Result<abi::Timing> {
+        let is_own = |binding: &&Binding| match (self, binding) {
+            (Self::Vulkan(context), Binding::Vulkan(bound, _)) => {
+                Arc::ptr_eq(context, &bound.prepared.context)
+            }
+            (Self::Cpu(context), Binding::Cpu(binding)) => Arc::ptr_eq(context, &binding.operation.context),
+            (Self::Cpu(context), Binding::CpuModel(binding, _)) => {
+                Arc::ptr_eq(context, &binding.plan.context)
+            }
+            _ => false,
+        };
+        if !bindings.iter().all(is_own) {
+            return Err(Error::invalid("a binding belongs to another context"));
+        }
+        match self {
+            Self::Vulkan(context) => {
+                let own = bindings.iter().filter_map(|binding| {
+                    if let Binding::Vulkan(own, _) = binding { Some(own) } else { None }
+                });
+                // SAFETY: by the caller's promise, and they are this context's.
+                unsafe { context.run(&own.collect::<Vec<_>>()) }
+            }
+            Self::Cpu(context) => {
+                let (_turn, started) = (context.take_turn(), Instant::now());
+                // SAFETY: by the caller's promise, and nothing else has the turn.
+                bindings.iter().try_for_each(|binding| unsafe { binding.execute(None) })?;
+                Ok(abi::Timing { device_seconds: started.elapsed().as_secs_f64(), ..abi::Timing::blank() })
+            }
+        }
+    }
+}
+
+impl Binding {
+    /// Records the work of a Vulkan device.
+    ///
+    /// # Safety
+    /// The command buffer is recording on the operation's device, and `self` outlives its execution.
+    pub unsafe fn record(&self, commands: u64) -> Result<()> {
+        let Self::Vulkan(binding, _) = self else {
+            return Err(Error::invalid("the binding is for the CPU: use `execute`"));
+        };
+        // SAFETY: by the caller's promise.
+        unsafe { binding.record(commands) };
+        Ok(())
+    }
+
+    /// Does the work of the CPU.
+    ///
+    /// # Safety
+    /// The memory is still there, and nothing else uses what is written. `host` keeps to the ABI.
+    pub unsafe fn execute(&self, host: Option<&abi::Parallel>) -> Result<()> {
+        match self {
+            Self::Vulkan(..) => Err(Error::invalid("the binding is for a Vulkan device: use `record`")),
+            // SAFETY: by the caller's promise.
+            Self::Cpu(binding) => unsafe { binding.execute(host) },
+            // SAFETY: by the caller's promise, and `bind` has checked the lengths.
+            Self::CpuModel(binding, _) => unsafe { binding.execute(binding.all_steps(), host) },
+        }
+    }
+
+    /// Runs the steps of a model one by one, and gives the seconds and the caption of each.
+    ///
+    /// # Safety
+    /// The memory is still there.
+    pub unsafe fn time_steps(&self) -> Result<Vec<(f64, &str)>> {
+        let (Self::Vulkan(_, Some(model)) | Self::CpuModel(_, model)) = self else {
+            return Err(Error::invalid("only a model's binding has steps"));
+        };
+        let seconds = |step: usize| match (self, &model.plan) {
+            (Self::Vulkan(bound, _), Plan::Vulkan { steps, .. }) => {
+                // SAFETY: by the caller's promise.
+                let (timing, _) = unsafe {
+                    bound.prepared.context.run_parts(&vec![(bound, steps[step].clone()); REPEATS])
+                }?;
+                Ok(timing.device_seconds / REPEATS as f64)
+            }
+            (Self::CpuModel(binding, _), _) => {
+                let (_turn, started) = (binding.plan.context.take_turn(), Instant::now());
+                // SAFETY: by the caller's promise, and nothing else has the turn.
+                unsafe { binding.execute(step..step + 1, None) }.map(|()| started.elapsed().as_secs_f64())
+            }
+            _ => unreachable!("a binding and its model are for one device"),
+        };
+        model
+            .captions
+            .iter()
+            .enumerate()
+            .map(|(step, caption)| Ok((seconds(step)?, caption.as_str())))
+            .collect()
+    }
+}

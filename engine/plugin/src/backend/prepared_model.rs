@@ -1,0 +1,175 @@
+//! A model that is planned for one set of inputs, and the check of the memory that a host offers it.
+
+use std::fmt::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use vkreduce_api::abi::{self, MemoryKind, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT, Versioned};
+use vkreduce_api::{Result, Slot, Type};
+use vkreduce_graph::cpu;
+use vkreduce_kernels::{check_buffer, origin};
+use vkreduce_tensor::invalid;
+use vkreduce_vulkan::Prepared;
+
+use super::weights::DeviceWeights;
+
+/// What a slot holds.
+#[derive(Clone)]
+pub struct Form {
+    /// How messages refer to it.
+    pub label: String,
+    pub dtype: Type,
+    pub shape: Vec<u64>,
+    pub needs_memory: bool,
+}
+
+pub enum Plan {
+    Vulkan {
+        prepared: Arc<Prepared>,
+        /// The dispatches of each step.
+        steps: Vec<Range<usize>>,
+    },
+    Cpu(Arc<cpu::Plan>),
+}
+
+pub struct PreparedModel {
+    pub plan: Plan,
+    /// One for each step.
+    pub captions: Vec<String>,
+    /// The inputs, and then the outputs.
+    pub tensors: Vec<Form>,
+    /// How many of those are inputs.
+    pub inputs: usize,
+    pub scratch_bytes: u64,
+    pub alignment: u32,
+    pub weights: Arc<DeviceWeights>,
+}
+
+/// Which of so many inputs and outputs a slot stands for, with the outputs counted after the inputs.
+pub fn port_in(slot: u32, inputs: usize, outputs: usize) -> Result<usize> {
+    match slot {
+        VKR_SLOT_FIRST_OUTPUT.. if ((slot - VKR_SLOT_FIRST_OUTPUT) as usize) < outputs => {
+            Ok(inputs + (slot - VKR_SLOT_FIRST_OUTPUT) as usize)
+        }
+        VKR_SLOT_FIRST_INPUT.. if ((slot - VKR_SLOT_FIRST_INPUT) as usize) < inputs => {
+            Ok((slot - VKR_SLOT_FIRST_INPUT) as usize)
+        }
+        _ => invalid!(
+            "the model has no slot {slot}: it has {inputs} from VKR_SLOT_FIRST_INPUT on, and {outputs} from VKR_SLOT_FIRST_OUTPUT on"
+        ),
+    }
+}
+
+/// The numbers that both plans give their memories. The tensors follow.
+const WEIGHTS: usize = 0;
+const SCRATCH: usize = 1;
+const FIRST_TENSOR: usize = 2;
+
+impl PreparedModel {
+    fn memory_kind(&self) -> MemoryKind {
+        if let Plan::Cpu(_) = self.plan { MemoryKind::Host } else { MemoryKind::Buffer }
+    }
+
+    fn number_of(&self, slot: u32) -> Result<usize> {
+        if slot == Slot::Scratch as u32 {
+            return Ok(SCRATCH);
+        }
+        Ok(FIRST_TENSOR + port_in(slot, self.inputs, self.tensors.len() - self.inputs)?)
+    }
+
+    fn label(&self, number: usize) -> &str {
+        match number {
+            WEIGHTS => "the weights",
+            SCRATCH => "the scratch",
+            _ => &self.tensors[number - FIRST_TENSOR].label,
+        }
+    }
+
+    /// The least length of a memory.
+    fn bytes(&self, number: usize) -> u64 {
+        let exact = match number {
+            WEIGHTS => self.weights.bytes,
+            SCRATCH => self.scratch_bytes,
+            _ => match &self.tensors[number - FIRST_TENSOR] {
+                Form { dtype, shape, needs_memory: true, .. } => {
+                    shape.iter().product::<u64>() * dtype.size() as u64
+                }
+                _ => 0,
+            },
+        };
+        if self.memory_kind() == MemoryKind::Host { exact } else { exact.next_multiple_of(4) }
+    }
+
+    /// A slot's type, shape and least length.
+    pub fn slot(&self, slot: u32) -> Result<(Type, Vec<u64>, u64)> {
+        let number = self.number_of(slot)?;
+        let tensor = number.checked_sub(FIRST_TENSOR).map(|tensor| &self.tensors[tensor]);
+        let (dtype, shape) =
+            tensor.map_or((Type::Uint8, vec![self.scratch_bytes]), |form| (form.dtype, form.shape.clone()));
+        Ok((dtype, shape, self.bytes(number)))
+    }
+
+    /// Refuses memory that is written where any other is.
+    fn check_apart(&self, memories: &[abi::Memory]) -> Result<()> {
+        let place = |number: usize| {
+            let memory = &memories[number];
+            ((memory.handle - origin(memory), origin(memory) + memory.offset), number)
+        };
+        let mut places: Vec<_> =
+            (0..memories.len()).filter(|&number| self.bytes(number) > 0).map(place).collect();
+        places.sort_unstable();
+        // Of those so far, the one that ends last: of all, and of those that are written.
+        let (mut last, mut last_written) = (None, None);
+        for ((object, start), number) in places {
+            let is_written = number == SCRATCH || number >= FIRST_TENSOR + self.inputs;
+            if let Some((_, other)) =
+                if is_written { last } else { last_written }.filter(|&(end, _)| end > (object, start))
+            {
+                invalid!("the memory of {} overlaps that of {}", self.label(number), self.label(other));
+            }
+            let own = Some(((object, start + self.bytes(number)), number));
+            (last, last_written) = (last.max(own), last_written.max(own.filter(|_| is_written)));
+        }
+        Ok(())
+    }
+
+    /// Every memory of the plan, by its number.
+    pub fn check(&self, offered: &[abi::Memory]) -> Result<Vec<abi::Memory>> {
+        let mut memories = vec![None; FIRST_TENSOR + self.tensors.len()];
+        memories[WEIGHTS] = Some(self.weights.memory()?);
+        for memory in offered {
+            let number = self.number_of(memory.slot)?;
+            if memories[number].replace(*memory).is_some() {
+                invalid!("memory is bound to {} twice", self.label(number));
+            }
+        }
+        let checked = |(number, memory): (usize, Option<abi::Memory>)| match (self.bytes(number), memory) {
+            (0, _) => Ok(abi::Memory::blank()),
+            (bytes, Some(memory)) if memory.handle != 0 => {
+                check_buffer(self.label(number), self.memory_kind(), bytes, self.alignment, &memory)
+                    .map(|()| memory)
+            }
+            (bytes, _) => {
+                invalid!("{} needs memory ({bytes} bytes), and none is bound to it", self.label(number))
+            }
+        };
+        let memories = memories.into_iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
+        self.check_apart(&memories).map(|()| memories)
+    }
+
+    /// The steps and the memory, for people.
+    pub fn explain(&self) -> String {
+        let mut text = String::new();
+        for Form { label, dtype, shape, .. } in &self.tensors {
+            _ = writeln!(text, "{label}: {dtype} {shape:?}");
+        }
+        for (number, caption) in (1..).zip(&self.captions) {
+            _ = writeln!(text, "step {number}: {caption}");
+        }
+        _ = writeln!(text, "weights: {} bytes\nscratch: {} bytes", self.weights.bytes, self.scratch_bytes);
+        if let Plan::Vulkan { steps, .. } = &self.plan {
+            _ = writeln!(text, "dispatches: {}", steps.last().map_or(0, |last| last.end));
+        }
+        text
+    }
+}
