@@ -1,14 +1,14 @@
 //! The command line.
 
 use std::num::{NonZeroUsize, ParseIntError};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use vkreduce_api::Type;
 
 use crate::operators::Named;
 
-/// Tensor reductions, softmax and normalisations on Vulkan.
+/// ONNX models, tensor reductions, softmax and normalisations on Vulkan.
 ///
 /// A FILE is .npy, an ONNX TensorProto .pb, FILE.npz:TENSOR or FILE.safetensors:TENSOR. `-` is standard input or
 /// output, as .npy.
@@ -46,15 +46,15 @@ pub struct Common {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run an ONNX model of reductions, softmax and normalisations
+    /// Run an ONNX model
     Run(Run),
     /// Apply one operator to a tensor file
     Reduce(Box<Reduce>),
-    /// Show how an operator would run on a shape
+    /// Show how a model, or an operator on a shape, would run
     Explain(Explain),
     /// List the devices
     Devices,
-    /// Measure workloads against the memory limit
+    /// Measure the steps of a model, or workloads against the memory limit
     Bench(Bench),
     /// Sum the rows of a generated matrix, and show the result, the device and the rate
     Example,
@@ -85,7 +85,7 @@ pub struct Run {
 #[derive(Clone)]
 pub struct List(pub Vec<i64>);
 
-fn list(text: &str) -> Result<List, ParseIntError> {
+pub fn list(text: &str) -> Result<List, ParseIntError> {
     text.split_terminator(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map(List)
 }
 
@@ -116,9 +116,6 @@ pub fn dtype(text: &str) -> Result<Type, String> {
 /// The options that `reduce` and `explain` share.
 #[derive(Args)]
 pub struct Options {
-    /// sum, mean, argmax, softmax, layernorm, ... or an ONNX name, in any letter case
-    #[arg(value_name = "OP")]
-    pub operator: Named,
     /// The axes to reduce, as in 0,-1 [default: all]
     #[arg(long, value_parser = list, allow_hyphen_values = true)]
     pub axes: Option<List>,
@@ -147,6 +144,9 @@ pub struct Options {
 
 #[derive(Args)]
 pub struct Reduce {
+    /// sum, mean, argmax, softmax, layernorm, ... or an ONNX name, in any letter case
+    #[arg(value_name = "OP")]
+    pub operator: Named,
     #[command(flatten)]
     pub options: Options,
     pub file: PathBuf,
@@ -176,13 +176,38 @@ pub struct Reduce {
     pub memory: Option<u64>,
 }
 
+/// What `explain` is asked about.
+#[derive(Clone)]
+pub enum Subject {
+    Operator(Named),
+    Model(PathBuf),
+}
+
+fn subject(text: &str) -> Result<Subject, String> {
+    if is_a_model(text.as_ref()) {
+        Ok(Subject::Model(text.into()))
+    } else {
+        text.parse().map(Subject::Operator)
+    }
+}
+
+pub fn is_a_model(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
+
 #[derive(Args)]
 pub struct Explain {
+    /// An operator, as for `reduce`, or a model
+    #[arg(value_name = "OP|MODEL.onnx", value_parser = subject)]
+    pub subject: Subject,
     #[command(flatten)]
     pub options: Options,
-    /// The input's shape, as in 64,256,56,56
+    /// The input's shape, as in 64,256,56,56. For a model: the extents that its inputs leave open [default: 1]
     #[arg(long, value_parser = list, allow_hyphen_values = true)]
-    pub shape: List,
+    pub shape: Option<List>,
+    /// For a model: the shape or the file of one input, as in pixels=1,3,224,224
+    #[arg(long, value_name = "NAME=SHAPE|FILE")]
+    pub input: Vec<PathBuf>,
     /// The input's type
     #[arg(long, value_parser = dtype, default_value = "float32", value_name = "TYPE")]
     pub dtype: Type,
@@ -197,8 +222,14 @@ pub struct Explain {
 #[derive(Args)]
 pub struct Bench {
     /// [default: the 36 standard workloads]
-    #[arg(value_name = "WORKLOADS.json")]
+    #[arg(value_name = "WORKLOADS.json|MODEL.onnx")]
     pub workloads: Option<PathBuf>,
+    /// For a model: the extents that its inputs leave open, as in 8,128 [default: 1]
+    #[arg(long, value_parser = list)]
+    pub shape: Option<List>,
+    /// For a model: the shape or the file of one input, as in pixels=1,3,224,224
+    #[arg(long, value_name = "NAME=SHAPE|FILE")]
+    pub input: Vec<PathBuf>,
     /// Print the figures as JSON
     #[arg(long)]
     pub json: bool,

@@ -6,6 +6,7 @@ mod allocator;
 mod arguments;
 mod bench;
 mod job;
+mod model;
 mod operators;
 mod print;
 mod reduce;
@@ -17,7 +18,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Subject};
 use clap::Parser;
 use session::Session;
 use vkreduce_api::{DeviceKind, Plugin, abi};
@@ -52,7 +53,10 @@ fn execute(Arguments { common, command }: &Arguments) -> Result<()> {
     match command {
         Command::Run(arguments) => run::run(&session, arguments, out),
         Command::Reduce(arguments) => reduce::reduce(&session, arguments, out),
-        Command::Explain(arguments) => reduce::explain(&session, arguments, out),
+        Command::Explain(arguments) => match &arguments.subject {
+            Subject::Operator(operator) => reduce::explain(&session, *operator, arguments, out),
+            Subject::Model(path) => model::explain(&session, path, arguments, out),
+        },
         Command::Example => reduce::example(&session, out),
         Command::Devices => devices(&plugin, out),
         Command::Bench(arguments) => bench::bench(&session, arguments, out),

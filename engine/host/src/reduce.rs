@@ -9,13 +9,13 @@ use vkreduce_tensor::{Array, Number, files};
 
 use crate::arguments::{Explain, Options, Reduce};
 use crate::job::Job;
+use crate::operators::Named;
 use crate::print;
 use crate::session::Session;
 use crate::stream::{self, Input, Task};
 
-fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
-    let mut descriptor =
-        options.operator.descriptor(dtype, shape, options.axes.as_ref().map(|axes| &axes.0[..]));
+fn descriptor(operator: Named, options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
+    let mut descriptor = operator.descriptor(dtype, shape, options.axes.as_ref().map(|axes| &axes.0[..]));
     // A normalisation keeps its axes in any case.
     descriptor.keep_dims |= options.keepdims && !descriptor.operator.normalizes();
     descriptor.select_last_index = options.select_last_index;
@@ -29,7 +29,7 @@ fn descriptor(options: &Options, dtype: Type, shape: &[i64]) -> Descriptor {
 
 pub fn reduce(session: &Session, arguments: &Reduce, out: &mut impl Write) -> Result<()> {
     let file = files::open(&arguments.file)?;
-    let mut descriptor = descriptor(&arguments.options, file.dtype(), file.shape());
+    let mut descriptor = descriptor(arguments.operator, &arguments.options, file.dtype(), file.shape());
     descriptor.update = arguments.update.is_some();
     let mut inputs = vec![Input { slot: Slot::Input, file }];
     let Reduce { weights, mask, residual, gamma, bias, update, .. } = arguments;
@@ -70,8 +70,15 @@ fn second_output(first: &Path) -> PathBuf {
     file.with_extension(format!("inv_std_dev.{}", file.extension().unwrap_or("npy".as_ref()).display()))
 }
 
-pub fn explain(session: &Session, arguments: &Explain, out: &mut impl Write) -> Result<()> {
-    let mut descriptor = descriptor(&arguments.options, arguments.dtype, &arguments.shape.0);
+pub fn explain(session: &Session, operator: Named, arguments: &Explain, out: &mut impl Write) -> Result<()> {
+    let (Some(shape), []) = (&arguments.shape, &arguments.input[..]) else {
+        clap::Error::raw(
+            clap::error::ErrorKind::MissingRequiredArgument,
+            "an operator needs --shape, and takes no --input\n",
+        )
+        .exit();
+    };
+    let mut descriptor = descriptor(operator, &arguments.options, arguments.dtype, &shape.0);
     arguments.layout.apply(&mut descriptor);
     session.plugin.supports(&descriptor)?;
     let context = session.context()?;

@@ -4,6 +4,7 @@ mod check;
 mod compile;
 mod limit;
 mod measure;
+mod model;
 mod pool;
 mod random;
 mod workload;
@@ -47,6 +48,17 @@ struct Report<'a> {
 }
 
 pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Result<()> {
+    if let Some(path) = arguments.workloads.as_deref().filter(|path| crate::arguments::is_a_model(path)) {
+        ensure!(
+            arguments.only.is_empty() && !arguments.compile,
+            "--only and --compile are for workloads, and not for a model"
+        );
+        return model::bench(session, path, arguments, out);
+    }
+    ensure!(
+        arguments.input.is_empty() && arguments.shape.is_none(),
+        "--input and --shape are for a MODEL.onnx"
+    );
     let mut workloads = match arguments.random {
         Some(count) => random::workloads(count, arguments.seed),
         None => workload::read(arguments.workloads.as_deref())?,

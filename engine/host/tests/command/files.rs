@@ -139,7 +139,10 @@ fn a_model_in_hugging_faces_cache_finds_its_data() {
     };
     let opset_import = vec![proto::OperatorSet { domain: String::new(), version: 21 }];
     folder.succeeds("mkdir blobs snapshot && ln -s ../blobs/1 snapshot/model.onnx && ln -s ../blobs/2 snapshot/model.data");
-    folder.write("blobs/1", proto::Model { graph: Some(graph), opset_import }.encode_to_vec());
+    folder.write(
+        "blobs/1",
+        proto::Model { functions: Vec::new(), graph: Some(graph), opset_import }.encode_to_vec(),
+    );
     folder.write("blobs/2", [&[0; 4], &VALUES.map(f32::to_le_bytes).concat()[..]].concat());
     assert!(folder.prints("run snapshot/model.onnx --device cpu").contains("[[21.0]]"));
     folder.succeeds("mv blobs/2 elsewhere && ln -sf ../elsewhere snapshot/model.data");

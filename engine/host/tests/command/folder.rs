@@ -60,7 +60,10 @@ impl Folder {
             ..Default::default()
         };
         let opset_import = vec![proto::OperatorSet { domain: String::new(), version: 21 }];
-        self.write("model.onnx", proto::Model { graph: Some(graph), opset_import }.encode_to_vec());
+        self.write(
+            "model.onnx",
+            proto::Model { functions: Vec::new(), graph: Some(graph), opset_import }.encode_to_vec(),
+        );
         self.save("axes.npy", &array(Type::Int64, &[1], &[1.0]));
     }
 

@@ -1,0 +1,133 @@
+//! `vkreduce bench MODEL.onnx`: the time of a whole run, and of each step.
+
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::arguments::Bench;
+use crate::model;
+use crate::session::Session;
+
+/// A GPU that has been idle, as it is while a model loads, takes this long to reach its full clock.
+const WARM_UP: Duration = Duration::from_millis(300);
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    us: f64,
+    /// The time under each `--force`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    forced_us: Vec<f64>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    device: String,
+    load_ms: f64,
+    prepare_ms: f64,
+    dispatches: u32,
+    /// With the tensors on the device, by its own clock.
+    run_us: f64,
+    /// By the host's clock: the copies of the inputs to the device, and of the outputs back.
+    upload_us: f64,
+    download_us: f64,
+    rows: Vec<Row>,
+}
+
+/// The median of up to 31 tries, or of as many as fit a second.
+fn median_us(mut attempt: impl FnMut() -> Result<Duration>) -> Result<f64> {
+    attempt()?;
+    let (started, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 3 || times.len() < 31 && started.elapsed() < Duration::from_secs(1) {
+        times.push(attempt()?);
+    }
+    times.sort();
+    Ok(times[times.len() / 2].as_secs_f64() * 1e6)
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+    let started = Instant::now();
+    work().map(|result| (result, started.elapsed()))
+}
+
+fn measure(session: &Session, path: &Path, arguments: &Bench, forced: &str) -> Result<Report> {
+    let context = session.context()?;
+    let (model, loading) = timed(|| model::load(session, path, forced))?;
+    let inputs = model::sample_inputs(
+        &model,
+        &arguments.input,
+        arguments.shape.as_ref().map_or(&[], |shape| &shape.0),
+    )?;
+    let (prepared, preparing) = timed(|| Ok(model.prepare(&inputs.lent())?))?;
+    let buffers =
+        inputs.0.iter().map(|(_, array)| context.upload(array.bytes())).collect::<Result<Vec<_>, _>>()?;
+    let outputs = prepared
+        .outputs()
+        .iter()
+        .map(|output| context.allocate(output.bytes()))
+        .collect::<Result<Vec<_>, _>>()?;
+    let binding = prepared.bind(&Vec::from_iter(&buffers), &Vec::from_iter(&outputs))?;
+    let warming = Instant::now();
+    while warming.elapsed() < WARM_UP {
+        context.run(&[&binding])?;
+    }
+    let (dispatches, run_us) =
+        (context.run(&[&binding])?.dispatches, median_us(|| Ok(context.run(&[&binding])?.device))?);
+    let passes = [binding.time_steps()?, binding.time_steps()?, binding.time_steps()?];
+    let row = |(step, (_, name)): (usize, &(f64, String))| {
+        let mut seconds = passes.each_ref().map(|pass| pass[step].0);
+        seconds.sort_by(f64::total_cmp);
+        Row { name: name.clone(), us: seconds[1] * 1e6, forced_us: Vec::new() }
+    };
+    let mut results = outputs.iter().map(|output| output.download()).collect::<Result<Vec<_>, _>>()?;
+    let upload = || {
+        buffers.iter().zip(&inputs.0).try_for_each(|(buffer, (_, array))| buffer.write(0, array.bytes()))?;
+        // An upload may wait for the next submission.
+        Ok(context.run(&[])?)
+    };
+    let mut download =
+        || Ok(outputs.iter().zip(&mut results).try_for_each(|(buffer, data)| buffer.read(0, data))?);
+    Ok(Report {
+        device: context.device()?.name,
+        load_ms: loading.as_secs_f64() * 1e3,
+        prepare_ms: preparing.as_secs_f64() * 1e3,
+        dispatches,
+        run_us,
+        upload_us: median_us(|| Ok(timed(upload)?.1))?,
+        download_us: median_us(|| Ok(timed(&mut download)?.1))?,
+        rows: passes[0].iter().enumerate().map(row).collect(),
+    })
+}
+
+pub fn bench(session: &Session, path: &Path, arguments: &Bench, out: &mut impl Write) -> Result<()> {
+    let mut report = measure(session, path, arguments, "")?;
+    for forced in &arguments.force {
+        let other = measure(session, path, arguments, forced)?;
+        anyhow::ensure!(
+            other.rows.len() == report.rows.len(),
+            "`{forced}` gives other steps, which cannot be compared"
+        );
+        report.rows.iter_mut().zip(other.rows).for_each(|(row, other)| row.forced_us.push(other.us));
+    }
+    if arguments.json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
+    }
+    let Report { device, load_ms, prepare_ms, dispatches, run_us, upload_us, download_us, rows } = report;
+    writeln!(out, "device: {device}\n{:>10}  step, run alone", "us")?;
+    for Row { name, us, forced_us } in rows {
+        writeln!(
+            out,
+            "{us:>10.1}{}  {name}",
+            forced_us.iter().map(|us| format!("{us:>8.1}")).collect::<String>()
+        )?;
+    }
+    writeln!(
+        out,
+        "load {load_ms:.0} ms, prepare {prepare_ms:.0} ms, upload {upload_us:.0} us, download {download_us:.0} us"
+    )?;
+    let dispatches = if dispatches == 0 { String::new() } else { format!(", in {dispatches} dispatches") };
+    Ok(writeln!(out, "a whole run: {run_us:.1} us{dispatches}")?)
+}
