@@ -106,3 +106,16 @@ impl Tensor {
         }
     }
 }
+
+pub const NAME: &CStr = c"VkReduceExecutionProvider";
+
+pub unsafe extern "system" fn name(_: Opaque) -> *const c_char {
+    NAME.as_ptr()
+}
+
+/// Destroys one of our structs, which comes back as a pointer to its table.
+pub unsafe extern "system" fn release<Ours, Table>(_: Opaque, object: *mut Table) {
+    if !object.is_null() {
+        drop(unsafe { Box::from_raw(object.cast::<Ours>()) })
+    }
+}

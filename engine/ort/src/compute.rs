@@ -4,50 +4,59 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned};
-use vkreduce_api::{Context, Descriptor, Error, HostMemory, Operation, Result, Slot, Type, View};
-use vkreduce_onnx::{Lowered, Step};
-use vkreduce_tensor::Array;
-use vkreduce_tensor::error::Within;
+use vkreduce_api::{
+    Buffer, Context, Error, HostMemory, Model, ModelInput, Port, PreparedModel, Result, TensorInfo,
+};
 
-use crate::api::{Tensor, api, check, get, guard};
+use crate::api::{Tensor, api, check, get, guard, slice};
 use crate::device::{Device, lock};
 use crate::ffi::*;
 use crate::transfer::contents;
 
-pub struct Claim {
-    pub step: Step,
-    /// Its axes, if they are a constant input.
-    pub axes: Option<Array>,
+/// Where a session works, and where ONNX Runtime keeps its tensors.
+#[derive(Clone)]
+pub struct Placement {
+    pub device: Arc<Device>,
+    pub tensors_are_on_host: bool,
 }
 
 #[repr(C)]
 pub struct Compiled {
     table: OrtNodeComputeInfo,
-    device: Arc<Device>,
+    placement: Placement,
+    /// Its inputs and outputs are the fused node's, in the same order.
+    model: Model,
     /// The session's own, so that one which was inherited through `fork` gives an error.
     context: Context,
-    claim: Arc<Claim>,
-    /// The names of the fused node's values, in its order.
-    inputs: Vec<String>,
-    outputs: Vec<String>,
 }
-
-/// Each slot's tensor. An output that the graph does not use has none.
-type Tensors = Vec<(Slot, Option<Tensor>)>;
 
 /// Lends the session's threads to the CPU back end. The plugin notices if its tasks did not run.
 unsafe extern "C" fn parallel_for(kernel: *mut c_void, count: usize, task: abi::TaskFn, data: *mut c_void) {
     _ = unsafe { check((api().KernelContext_ParallelFor)(kernel.cast(), task, count, 0, data)) };
 }
 
+/// Device memory that one run has borrowed. It goes back when the run is over.
+struct Borrowed<'a> {
+    device: &'a Device,
+    addresses: Vec<u64>,
+}
+
+impl Borrowed<'_> {
+    fn take(&mut self, bytes: u64) -> Result<Buffer> {
+        let address = self.device.allocate(bytes)?;
+        self.addresses.push(address);
+        Ok(self.device.find(address as *mut u8, 0)?.0)
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        self.addresses.iter().for_each(|&address| self.device.free(address));
+    }
+}
+
 impl Compiled {
-    pub fn new(
-        device: Arc<Device>,
-        context: Context,
-        claim: Arc<Claim>,
-        inputs: Vec<String>,
-        outputs: Vec<String>,
-    ) -> Self {
+    pub fn new(placement: Placement, model: Model, context: Context) -> Self {
         unsafe extern "system" fn create_state(_: Opaque, _: Opaque, state: *mut Opaque) -> Status {
             unsafe { *state = std::ptr::null() };
             Status::default()
@@ -58,8 +67,7 @@ impl Compiled {
             _: Opaque,
             kernel: *mut OrtKernelContext,
         ) -> Status {
-            let this = unsafe { &*this.cast::<Compiled>() };
-            guard(|| unsafe { this.run(kernel) }.within(&this.claim.step.label))
+            guard(|| unsafe { (*this.cast::<Compiled>()).run(kernel) })
         }
         let table = OrtNodeComputeInfo {
             version: VERSION,
@@ -67,119 +75,137 @@ impl Compiled {
             Compute: compute,
             ReleaseState: release_state,
         };
-        Self { table, device, context, claim, inputs, outputs }
+        Self { table, placement, model, context }
     }
 
-    unsafe fn input(&self, kernel: *mut OrtKernelContext, name: &str) -> Result<Tensor> {
-        let index = self
-            .inputs
-            .iter()
-            .position(|input| input == name)
-            .ok_or_else(|| Error::invalid(format!("`{name}` is not among its inputs")))?;
-        unsafe { Tensor::new(get!(api(), KernelContext_GetInput(kernel, index))?) }
-    }
-
-    unsafe fn axes(&self, kernel: *mut OrtKernelContext, name: &str) -> Result<Vec<i64>> {
-        if let Some(constant) = &self.claim.axes {
-            return constant.axes();
+    /// A copy of a tensor's elements.
+    unsafe fn contents(&self, tensor: &Tensor) -> Result<Vec<u8>> {
+        match self.placement.tensors_are_on_host {
+            true => Ok(unsafe { slice(tensor.address, tensor.bytes) }.to_vec()),
+            false => contents(&self.placement.device, tensor),
         }
-        let tensor = unsafe { self.input(kernel, name) }?;
-        Array::new(Type::Int64, tensor.shape.clone(), unsafe { contents(&self.device, &tensor) }?)?.axes()
+    }
+
+    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<PreparedModel> {
+        let ports = || self.model.inputs().iter().zip(inputs);
+        let values = |(port, tensor): (&Port, _)| {
+            port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()
+        };
+        let (values, mut described) = (ports().map(values).collect::<Result<Vec<_>>>()?, Vec::new());
+        for ((port, tensor), values) in ports().zip(&values) {
+            let dtype = tensor.dtype.ok_or_else(|| {
+                Error::invalid(format!("the input `{}` has a type that is not supported", port.name))
+            })?;
+            let mut input = ModelInput::new(&port.name, dtype, &tensor.shape);
+            input.data = values.as_deref();
+            described.push(input);
+        }
+        self.model.prepare(&described)
     }
 
     unsafe fn run(&self, kernel: *mut OrtKernelContext) -> Result<()> {
-        let step = &self.claim.step;
-        let axes = step.axes_input().map(|name| unsafe { self.axes(kernel, name) }).transpose()?;
-        let view = |name: &str| {
-            unsafe { self.input(kernel, name) }
-                .ok()
-                .and_then(|tensor| Some(View::dense(tensor.dtype?, &tensor.shape)))
-        };
-        step.lower(view, axes)?.into_iter().try_for_each(|lowered| unsafe { self.operate(kernel, lowered) })
-    }
-
-    unsafe fn operate(&self, kernel: *mut OrtKernelContext, lowered: Lowered) -> Result<()> {
-        let context = &self.context;
-        let (operation, mut tensors) = (context.prepare(&lowered.descriptor)?, Tensors::new());
-        for (slot, name) in lowered.names {
-            let output = |index| unsafe {
-                let shape = operation.shape(slot)?;
+        let input = |index| unsafe { Tensor::new(get!(api(), KernelContext_GetInput(kernel, index))?) };
+        let inputs = (0..self.model.inputs().len()).map(input).collect::<Result<Vec<_>>>()?;
+        let output = |(index, TensorInfo { dtype, shape, .. }): (usize, &TensorInfo)| {
+            let tensor = unsafe {
                 Tensor::new(get!(api(), KernelContext_GetOutput(kernel, index, shape.as_ptr(), shape.len()))?)
+            }?;
+            let wrong = || {
+                Error::invalid(format!(
+                    "`{}` has another type than its node gives",
+                    self.model.outputs()[index].name
+                ))
             };
-            let tensor = match slot.is_written() {
-                true => self.outputs.iter().position(|output| output == name).map(output).transpose()?,
-                false => Some(unsafe { self.input(kernel, name) }?),
-            };
-            if tensor.as_ref().is_some_and(|tensor| tensor.dtype != operation.dtype(slot).ok()) {
-                return Err(Error::invalid(format!("`{name}` has another type than the operator gives")));
-            }
-            tensors.push((slot, tensor));
-        }
-        match self.device.is_cpu() {
-            true => unsafe { self.on_cpu(kernel, &operation, &tensors) },
-            false => self.on_vulkan(context, operation, lowered.descriptor, &tensors),
+            Some(tensor).filter(|tensor| tensor.dtype == Some(*dtype)).ok_or_else(wrong)
+        };
+        let prepared = unsafe { self.prepare(&inputs) }?;
+        let outputs = prepared.outputs().iter().enumerate().map(output).collect::<Result<Vec<_>>>()?;
+        match self.placement.device.is_cpu() {
+            true => unsafe { self.on_cpu(kernel, &prepared, &inputs, &outputs) },
+            false => unsafe { self.on_vulkan(&prepared, &inputs, &outputs) },
         }
     }
 
     unsafe fn on_cpu(
         &self,
         kernel: *mut OrtKernelContext,
-        operation: &Operation,
-        tensors: &Tensors,
+        prepared: &PreparedModel,
+        inputs: &[Tensor],
+        outputs: &[Tensor],
     ) -> Result<()> {
-        // The scratch, and after it the outputs that nothing uses.
-        let unused = tensors.iter().filter(|(_, tensor)| tensor.is_none()).map(|&(slot, _)| slot);
-        let own = [Slot::Scratch]
-            .into_iter()
-            .chain(unused)
-            .map(|slot| Ok((slot, operation.bytes(slot)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let mut room = lock(&self.device.scratches).pop().unwrap_or_default();
-        room.resize(room.len().max(own.iter().map(|&(_, bytes)| bytes as usize).sum()), 0);
-        let (mut memories, mut address) = (Vec::new(), room.as_mut_ptr());
-        for (slot, bytes) in own {
-            memories.push((slot, HostMemory::Pointer { address, bytes }));
-            address = address.wrapping_add(bytes as usize);
-        }
-        memories.extend(tensors.iter().filter_map(|(slot, tensor)| {
-            tensor.as_ref().map(|tensor| {
-                (*slot, HostMemory::Pointer { address: tensor.address, bytes: tensor.bytes as u64 })
-            })
-        }));
+        let (scratches, bytes) = (&self.placement.device.scratches, prepared.scratch_bytes());
+        let mut room = lock(scratches).pop().unwrap_or_default();
+        room.resize(room.len().max(bytes as usize), 0);
+        let memories =
+            |tensors: &[Tensor]| {
+                Vec::from_iter(tensors.iter().map(|tensor| HostMemory::Pointer {
+                    address: tensor.address,
+                    bytes: tensor.bytes as u64,
+                }))
+            };
+        let scratch = HostMemory::Pointer { address: room.as_mut_ptr(), bytes };
         let threads =
             abi::Parallel { run: Some(parallel_for), user: kernel.cast(), ..abi::Parallel::blank() };
-        unsafe { operation.bind_host(&memories)?.execute(Some(&threads)) }?;
-        lock(&self.device.scratches).push(room);
+        unsafe {
+            prepared.bind_host(&memories(inputs), &memories(outputs), Some(scratch))?.execute(Some(&threads))
+        }?;
+        lock(scratches).push(room);
         Ok(())
     }
 
-    fn on_vulkan(
-        &self,
-        context: &Context,
-        mut operation: Operation,
-        plain: Descriptor,
-        tensors: &Tensors,
-    ) -> Result<()> {
-        let (mut descriptor, mut buffers) = (plain.clone(), Vec::new());
-        for (slot, tensor) in tensors {
-            let (buffer, offset) = match tensor {
-                Some(tensor) if tensor.bytes == 0 => continue,
-                Some(tensor) => self.device.find(tensor.address, tensor.bytes)?,
-                None => (context.allocate(operation.bytes(*slot)?)?, 0),
-            };
-            if offset > 0 {
-                let dtype = operation.dtype(*slot)?;
-                descriptor.views.entry(*slot).or_insert(View::inferred(dtype)).offset =
-                    offset / dtype.size() as u64;
+    /// A tensor's own memory, if it is on the device where it can be bound.
+    fn in_place(&self, tensor: &Tensor) -> Result<Option<HostMemory>> {
+        if tensor.bytes == 0 {
+            return Ok(Some(HostMemory::Buffer { handle: 0, offset: 0, bytes: 0 }));
+        }
+        if self.placement.tensors_are_on_host {
+            return Ok(None);
+        }
+        let (buffer, offset) = self.placement.device.find(tensor.address, tensor.bytes)?;
+        Ok(match buffer.host_memory()? {
+            HostMemory::Buffer { handle, bytes, .. } if offset.is_multiple_of(self.model.alignment()) => {
+                Some(HostMemory::Buffer { handle, offset, bytes: bytes - offset })
             }
-            buffers.push((*slot, buffer));
+            _ => None,
+        })
+    }
+
+    /// The uploads go in the same submission as the run. A tensor that is not in place goes through a buffer of ours.
+    unsafe fn on_vulkan(
+        &self,
+        prepared: &PreparedModel,
+        inputs: &[Tensor],
+        outputs: &[Tensor],
+    ) -> Result<()> {
+        let Placement { device, tensors_are_on_host } = &self.placement;
+        let (mut borrowed, mut memories, mut results) =
+            (Borrowed { device, addresses: Vec::new() }, Vec::new(), Vec::new());
+        for (number, tensor) in inputs.iter().chain(outputs).enumerate() {
+            if let Some(memory) = self.in_place(tensor)? {
+                memories.push(memory);
+                continue;
+            }
+            let buffer = borrowed.take(tensor.bytes as u64)?;
+            memories.push(buffer.host_memory()?);
+            match (number < inputs.len(), tensors_are_on_host) {
+                (true, true) => buffer.write(0, unsafe { slice(tensor.address, tensor.bytes) })?,
+                (true, false) => buffer.write(0, &unsafe { self.contents(tensor) }?)?,
+                (false, _) => results.push((tensor, buffer)),
+            }
         }
-        if descriptor != plain {
-            operation = context.prepare(&descriptor)?;
+        let scratch = (prepared.scratch_bytes() > 0)
+            .then(|| borrowed.take(prepared.scratch_bytes())?.host_memory())
+            .transpose()?;
+        let (read, written) = memories.split_at(inputs.len());
+        self.context.run(&[&unsafe { prepared.bind_host(read, written, scratch) }?])?;
+        for (tensor, buffer) in results {
+            if *tensors_are_on_host {
+                buffer.read(0, unsafe { std::slice::from_raw_parts_mut(tensor.address, tensor.bytes) })?;
+            } else {
+                let (target, offset) = device.find(tensor.address, tensor.bytes)?;
+                target.write(offset, &buffer.download()?[..tensor.bytes])?;
+            }
         }
-        context.run(&[
-            &operation.bind(&buffers.iter().map(|(slot, buffer)| (*slot, buffer)).collect::<Vec<_>>())?
-        ])?;
         Ok(())
     }
 }

@@ -1,18 +1,17 @@
 //! The factory: offers the devices, and creates providers, allocators and transfers for them.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::c_char;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use vkreduce_api::{DeviceKind, Error, Plugin, Result};
+use vkreduce_api::{Plugin, Result};
 
-use crate::api::{api, check, ep_api, get, guard, slice, text};
+use crate::api::{api, ep_api, get, guard, name, release, slice, text};
 use crate::device::Device;
 use crate::ffi::*;
 use crate::provider::Provider;
 use crate::transfer::{self, Allocator, Devices, Transfer, VENDOR};
-
-pub const NAME: &CStr = c"VkReduceExecutionProvider";
+use crate::{offers, options};
 
 #[repr(C)]
 pub struct Factory {
@@ -22,10 +21,7 @@ pub struct Factory {
     /// One for each device; null for the CPU.
     memories: Vec<*mut OrtMemoryInfo>,
     kernels: Opaque,
-}
-
-pub unsafe extern "system" fn name(_: Opaque) -> *const c_char {
-    NAME.as_ptr()
+    undiscovered_gpu: *const OrtHardwareDevice,
 }
 
 impl Factory {
@@ -69,6 +65,7 @@ impl Factory {
             devices: Box::new(Devices(devices.collect())),
             memories: Vec::new(),
             kernels: null(),
+            undiscovered_gpu: unsafe { offers::create_gpu_hardware() }?,
         };
         for (number, device) in (0..).zip(factory.devices.0.iter()) {
             let (gpu, plain) = (
@@ -103,18 +100,13 @@ impl Drop for Factory {
     fn drop(&mut self) {
         unsafe {
             (ep_api().ReleaseKernelRegistry)(self.kernels);
+            (ep_api().ReleaseHardwareDevice)(self.undiscovered_gpu);
             self.memories.iter().for_each(|&memory| (api().ReleaseMemoryInfo)(memory));
         }
     }
 }
 
-pub unsafe extern "system" fn release<Ours, Table>(_: Opaque, object: *mut Table) {
-    if !object.is_null() {
-        drop(unsafe { Box::from_raw(object.cast::<Ours>()) })
-    }
-}
-
-/// ONNX Runtime ties each device to hardware that it has discovered. Where it found no GPU, that is the CPU.
+/// ONNX Runtime ties each device to hardware. That of a software device is the CPU.
 unsafe extern "system" fn offer_devices(
     this: *mut OrtEpFactory,
     hardware: *const *const OrtHardwareDevice,
@@ -133,31 +125,17 @@ unsafe extern "system" fn offer_devices(
                 .find(|&one| (api().HardwareDevice_Type)(one) as u32 == kind as u32)
         };
         *offered_count = 0;
-        // The CPU first, so that it is there whatever the room, and is what a host that does not choose gets.
-        let (vulkan, cpu): (Vec<_>, Vec<_>) =
-            factory.devices.0.iter().zip(&factory.memories).partition(|(device, _)| !device.is_cpu());
-        for (device, &memory) in cpu.into_iter().chain(vulkan).take(room) {
-            let gpu = find(OrtHardwareDeviceType_GPU).filter(|_| device.info.kind == DeviceKind::Gpu);
-            let Some(hardware) = gpu.or_else(|| find(OrtHardwareDeviceType_CPU)) else { continue };
-            let mut metadata = null_mut();
-            (api().CreateKeyValuePairs)(&mut metadata);
-            let kind = format!("{:?}", device.info.kind).to_lowercase();
-            for (key, value) in
-                [(c"device", &device.info.selector), (c"name", &device.info.name), (c"kind", &kind)]
-            {
-                (api().AddKeyValuePair)(
-                    metadata,
-                    key.as_ptr(),
-                    CString::new(value.as_str()).unwrap_or_default().as_ptr(),
-                );
-            }
-            let created = get!(ep_api(), CreateEpDevice(this, hardware, metadata, null()));
-            (api().ReleaseKeyValuePairs)(metadata);
-            let created = created?;
-            *offered.add(*offered_count) = created;
-            *offered_count += 1;
-            if !memory.is_null() {
-                check((ep_api().EpDevice_AddAllocatorInfo)(created, memory))?;
+        let devices = factory.devices.0.iter().zip(&factory.memories);
+        for offer in
+            offers::all(devices.map(|(device, memory)| (&**device, memory.cast_const()))).iter().take(room)
+        {
+            let hardware = match offer.is_on_a_gpu {
+                true => find(OrtHardwareDeviceType_GPU).or(Some(factory.undiscovered_gpu)),
+                false => find(OrtHardwareDeviceType_CPU),
+            };
+            if let Some(hardware) = hardware {
+                *offered.add(*offered_count) = offer.create(this, hardware)?;
+                *offered_count += 1;
             }
         }
         Ok(())
@@ -169,7 +147,7 @@ unsafe extern "system" fn create_provider(
     _hardware: Opaque,
     metadata: *const *const OrtKeyValuePairs,
     count: usize,
-    _options: Opaque,
+    session_options: *const OrtSessionOptions,
     _logger: Opaque,
     out: *mut *mut OrtEp,
 ) -> Status {
@@ -179,14 +157,9 @@ unsafe extern "system" fn create_provider(
             .iter()
             .map(|&pairs| text((api().GetKeyValue)(pairs, c"device".as_ptr())))
             .collect();
-        let device = factory.devices.0.iter().find(|device| chosen == [device.info.selector.as_str()]);
-        let device = device.ok_or_else(|| {
-            Error::invalid(format!(
-                "a session takes one device, not {chosen:?}: choose by ep_metadata[\"device\"]"
-            ))
-        })?;
-        device.context()?;
-        *out = Box::into_raw(Box::new(Provider::new(device.clone(), factory.kernels))).cast();
+        let placement = options::placement(session_options, &chosen, &factory.devices.0)?;
+        placement.device.context()?;
+        *out = Box::into_raw(Box::new(Provider::new(placement, factory.kernels))).cast();
         Ok(())
     })
 }

@@ -36,6 +36,12 @@ macro_rules! tables {
     };
 }
 
+#[repr(C)]
+pub struct OrtNodeFusionOptions {
+    pub version: u32,
+    pub drop_constant_initializers: bool,
+}
+
 pub type KernelCreate = unsafe extern "system" fn(*mut c_void, Opaque, *mut *mut OrtKernelImpl) -> Status;
 
 tables! {
@@ -43,7 +49,7 @@ tables! {
         GetName(Opaque) -> *const c_char;
         GetVendor(Opaque) -> *const c_char;
         GetSupportedDevices(*mut OrtEpFactory, *const *const OrtHardwareDevice, usize, *mut Opaque, usize, *mut usize) -> Status;
-        CreateEp(*mut OrtEpFactory, Opaque, *const *const OrtKeyValuePairs, usize, Opaque, Opaque, *mut *mut OrtEp) -> Status;
+        CreateEp(*mut OrtEpFactory, Opaque, *const *const OrtKeyValuePairs, usize, *const OrtSessionOptions, Opaque, *mut *mut OrtEp) -> Status;
         ReleaseEp(Opaque, *mut OrtEp);
         GetVendorId(Opaque) -> u32;
         GetVersion(Opaque) -> *const c_char;
@@ -61,7 +67,7 @@ tables! {
     OrtEp [version] {
         GetName(Opaque) -> *const c_char;
         GetCapability(*mut OrtEp, *const OrtGraph, Opaque) -> Status;
-        Compile(*mut OrtEp, Opaque, *const *const OrtNode, usize, *mut *mut OrtNodeComputeInfo, Opaque) -> Status;
+        Compile(*mut OrtEp, *const *const OrtGraph, *const *const OrtNode, usize, *mut *mut OrtNodeComputeInfo, Opaque) -> Status;
         ReleaseNodeComputeInfos(Opaque, *mut *mut OrtNodeComputeInfo, usize);
         GetPreferredDataLayout;
         ShouldConvertDataLayoutForOp;
@@ -93,7 +99,7 @@ tables! {
     OrtEpApi [] {
         CreateEpDevice(*mut OrtEpFactory, *const OrtHardwareDevice, *const OrtKeyValuePairs, Opaque, *mut Opaque) -> Status;
         ReleaseEpDevice;
-        EpGraphSupportInfo_AddNodesToFuse(Opaque, *const *const OrtNode, usize, Opaque) -> Status;
+        EpGraphSupportInfo_AddNodesToFuse(Opaque, *const *const OrtNode, usize, *const OrtNodeFusionOptions) -> Status;
         EpGraphSupportInfo_AddSingleNode(Opaque, *const OrtNode) -> Status;
         NodeComputeContext_NodeName;
         EpDevice_AddAllocatorInfo(Opaque, *const OrtMemoryInfo) -> Status;
@@ -107,8 +113,8 @@ tables! {
         SyncStream_GetImpl;
         SyncStream_GetSyncId;
         GetSyncIdForLastWaitOnSyncStream;
-        CreateHardwareDevice;
-        ReleaseHardwareDevice;
+        CreateHardwareDevice(c_int, u32, u32, *const c_char, Opaque, *mut *const OrtHardwareDevice) -> Status;
+        ReleaseHardwareDevice(*const OrtHardwareDevice);
         CreateKernelRegistry(*mut Opaque) -> Status;
         ReleaseKernelRegistry(Opaque);
         KernelRegistry_AddKernel(Opaque, Opaque, KernelCreate, Opaque) -> Status;

@@ -10,6 +10,8 @@ mod compute;
 mod device;
 mod factory;
 mod ffi;
+mod offers;
+mod options;
 mod outline;
 mod provider;
 mod transfer;
@@ -19,8 +21,6 @@ use std::ffi::c_void;
 use api::{API, guard, slice};
 use factory::Factory;
 use ffi::{Opaque, OrtApiBase, OrtErrorCode, Status};
-use vkreduce_onnx::Graph;
-use vkreduce_onnx::proto::{Message, Model};
 
 /// Creates the one factory.
 ///
@@ -70,15 +70,6 @@ pub unsafe extern "system" fn ReleaseEpFactory(factory: *mut c_void) -> Status {
 /// `model` points to `bytes` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize) -> bool {
-    let whole = || {
-        let mut model = Model::decode(unsafe { slice(model, bytes) }).ok()?;
-        // Weights decide nothing, and may be in other files.
-        for tensor in
-            model.graph.as_mut()?.initializer.iter_mut().filter(|tensor| !tensor.external_data.is_empty())
-        {
-            (tensor.dims, tensor.data_location) = (vec![0], 0);
-        }
-        Some(Graph::new(model, std::env::current_dir().ok().as_slice()).ok()?.runs_whole())
-    };
-    std::panic::catch_unwind(whole).is_ok_and(|whole| whole == Some(true))
+    let whole = || vkreduce_onnx::has_only_known_operators(unsafe { slice(model, bytes) }.to_vec().into());
+    std::panic::catch_unwind(whole).unwrap_or(false)
 }

@@ -1,29 +1,23 @@
-//! A session's provider: claims the operators that its device supports, each as one fused node.
+//! A session's provider: claims groups of nodes, and loads each as a model.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use vkreduce_api::{Error, Result, abi};
+use vkreduce_onnx::proto::Message;
+use vkreduce_onnx::survey::{self, Appetite};
 
-use vkreduce_api::{Context, Error, Result, Type, abi};
-use vkreduce_onnx::{Outline, Step};
-
-use crate::api::{check, ep_api, guard, slice};
-use crate::compute::{Claim, Compiled};
-use crate::device::{Device, lock};
-use crate::factory::{name, release};
+use crate::api::{check, ep_api, guard, name, release, slice};
+use crate::compute::{Compiled, Placement};
 use crate::ffi::*;
-use crate::outline::{names, outline};
+use crate::outline::{Outline, names};
 
 #[repr(C)]
 pub struct Provider {
     table: OrtEp,
-    device: Arc<Device>,
+    placement: Placement,
     kernels: Opaque,
-    /// By the name of each result. ONNX Runtime compiles a graph's claims before it asks about another graph.
-    claims: Mutex<HashMap<String, Arc<Claim>>>,
 }
 
 impl Provider {
-    pub fn new(device: Arc<Device>, kernels: Opaque) -> Self {
+    pub fn new(placement: Placement, kernels: Opaque) -> Self {
         let table = OrtEp {
             version: VERSION,
             GetName: name,
@@ -41,75 +35,65 @@ impl Provider {
             GetKernelRegistry: registry,
             IsConcurrentRunSupported: 0,
         };
-        Self { table, device, kernels, claims: Mutex::default() }
+        Self { table, placement, kernels }
     }
-}
-
-/// Whether the registry and the device take a step's types, and its rank as far as that is known.
-fn is_supported(context: &Context, graph: &Outline, step: &Step) -> Result<bool> {
-    let (Some(operator), float64) =
-        (step.operator(), context.device()?.features.has(abi::VKR_FEATURE_FLOAT64))
-    else {
-        return Ok(false);
-    };
-    let (types, dtype) =
-        (context.plugin().operator_info(operator)?.types, |name: &str| graph.values.get(name)?.dtype);
-    let fits = |name: &str| {
-        let rank = graph.values.get(name).and_then(|known| known.shape.as_ref()).map_or(0, Vec::len);
-        rank <= abi::VKR_MAX_RANK && dtype(name).is_some_and(|dtype| float64 || dtype != Type::Float64)
-    };
-    Ok(dtype(step.input()).is_some_and(|dtype| types.contains(&dtype))
-        && step.inputs().chain([step.output()]).all(fits))
 }
 
 unsafe extern "system" fn claim(this: *mut OrtEp, graph: *const OrtGraph, support: Opaque) -> Status {
     guard(|| unsafe {
-        let (provider, (graph, raw)) = (&*this.cast::<Provider>(), outline(graph)?);
-        let (context, mut claims) = (provider.device.context()?, lock(&provider.claims));
-        claims.clear();
-        if graph.opset > vkreduce_onnx::NEWEST_OPSET {
+        let (device, outline) = (&(*this.cast::<Provider>()).placement.device, Outline::new(graph, true)?);
+        if !(1..=vkreduce_onnx::NEWEST_OPSET).contains(&outline.opset) {
             return Ok(());
         }
-        for step in graph.steps() {
-            if is_supported(&context, &graph, &step)? {
-                let nodes: Vec<_> = step.nodes.iter().map(|&index| raw[index]).collect();
-                check((ep_api().EpGraphSupportInfo_AddNodesToFuse)(
-                    support,
-                    nodes.as_ptr(),
-                    nodes.len(),
-                    std::ptr::null(),
-                ))?;
-                let results: Vec<_> =
-                    step.nodes.iter().flat_map(|&index| &graph.nodes[index].output).collect();
-                let axes = step.axes_input().and_then(|name| graph.values.get(name)?.constant.clone());
-                let claim = Arc::new(Claim { step, axes });
-                claims.extend(results.into_iter().map(|name| (name.clone(), claim.clone())));
-            }
+        // On the CPU, ONNX Runtime's own kernels are as fast at all else.
+        let appetite = if device.is_cpu() { Appetite::Reductions } else { Appetite::Partitions };
+        let has_float64 = device.context()?.device()?.features.has(abi::VKR_FEATURE_FLOAT64);
+        // The models have copies of the constants.
+        let options = OrtNodeFusionOptions { version: VERSION, drop_constant_initializers: true };
+        for group in survey::groups(&outline.for_survey(), &outline.declared, appetite, has_float64)? {
+            let nodes: Vec<_> = group.into_iter().map(|number| outline.raw_nodes[number]).collect();
+            check((ep_api().EpGraphSupportInfo_AddNodesToFuse)(
+                support,
+                nodes.as_ptr(),
+                nodes.len(),
+                &options,
+            ))?;
         }
         Ok(())
     })
 }
 
+unsafe fn compile_one(
+    placement: &Placement,
+    graph: *const OrtGraph,
+    fused: *const OrtNode,
+) -> Result<Compiled> {
+    let (outline, [inputs, outputs]) = unsafe { (Outline::new(graph, false)?, names(fused)?) };
+    let mut read = |name: &str, _, data: &mut [u8]| {
+        let tensor = outline.constants.get(name).filter(|tensor| tensor.bytes == data.len());
+        let tensor =
+            tensor.ok_or_else(|| Error::invalid(format!("ONNX Runtime has no such constant as `{name}`")))?;
+        data.copy_from_slice(unsafe { slice(tensor.address, tensor.bytes) });
+        Ok(())
+    };
+    let (context, bytes) =
+        (placement.device.context()?, outline.for_loading(&inputs, &outputs).encode_to_vec());
+    Ok(Compiled::new(placement.clone(), context.load_model(&bytes, Some(&mut read))?, context))
+}
+
 unsafe extern "system" fn compile(
     this: *mut OrtEp,
-    _graphs: Opaque,
+    graphs: *const *const OrtGraph,
     fused: *const *const OrtNode,
     count: usize,
     out: *mut *mut OrtNodeComputeInfo,
     _contexts: Opaque,
 ) -> Status {
     guard(|| unsafe {
-        let provider = &*this.cast::<Provider>();
-        let compile = |&node| {
-            let [inputs, outputs] = names(node)?;
-            let claim = outputs.iter().find_map(|name| lock(&provider.claims).get(name).cloned());
-            let claim =
-                claim.ok_or_else(|| Error::invalid(format!("nothing that was claimed gives {outputs:?}")))?;
-            Ok(Compiled::new(provider.device.clone(), provider.device.context()?, claim, inputs, outputs))
-        };
-        for (index, compiled) in
-            slice(fused, count).iter().map(compile).collect::<Result<Vec<_>>>()?.into_iter().enumerate()
-        {
+        let (provider, parts) =
+            (&*this.cast::<Provider>(), slice(graphs, count).iter().zip(slice(fused, count)));
+        let compiled = parts.map(|(&graph, &node)| compile_one(&provider.placement, graph, node));
+        for (index, compiled) in compiled.collect::<Result<Vec<_>>>()?.into_iter().enumerate() {
             *out.add(index) = Box::into_raw(Box::new(compiled)).cast();
         }
         Ok(())
@@ -127,7 +111,7 @@ unsafe extern "system" fn release_compiled(
 unsafe extern "system" fn registry(this: *mut OrtEp, out: *mut Opaque) -> Status {
     unsafe {
         let provider = &*this.cast::<Provider>();
-        *out = if provider.device.is_cpu() { std::ptr::null() } else { provider.kernels };
+        *out = if provider.placement.tensors_are_on_host { std::ptr::null() } else { provider.kernels };
     }
     Status::default()
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use vkreduce_api::Result;
 
-use crate::api::{Tensor, api, check, ep_api, get, guard, slice};
+use crate::api::{NAME, Tensor, api, check, ep_api, get, guard, release, slice};
 use crate::device::Device;
-use crate::factory::{NAME, release};
 use crate::ffi::*;
 
 /// Marks memory as ours: "VK". It is no PCI vendor's number for a GPU, so no other provider takes it for its own.
@@ -66,10 +65,10 @@ fn read(device: &Device, tensor: &Tensor, data: &mut [u8]) -> Result<()> {
     device.find(tensor.address, tensor.bytes).and_then(|(buffer, offset)| buffer.read(offset, data))
 }
 
-/// A copy of a tensor that is in a device's memory.
-pub unsafe fn contents(device: &Device, tensor: &Tensor) -> Result<Vec<u8>> {
-    if device.is_cpu() || tensor.bytes == 0 {
-        return Ok(unsafe { slice(tensor.address, tensor.bytes) }.to_vec());
+/// A copy of a tensor that is in a Vulkan device's memory.
+pub fn contents(device: &Device, tensor: &Tensor) -> Result<Vec<u8>> {
+    if tensor.bytes == 0 {
+        return Ok(Vec::new());
     }
     let mut data = vec![0; tensor.bytes];
     read(device, tensor, &mut data).map(|()| data)

@@ -1,13 +1,25 @@
 import json
+import os
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
 import onnx
 import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
+import pytest
 
-REDUCTION = re.compile(r"Reduce|Arg(Max|Min)|Softmax|Hardmax|Global.*Pool|Normalization")
+REDUCTION = re.compile(r"Reduce|Arg(Max|Min)|Softmax|Hardmax|Global.*Pool|(?<!Batch)Normalization")
+
+needs_the_command = pytest.mark.skipif(
+    "VKREDUCE_COMMAND" not in os.environ, reason="VKREDUCE_COMMAND does not name the command"
+)
+
+
+def command(*arguments, folder=None):
+    line = [os.environ["VKREDUCE_COMMAND"], *arguments]
+    return subprocess.run(line, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def model(text, opset=18):
@@ -22,7 +34,7 @@ def options(alone=False):
     return result
 
 
-def profiled(source, device, feeds):
+def profiled(source, device, feeds, takes_every_reduction=True):
     """The outputs of one run, how many operators ran on our provider, and the types of the others."""
     with tempfile.TemporaryDirectory() as folder:
         settings = options()
@@ -33,5 +45,5 @@ def profiled(source, device, feeds):
     nodes = [event["args"] for event in events if event["name"].endswith("_kernel_time")]
     nodes = [node for node in nodes if not node["op_name"].startswith("Memcpy")]
     others = [node["op_name"] for node in nodes if node["provider"] != vkreduce.get_ep_name()]
-    assert not [name for name in others if REDUCTION.search(name)]
+    assert not (takes_every_reduction and [name for name in others if REDUCTION.search(name)])
     return outputs, len(nodes) - len(others), others

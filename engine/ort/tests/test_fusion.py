@@ -1,12 +1,9 @@
 """Spelled-out operators, in ONNX Runtime and in the command, against ONNX's reference evaluator."""
 
-import os
-import subprocess
-
 import numpy as np
 import onnx
 import pytest
-from helpers import model, profiled
+from helpers import command, model, needs_the_command, profiled
 from onnx.reference import ReferenceEvaluator
 
 X, HALF = "float[B,T,C] x", "float16[B,T,C] x"
@@ -47,7 +44,6 @@ FUSED = {
     "no_affine": (X, NORM, "n", 1),
     "bias_alone": (AFFINE, f"{NORM} y = Add(n, b)", "y", 1),
     "instance_norm": (f"{X}, float[B,T,1] w", f"{NORM} y = Mul(w, n)", "y", 1),
-    "scale_widens": ("float[1,T,C] x, float[B,1,C] w", f"{NORM} y = Mul(w, n)", "y", 1),
     "rms": (AFFINE, f"s = Mul(x, x) {ROOT} i = Div(one, r) n = Mul(x, i) y = Mul(n, w)", "y", 1),
     "rms_by_power": (X, "s = Pow(x, two) v = ReduceMean(s, last) i = Pow(v, down) y = Mul(i, x)", "y", 1),
     "rms_with_casts": (
@@ -67,12 +63,6 @@ FUSED = {
     "residual_of_a_node": (
         f"{AFFINE}, float[T,C] q",
         "z = Add(q, x) y = LayerNormalization(z, w, b)",
-        "y z",
-        1,
-    ),
-    "scale_widens_the_sum": (
-        "float[1,T,C] x, float[T,C] q, float[B,1,C] w",
-        f"{SUMMED} y = Mul(n, w)",
         "y z",
         1,
     ),
@@ -129,6 +119,13 @@ FUSED = {
 
 # The same, and an operator that must be left.
 LEFT = {
+    "scale_widens": ("float[1,T,C] x, float[B,1,C] w", f"{NORM} y = Mul(w, n)", "y", "Mul"),
+    "scale_widens_the_sum": (
+        "float[1,T,C] x, float[T,C] q, float[B,1,C] w",
+        f"{SUMMED} y = Mul(n, w)",
+        "y z",
+        "Mul",
+    ),
     "cubes": (X, NORM.replace("two", "three").replace("Add(v, eps)", "Abs(v)"), "n", "Pow"),
     "other_axes": (X, NORM.replace("(x, last)", "(x, second)"), "n", "Sub"),
     "reversed": (X, NORM.replace("Sub(x, m)", "Sub(m, x)"), "n", "Sub"),
@@ -192,7 +189,7 @@ def test_a_pattern_becomes_one_operator(name, device):
     graph, feeds = build(*FUSED[name][:3])
     outputs, ours, others = profiled(graph.SerializeToString(), device, feeds)
     compare(graph, feeds, outputs)
-    assert (ours, others) == (FUSED[name][3], [])
+    assert (ours, others) == (FUSED[name][3] if device == "cpu" else 1, [])
 
 
 def test_one_weight_for_an_empty_axis(device):
@@ -207,22 +204,22 @@ def test_a_near_miss_or_a_shared_value_is_left(name, device):
     graph, feeds = build(*LEFT[name][:3])
     outputs, _, others = profiled(graph.SerializeToString(), device, feeds)
     compare(graph, feeds, outputs)
-    assert LEFT[name][3] in others
+    assert LEFT[name][3] in others if device == "cpu" else others == []
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@needs_the_command
 @pytest.mark.parametrize("name", [*FUSED, *LEFT])
 def test_the_command_fuses_too(name, tmp_path):
-    if "VKREDUCE_COMMAND" not in os.environ:
-        pytest.skip("VKREDUCE_COMMAND does not name the command")
     graph, feeds = build(*(FUSED | LEFT)[name][:3])
     onnx.save(graph, tmp_path / "model.onnx")
     for key, value in feeds.items():
         np.save(tmp_path / key, value)
     files = [f"{key}.npy" for key in feeds]
-    command = [os.environ["VKREDUCE_COMMAND"], "run", "model.onnx", *files, "-o", ".", "--device", "cpu"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    if name in LEFT:
-        assert result.returncode == 1 and "cannot run" in result.stderr
-    else:
-        assert result.returncode == 0, result.stderr
-        compare(graph, feeds, [np.load(path) for path in sorted(tmp_path.glob("output_*.npy"))])
+    command("run", "model.onnx", *files, "-o", ".", "--device", "cpu", folder=tmp_path)
+    compare(graph, feeds, [np.load(path) for path in sorted(tmp_path.glob("output_*.npy"))])
+    inputs = [f"--input={file}" for file in files]
+    explained = command("explain", "model.onnx", *inputs, "--device", "cpu", folder=tmp_path)
+    steps = [line for line in explained.splitlines() if " -> " in line]
+    maps = [step for step in steps if "Map(" in step]
+    assert maps if name in LEFT else (len(steps), maps) == (FUSED[name][3], [])

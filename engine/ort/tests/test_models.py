@@ -1,14 +1,16 @@
 """Real models from Hugging Face, against the CPU provider and float64 NumPy."""
 
+import json
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
-from helpers import options, profiled
+from helpers import command, needs_the_command, options, profiled
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
@@ -23,14 +25,59 @@ def sentences(batch, length):
     }
 
 
-def test_minilm(device):
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    ours, theirs = vkreduce.session(path, device, options()), ort.InferenceSession(path, options())
+@pytest.fixture(scope="module")
+def minilm():
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def check_minilm(path, feeds, result):
+    expected = ort.InferenceSession(path, options()).run(None, feeds)[0]
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-4, strict=True)
+
+
+def test_minilm(minilm, device):
+    session = vkreduce.session(minilm, device, options(alone=device == "vulkan"))
     for feeds in (sentences(*shape) for shape in [(1, 7), (3, 33), (3, 33), (2, 128), (5, 1), (1, 7)]):
-        np.testing.assert_allclose(ours.run(None, feeds)[0], theirs.run(None, feeds)[0], rtol=0, atol=1e-4)
-    _, operators, others = profiled(path, device, sentences(2, 9))
-    # 13 layer norms and 6 softmaxes, with nothing left of the norms' chains.
-    assert operators == 13 + 6 and not {"Pow", "Sqrt"} & set(others)
+        check_minilm(minilm, feeds, session.run(None, feeds)[0])
+    _, operators, others = profiled(minilm, device, sentences(2, 9))
+    if device == "vulkan":
+        assert (operators, others) == (1, [])
+    else:
+        # 13 layer norms and 6 softmaxes, with nothing left of the norms' chains.
+        assert operators == 13 + 6 and not {"Pow", "Sqrt"} & set(others)
+
+
+@needs_the_command
+@pytest.mark.parametrize("shape", [(1, 7), (3, 33)])
+def test_minilm_from_the_command(shape, minilm, device, tmp_path):
+    feeds = sentences(*shape)
+    np.savez(tmp_path / "in.npz", **feeds)
+    files = [f"{name}={tmp_path}/in.npz:{name}" for name in feeds]
+    command("run", minilm, *files, "-o", tmp_path, "--device", device, "--validate")
+    check_minilm(minilm, feeds, np.load(tmp_path / "output_0.npy"))
+
+
+@needs_the_command
+def test_minilm_takes_at_most_80_dispatches(minilm):
+    report = json.loads(command("bench", minilm, "--shape", "2,9", "--device", "vulkan", "--json"))
+    assert 0 < report["dispatches"] <= 80
+
+
+@needs_the_command
+def test_minilm_from_c_in_the_hosts_own_command_buffer(minilm, tmp_path):
+    api = Path(__file__).parents[3] / "plugin-api"
+    sources = [api / "examples/c/model.c", api / "examples/c/gpu.c"]
+    strict = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-I", api / "include"]
+    subprocess.run(["cc", *strict, *sources, "-lvulkan", "-ldl", "-o", tmp_path / "model"], check=True)
+    plugin = Path(os.environ["VKREDUCE_COMMAND"]).with_name("libvkreduce_plugin.so")
+    for tokens in ([101, 7592, 2088, 102], [101, *range(2000, 2031), 102]):
+        # Mesa's layer that picks a device complains where there is no desktop.
+        line, quiet = [tmp_path / "model", plugin, minilm, *map(str, tokens)], {"NODEVICE_SELECT": "1"}
+        done = subprocess.run(line, env=os.environ | quiet, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        ids = np.array([tokens])
+        feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        check_minilm(minilm, feeds, np.array(done.stdout.split(), np.float32).reshape(1, len(tokens), -1))
 
 
 @pytest.mark.skipif("VKREDUCE_TEST_KOKORO" not in os.environ, reason="it is 325 MB: set VKREDUCE_TEST_KOKORO")
@@ -48,18 +95,18 @@ def test_kokoro(device):
     samples, *expected = ort.InferenceSession(graph.SerializeToString(), options()).run(None, feeds)
     # 65 instance norms, 31 layer norms, 12 softmaxes and a sum. ONNX Runtime moves a Transpose into the
     # middle of one instance norm first, which leaves that as its two means.
-    assert operators == 65 + 31 + 12 + 1 + 1
+    assert device == "vulkan" or operators == 65 + 31 + 12 + 1 + 1
     assert audio.shape == samples.shape and np.isfinite(audio).all()
     for ours, theirs in zip(inner, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
 
 
-@pytest.mark.skipif("VKREDUCE_COMMAND" not in os.environ, reason="VKREDUCE_COMMAND does not name the command")
+@needs_the_command
 @pytest.mark.parametrize("axes", [(0,), (1,), (0, 1)])
 def test_the_command_on_an_embedding_table(axes, device, tmp_path):
     path = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
     name, output = "embeddings.word_embeddings.weight", tmp_path / "norms.npy"
     arguments = ["--axes", ",".join(map(str, axes)), "-o", output, "--device", device, "--validate"]
-    subprocess.run([os.environ["VKREDUCE_COMMAND"], "reduce", "l2", f"{path}:{name}", *arguments], check=True)
+    command("reduce", "l2", f"{path}:{name}", *arguments)
     expected = np.sqrt(np.square(load_file(path)[name].astype(np.float64)).sum(axes))
     np.testing.assert_allclose(np.load(output), expected, rtol=2e-7)

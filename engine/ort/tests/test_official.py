@@ -9,15 +9,30 @@ import onnx
 import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
-from helpers import options, profiled
+from helpers import REDUCTION, options, profiled
 
 GENERATED = Path(__file__).parents[3] / "conformance" / "generated"
 
 
+# An If is ONNX Runtime's own, and a Dropout may be in training.
+LEFT_TO_THE_HOST = {"If", "Dropout"}
+
+
+def operators(case):
+    return {node.op_type for node in onnx.load(case / "model.onnx").graph.node}
+
+
+def has_a_reduction(case):
+    return any(REDUCTION.search(name) for name in operators(case))
+
+
 def cases(generated, variable):
+    """Each on Vulkan, and those with a reduction on the CPU too."""
     folders = [generated, *map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep)))]
     found = [path.parent for folder in folders for path in sorted(folder.glob("*/model.onnx"))]
-    return pytest.mark.parametrize("case", found, ids=lambda case: f"{case.parent.name}/{case.name}")
+    pairs = [(case, "vulkan") for case in found] + [(case, "cpu") for case in found if has_a_reduction(case)]
+    names = [f"{device}/{case.parent.name}/{case.name}" for case, device in pairs]
+    return pytest.mark.parametrize(("case", "device"), pairs, ids=names, indirect=["device"])
 
 
 def tensors(case, kind):
@@ -38,8 +53,10 @@ def compare(case, outputs):
         np.testing.assert_allclose(actual, expected, **tolerance, strict=True)
 
 
-def skip_if_too_new(case):
+def skip_if_not_loadable(case):
     """A generated case may be too new for the ONNX Runtime under test, whatever the provider."""
+    if any(one.dtype.name == "bfloat16" for one in [*tensors(case, "input"), *tensors(case, "output")]):
+        pytest.skip("ONNX Runtime's Python API has no arrays of bfloat16")
     if GENERATED in case.parents:
         try:
             ort.InferenceSession(case / "model.onnx", options())
@@ -50,13 +67,18 @@ def skip_if_too_new(case):
 
 @cases(GENERATED, "VKREDUCE_TEST_CASES")
 def test_runs_on_our_provider_alone(case, device):
-    skip_if_too_new(case)
-    compare(case, vkreduce.session(case / "model.onnx", device, options(alone=True)).run(None, feeds(case)))
+    skip_if_not_loadable(case)
+    is_alone = not operators(case) & LEFT_TO_THE_HOST
+    session = vkreduce.session(case / "model.onnx", device, options(alone=is_alone))
+    compare(case, session.run(None, feeds(case)))
 
 
 @cases(GENERATED / "expanded", "VKREDUCE_TEST_EXPANDED")
 def test_every_reduction_of_an_expanded_case_is_ours(case, device):
-    skip_if_too_new(case)
-    outputs, ours, _ = profiled(case / "model.onnx", device, feeds(case))
+    skip_if_not_loadable(case)
+    inputs = feeds(case)
+    # No half-precision value passes between ONNX Runtime's nodes and ours.
+    may_be_left = device == "cpu" and any(one.dtype == np.float16 for one in inputs.values())
+    outputs, ours, _ = profiled(case / "model.onnx", device, inputs, takes_every_reduction=not may_be_left)
     compare(case, outputs)
-    assert ours > 0
+    assert ours > 0 or may_be_left or not has_a_reduction(case)

@@ -10,7 +10,8 @@ import pytest
 from helpers import model, options, profiled
 
 CHAIN = model("(float[B,C] x) => (y) { s = Softmax(x) y = ReduceMax<axes=[0]>(s) }", 13).SerializeToString()
-ISLANDS = model("(float[B,C] x) => (y) { t = Tanh(x) s = Softmax(t) y = Neg(s) }").SerializeToString()
+ELEMENTWISE = model("(float[B,C] x) => (y) { y = Tanh(x) }").SerializeToString()
+ISLANDS = model("(float[B,B,C,C] x) => (y) { t = Det(x) s = Softmax(t) y = Det(s) }").SerializeToString()
 
 
 def rows(*shape):
@@ -65,10 +66,10 @@ def test_nodes_inside_branches(device):
 
 
 def test_an_island_between_cpu_nodes(device):
-    x = rows(3, 50)
+    x = rows(3, 3, 2, 2)
     (y,), ours, others = profiled(ISLANDS, device, {"x": x})
-    np.testing.assert_allclose(y, -softmax(np.tanh(x)), rtol=1e-5)
-    assert (ours, others) == (1, ["Tanh", "Neg"])
+    np.testing.assert_allclose(y, np.linalg.det(softmax(np.linalg.det(x))), rtol=1e-4)
+    assert (ours, others) == (1, ["Det", "Det"])
 
 
 def test_what_the_registry_lacks_is_not_claimed(device):
@@ -101,12 +102,61 @@ def test_an_unknown_device_is_named():
         vkreduce.session(CHAIN, "cuda")
 
 
+def by_name(own_options):
+    vkreduce.register()
+    providers = [(vkreduce.get_ep_name(), own_options)]
+    return ort.InferenceSession(ELEMENTWISE, options(alone=True), providers=providers, enable_fallback=0)
+
+
+def test_a_device_can_be_chosen_with_the_providers_name():
+    # Only a Vulkan device takes a model that has no reduction.
+    x = rows(3, 5)
+    np.testing.assert_allclose(by_name({"device": "vulkan"}).run(None, {"x": x})[0], np.tanh(x), rtol=1e-5)
+    with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
+        by_name({"device": "cpu"})
+
+
+@pytest.mark.parametrize("policy", ["PREFER_GPU", "MAX_PERFORMANCE", "PREFER_CPU"])
+def test_a_selection_policy(policy):
+    vkreduce.register()
+    takes_a_gpu = policy != "PREFER_CPU"
+    if takes_a_gpu and not any(one.ep_metadata.get("kind") == "gpu" for one in ort.get_ep_devices()):
+        pytest.skip("there is no GPU")
+    settings, x = options(alone=True), rows(3, 5)
+    settings.set_provider_selection_policy(getattr(ort.OrtExecutionProviderDevicePolicy, policy))
+    source, expected = (ELEMENTWISE, np.tanh(x)) if takes_a_gpu else (CHAIN, softmax(x).max(0, keepdims=True))
+    session = ort.InferenceSession(source, settings, enable_fallback=0)
+    np.testing.assert_allclose(session.run(None, {"x": x})[0], expected, rtol=1e-5)
+
+
+def test_an_unknown_option_is_named():
+    with pytest.raises(Exception, match="no option `devise`"):
+        by_name({"devise": "vulkan"})
+    with pytest.raises(Exception, match="no device `cuda`"):
+        by_name({"device": "cuda"})
+
+
+def test_an_output_of_unknown_shape_can_be_bound_on_the_device():
+    session, x = vkreduce.session(ELEMENTWISE, "vulkan", options(alone=True)), rows(4, 100)
+    binding = session.io_binding()
+    with pytest.raises(ValueError, match="no memory of its own"):
+        vkreduce.bind_output(binding, "y", "cpu")
+    binding.bind_cpu_input("x", x)
+    vkreduce.bind_output(binding, "y")
+    session.run_with_iobinding(binding)
+    assert binding.get_outputs()[0].device_name() != "cpu"
+    np.testing.assert_allclose(binding.copy_outputs_to_cpu()[0], np.tanh(x), rtol=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
-    settings = options(alone=True)
-    # ONNX Runtime's own threads do not survive a fork either.
-    settings.intra_op_num_threads = 1
-    inherited, x = vkreduce.session(CHAIN, device, settings), rows(8, 100_000)
+    def new_session():
+        settings = options(alone=True)
+        # ONNX Runtime's own threads do not survive a fork either.
+        settings.intra_op_num_threads = 1
+        return vkreduce.session(CHAIN, device, settings)
+
+    inherited, x = new_session(), rows(8, 100_000)
 
     def check(session):
         np.testing.assert_allclose(session.run(None, {"x": x})[0][0], softmax(x).max(0), rtol=1e-5)
@@ -115,7 +165,7 @@ def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
         for _ in range(2):
             with pytest.raises(Exception, match="before a fork"):
                 check(inherited)
-            check(vkreduce.session(CHAIN, device, settings))
+            check(new_session())
 
     check(inherited)
     child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)

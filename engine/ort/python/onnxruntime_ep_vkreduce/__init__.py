@@ -1,4 +1,4 @@
-"""vkreduce as an execution provider of ONNX Runtime: reductions, softmax and normalisations."""
+"""vkreduce as an execution provider of ONNX Runtime."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from typing import Any
 
 import onnxruntime as ort
 
-__all__ = ["get_ep_name", "get_ep_names", "get_library_path", "session"]
+__all__ = ["bind_output", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
 
 _LIBRARIES = {"win32": "vkreduce_ort.dll", "darwin": "libvkreduce_ort.dylib"}
 _REGISTERING = threading.Lock()
@@ -46,16 +46,26 @@ def session(
     return ort.InferenceSession(model, options, enable_fallback=0)
 
 
-def _devices() -> dict[str, Any]:
-    def offered() -> dict[str, Any]:
-        return {
-            one.ep_metadata["device"]: one for one in ort.get_ep_devices() if one.ep_name == get_ep_name()
-        }
-
+def register() -> None:
+    """Registers the library, unless it has been. A session can then take `providers=[(name, options)]`."""
     with _REGISTERING:
-        if not offered():
+        if not _offered():
             ort.register_execution_provider_library(get_ep_name(), get_library_path())
-        return offered()
+
+
+def bind_output(binding: ort.IOBinding, name: str, device: str = "vulkan") -> None:
+    """Has each run leave an output on the session's Vulkan device, whatever its shape turns out to be."""
+    memory = _choose(device, b"").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    if memory is None or memory.device_vendor_id == 0:
+        raise ValueError(f"{device!r} has no memory of its own: name the session's Vulkan device")
+    there = ort.OrtDevice.make("gpu", memory.device_id, memory.device_vendor_id)
+    # The public method keeps the binding's own records, but cannot name a vendor.
+    binding.bind_output(name)
+    binding._iobinding.bind_output(name, there._get_c_device())
+
+
+def _offered() -> dict[str, Any]:
+    return {one.ep_metadata["device"]: one for one in ort.get_ep_devices() if one.ep_name == get_ep_name()}
 
 
 def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
@@ -66,15 +76,16 @@ def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
 
 
 def _choose(device: str, model: str | bytes | os.PathLike[str]) -> Any:
-    devices = _devices()
-    vulkan = [one for name, one in devices.items() if name != "cpu"]
+    register()
+    devices = _offered()
+    vulkan = [one for name, one in devices.items() if name.startswith("vulkan")]
     gpus = [one for one in vulkan if one.ep_metadata["kind"] == "gpu"]
     if device == "auto":
         return gpus[0] if gpus and _runs_whole(model) else devices["cpu"]
     if device == "vulkan" and vulkan:
         return (gpus or vulkan)[0]
     if device not in devices:
-        choices = ["auto", *(["vulkan"] if vulkan else []), *devices]
+        choices = dict.fromkeys(["auto", *(["vulkan"] if vulkan else []), *devices])
         hint = "" if vulkan or not device.startswith("vulkan") else "; no Vulkan driver offers a device"
         raise ValueError(f"there is no device {device!r}: use {', '.join(choices)}{hint}")
     return devices[device]
