@@ -1,8 +1,10 @@
 """Writes the official ONNX cases of vkreduce's operators, as the pinned onnx package generates them."""
 
 import json
+import re
 import shutil
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +16,44 @@ FOLDER = Path(__file__).parent / "generated"
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 NORMALIZATIONS = "Layer RMS Instance Group MeanVariance Lp"
 OTHERS = "ArgMax ArgMin Softmax LogSoftmax Hardmax GlobalAveragePool GlobalMaxPool GlobalLpPool"
-OPERATORS = {
+REDUCE_FAMILY = {
     *(f"Reduce{name}" for name in REDUCTIONS.split()),
     *(f"{name}Normalization" for name in NORMALIZATIONS.split()),
     *OTHERS.split(),
 }
+MORE_OPERATORS = """
+Abs Neg Sign Ceil Floor Round Sqrt Reciprocal Exp Log Pow Mod Add Sub Mul Div Min Max Sum Mean Erf
+Expm1 Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
+Relu LeakyRelu PRelu Elu Selu Celu Gelu Sigmoid HardSigmoid HardSwish Swish Softplus Softsign Mish
+ThresholdedRelu Shrink Clip BatchNormalization Dropout
+Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor Not IsNaN IsInf Where Cast CastLike
+BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift
+Shape Size Constant ConstantOfShape Range Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split
+Expand Tile DepthToSpace SpaceToDepth Concat Pad Gather GatherElements GatherND Scatter ScatterElements
+ScatterND Trilu OneHot EyeLike MatMul Gemm If
+"""
+OPERATORS = REDUCE_FAMILY | set(MORE_OPERATORS.split())
+
+# ONNX's numbers for the 13 element types.
+TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
+
+# Cases of training; one whose branches hold a sequence; and those of attention in half precision, whose
+# expected values were rounded after every node, where fused work is rounded once.
+LEFT_OUT = re.compile(r"test_training_|_training_mode|test_if_seq|test_attention_.*[fp]16_")
 
 
-# The cases that spell one of those out, for ONNX Runtime.
-EXPANDED = tuple(
-    f"test_{name}" for name in ("reduce", "softmax", "logsoftmax", "mvn", "layer_", "rms_", "group_n")
-)
+def has_only_our_operators(graph: onnx.GraphProto) -> bool:
+    branches = [attribute.g for one in graph.node for attribute in one.attribute if attribute.HasField("g")]
+    is_known = all(one.op_type in OPERATORS and not one.domain for one in graph.node)
+    return is_known and all(map(has_only_our_operators, branches))
+
+
+def is_ours(case: TestCase) -> bool:
+    if case.model is None or LEFT_OUT.search(case.name):
+        return False
+    graph = case.model.graph
+    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+    return types <= TYPES and has_only_our_operators(graph)
 
 
 def write(case: TestCase, folder: Path) -> None:
@@ -35,23 +64,21 @@ def write(case: TestCase, folder: Path) -> None:
     (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
     for kind, values in zip(("input", "output"), case.data_sets[0], strict=True):
         for index, value in enumerate(values):
-            onnx.save_tensor(onnx.numpy_helper.from_array(np.asarray(value)), data / f"{kind}_{index}.pb")
+            if not isinstance(value, onnx.TensorProto):
+                value = onnx.numpy_helper.from_array(np.asarray(value))
+            onnx.save_tensor(value, data / f"{kind}_{index}.pb")
 
 
 def main() -> None:
-    stamp = FOLDER / "version"
-    if stamp.exists() and stamp.read_text() == onnx.__version__:
+    stamp, version = FOLDER / "version", f"{onnx.__version__} {zlib.crc32(Path(__file__).read_bytes())}"
+    if stamp.exists() and stamp.read_text() == version:
         return
     shutil.rmtree(FOLDER, ignore_errors=True)
     with warnings.catch_warnings(action="ignore"):
         cases = node.collect_testcases()
-    for case in cases:
-        operators = {one.op_type for one in case.model.graph.node} if case.model else set()
-        if operators and operators <= OPERATORS and "_expanded" not in case.name:
-            write(case, FOLDER / case.name)
-        elif operators & OPERATORS and case.name.startswith(EXPANDED):
-            write(case, FOLDER / "expanded" / case.name)
-    stamp.write_text(onnx.__version__)
+    for case in filter(is_ours, cases):
+        write(case, (FOLDER / "expanded" if "_expanded" in case.name else FOLDER) / case.name)
+    stamp.write_text(version)
 
 
 if __name__ == "__main__":

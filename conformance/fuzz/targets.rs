@@ -4,9 +4,7 @@
 use std::path::Path;
 
 use arbitrary::Unstructured;
-use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Status, Storage, Type, View};
-use vkreduce_onnx::proto::{Message, Model};
-use vkreduce_onnx::{Graph, execute};
+use vkreduce_api::{Context, Descriptor, Layout, ModelInput, Operator, Slot, Status, Storage, Type, View};
 use vkreduce_tensor::{Array, files};
 
 /// Work is done only on this many bytes, and this many elements.
@@ -113,19 +111,39 @@ pub fn tensor(bytes: &[u8]) -> bool {
 
 /// Reads a model, and runs it on inputs of the shapes that it declares.
 pub fn model(cpu: &Context, bytes: &[u8]) -> bool {
-    let Some(graph) = Model::decode(bytes).ok().and_then(|model| Graph::new(model, &[]).ok()) else {
-        return false;
+    let run = || {
+        let model = without_a_fault(cpu.load_model(bytes, None))?;
+        let array = |port: &vkreduce_api::Port| {
+            let (dtype, shape): (_, Vec<i64>) =
+                (port.dtype?, port.shape.as_ref()?.iter().map(|extent| extent.unwrap_or(2)).collect());
+            let room =
+                Array::bytes_for(dtype, &shape.iter().map(|&extent| extent.max(1)).collect::<Vec<_>>())
+                    .ok()?;
+            let length = Array::bytes_for(dtype, &shape).ok().filter(|_| room as u64 <= SMALL)?;
+            // Small numbers, and now and then huge ones, since these may be shapes.
+            let byte = |index: usize| {
+                if index.is_multiple_of(dtype.size()) || bytes.len().is_multiple_of(8) {
+                    bytes[index % bytes.len()] % 3
+                } else {
+                    0
+                }
+            };
+            Array::new(dtype, shape, Vec::from_iter((0..length).map(byte))).ok()
+        };
+        let ports = || model.inputs().iter().filter(|port| !port.has_default);
+        let arrays = ports().map(array).collect::<Option<Vec<_>>>()?;
+        let lent = ports().zip(&arrays).map(|(port, array)| {
+            ModelInput::new(&port.name, array.dtype(), array.shape()).with_data(array.bytes())
+        });
+        let lent: Vec<_> = lent.collect();
+        let prepared = without_a_fault(model.prepare(&lent))?;
+        let is_small = prepared.scratch_bytes() <= SMALL
+            && prepared.outputs().iter().all(|output| output.bytes() <= SMALL);
+        is_small.then(|| without_a_fault(model.run(&lent)))?
     };
-    let inputs = graph.inputs.iter().filter(|input| input.required).map(|input| {
-        let (dtype, shape): (_, Vec<i64>) =
-            (input.dtype?, input.shape.as_ref()?.iter().map(|extent| extent.unwrap_or(2)).collect());
-        let room =
-            Array::bytes_for(dtype, &shape.iter().map(|&extent| extent.max(1)).collect::<Vec<_>>()).ok()?;
-        let bytes = Array::bytes_for(dtype, &shape).ok().filter(|_| room as u64 <= SMALL)?;
-        Some((input.name.clone(), Array::new(dtype, shape, vec![0; bytes]).ok()?))
-    });
-    let outcome = inputs.collect::<Option<_>>().map(|inputs| execute(cpu, &graph, &inputs));
-    outcome.is_some_and(|outcome| {
-        outcome.inspect_err(|error| assert!(!error.message.contains("a fault in"), "{error}")).is_ok()
-    })
+    run().is_some()
+}
+
+fn without_a_fault<T>(result: vkreduce_api::Result<T>) -> Option<T> {
+    result.inspect_err(|error| assert_ne!(error.status, Status::Internal, "{error}")).ok()
 }

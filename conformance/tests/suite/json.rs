@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 use vkreduce_api::Type;
-use vkreduce_onnx::{Graph, execute, proto};
+use vkreduce_onnx::proto;
 use vkreduce_tensor::{Array, Number};
 
-use crate::harness::{self, Suite, context, need_type, refused};
+use crate::harness::model::Sketch;
+use crate::harness::{self, Suite, need_type, refused};
 use crate::models::Tolerance;
 
 #[derive(Deserialize)]
@@ -56,7 +57,7 @@ impl Tensor {
 }
 
 impl Case {
-    fn model(&self, inputs: &[String]) -> proto::Model {
+    fn sketch(&self, inputs: &[Array]) -> Sketch {
         let attribute = |(name, value): (&String, &Value)| proto::Attribute {
             name: name.clone(),
             i: value.as_i64(),
@@ -64,25 +65,9 @@ impl Case {
             ints: value.as_array().into_iter().flatten().filter_map(Value::as_i64).collect(),
             ..Default::default()
         };
-        let node = proto::Node {
-            op_type: self.op.clone(),
-            input: inputs.to_vec(),
-            output: vec!["y".into()],
-            attribute: self.attributes.iter().map(attribute).collect(),
-            ..Default::default()
-        };
-        let infos = |names: &[String]| {
-            names.iter().map(|name| proto::ValueInfo { name: name.clone(), r#type: None }).collect()
-        };
-        let graph = proto::Graph {
-            input: infos(inputs),
-            output: infos(&node.output),
-            node: vec![node],
-            ..Default::default()
-        };
-        proto::Model {
-            graph: Some(graph),
-            opset_import: vec![proto::OperatorSet { domain: String::new(), version: self.opset }],
+        Sketch {
+            opset: Some(self.opset),
+            ..Sketch::single(&self.op, inputs, self.attributes.iter().map(attribute).collect())
         }
     }
 
@@ -93,10 +78,7 @@ impl Case {
             let numbers = axes.iter().map(|&axis| Number::Integer(axis.into()));
             arrays.push(Array::from_numbers(Type::Int64, vec![axes.len() as i64], numbers)?);
         }
-        let names: Vec<String> = (0..arrays.len()).map(|index| format!("x{index}")).collect();
-        let graph = Graph::new(self.model(&names), &[]);
-        let outputs =
-            graph.and_then(|graph| execute(context(), &graph, &names.into_iter().zip(arrays).collect()));
+        let outputs = self.sketch(&arrays).run();
         match &self.output {
             Some(expected) => self.tolerance.compare(&outputs?[0], &expected.array()?),
             None => refused(outputs, &[self.error.as_deref().context("a case has an output or an error")?]),

@@ -137,10 +137,8 @@ fn fork() -> Result<()> {
     }
     let mut status = 0;
     // SAFETY: `status` outlives the call.
-    ensure!(
-        unsafe { libc::waitpid(child, &mut status, 0) } == child && status == 0,
-        "the child's status is {status}"
-    );
+    let waited_for = unsafe { libc::waitpid(child, &mut status, 0) };
+    ensure!(waited_for == child && status == 0, "the child's status is {status}");
     Ok(context.run(&[&binding]).map(drop)?)
 }
 

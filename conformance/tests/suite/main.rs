@@ -9,6 +9,7 @@ mod drivers;
 mod embedding;
 mod faults;
 mod fuzz;
+mod graphs;
 mod hard;
 mod harness;
 mod huge;
@@ -56,6 +57,7 @@ fn main() -> ExitCode {
         overlap::add,
         nne::add,
         json::add,
+        graphs::add,
         models::add,
     ];
     own.iter().chain(&shared).for_each(|add| add(&mut suite));

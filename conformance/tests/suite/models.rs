@@ -1,22 +1,24 @@
-//! ONNX test folders: the official cases that conformance/generate.py writes, and those under VKREDUCE_TEST_CASES.
+//! ONNX test folders: the official cases that conformance/generate.py writes, and those under VKREDUCE_TEST_CASES and
+//! VKREDUCE_TEST_EXPANDED.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use vkreduce_onnx::{Graph, execute};
 use vkreduce_tensor::{Array, Number, files};
 
-use crate::harness::{self, Skip, Suite, context, need_type};
+use crate::harness::{self, Skip, Suite, context, model, need_type};
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Tolerance {
-    rtol: f64,
-    atol: f64,
+    pub rtol: f64,
+    pub atol: f64,
 }
 
 impl Tolerance {
+    pub const EXACT: Self = Self { rtol: 0.0, atol: 0.0 };
+
     pub fn compare(self, actual: &Array, expected: &Array) -> Result<()> {
         let form = |array: &Array| (array.dtype(), array.shape().to_vec());
         ensure!(form(actual) == form(expected), "got {:?}, and expected {:?}", form(actual), form(expected));
@@ -39,16 +41,13 @@ fn run(case: &Path) -> Result<()> {
         Ok(text) => serde_json::from_str(&text)?,
         Err(_) => Tolerance { rtol: 1e-3, atol: 1e-7 },
     };
-    let graph = Graph::load(&case.join("model.onnx"))?;
+    let model = context().load_model(&std::fs::read(case.join("model.onnx"))?, None)?;
     let read =
         |kind: &str, index: usize| files::read(&case.join(format!("test_data_set_0/{kind}_{index}.pb")));
-    let mut inputs = std::collections::HashMap::new();
-    for (index, input) in graph.inputs.iter().filter(|input| input.required).enumerate() {
-        let array = read("input", index)?;
-        need_type(array.dtype())?;
-        inputs.insert(input.name.clone(), array);
-    }
-    for (index, actual) in execute(context(), &graph, &inputs)?.iter().enumerate() {
+    let required = model.inputs().iter().filter(|input| !input.has_default).count();
+    let inputs = (0..required).map(|index| read("input", index)).collect::<Result<Vec<_>, _>>()?;
+    model.inputs().iter().chain(model.outputs()).filter_map(|port| port.dtype).try_for_each(need_type)?;
+    for (index, actual) in model::run(&model, &inputs)?.iter().enumerate() {
         tolerance.compare(actual, &read("output", index)?).context(format!("output {index}"))?;
     }
     Ok(())
@@ -69,11 +68,12 @@ fn add_folder(suite: &mut Suite, folder: &Path) -> Result<()> {
 }
 
 pub fn add(suite: &mut Suite) {
-    let mut folders: Vec<PathBuf> =
-        std::env::split_paths(&std::env::var_os("VKREDUCE_TEST_CASES").unwrap_or_default()).collect();
+    let lists = ["VKREDUCE_TEST_CASES", "VKREDUCE_TEST_EXPANDED"]
+        .map(|name| std::env::var_os(name).unwrap_or_default());
+    let mut folders: Vec<PathBuf> = lists.iter().flat_map(std::env::split_paths).collect();
     folders.retain(|folder| !folder.as_os_str().is_empty());
     match harness::folder().join("generated") {
-        generated if generated.exists() => folders.push(generated),
+        generated if generated.exists() => folders.extend([generated.join("expanded"), generated]),
         _ => suite
             .add("models/generated", || Err(Skip("scripts/test generates the official cases".into()).into())),
     }

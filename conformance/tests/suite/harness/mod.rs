@@ -8,6 +8,7 @@ pub mod disguise;
 pub mod gpu;
 pub mod host;
 mod memory;
+pub mod model;
 pub mod process;
 
 use std::path::{Path, PathBuf};
