@@ -52,8 +52,23 @@ fn run_names_what_is_wrong() {
     folder.fails("run model.onnx y=x.npy", 1, &["no input `y`", "x, axes"]);
     folder.write("cut.onnx", &folder.read("model.onnx")[..20]);
     folder.fails("run cut.onnx x.npy", 1, &["cut.onnx", "cut off"]);
-    folder.model(vec![node("Relu", &["x"], "y")]);
-    folder.fails("run model.onnx x.npy", 1, &["Relu", "`y`"]);
+    folder.model(vec![node("Det", &["x"], "a"), node("Det", &["a"], "b"), node("LSTM", &["b"], "y")]);
+    for line in ["run model.onnx x.npy", "explain model.onnx"] {
+        folder.fails(line, 1, &["2 Det: the operator is not supported", "`a`", "1 LSTM"]);
+    }
+}
+
+#[test]
+fn explain_and_bench_show_a_models_steps() {
+    let folder = Folder::new();
+    folder.model(vec![node("Softsign", &["x"], "y")]);
+    folder.fails("explain model.onnx", 1, &["`axes`", "give it a file"]);
+    let plan = folder.prints("explain model.onnx --shape 7,3 --input axes=axes.npy");
+    assert!(plan.contains("step 1: Map(Abs, ") && plan.contains("-> float32 [7, 3]"), "{plan}");
+    assert!(!plan.contains("step 2") && plan.contains("scratch: 0 bytes"), "{plan}");
+    let report = folder.prints("bench model.onnx --input x=2,3 --input axes=axes.npy --json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert!(report["dispatches"] == 1 && report["rows"][0]["us"].is_f64(), "{report}");
 }
 
 #[test]
