@@ -17,6 +17,10 @@ numbers! {
         PUSHED_WORDS = 32;
         /// The words of an operand's format, and of an instruction.
         ENTRY_WORDS = 4;
+        /// The instructions of one [`Formula`].
+        MOST_IN_A_FORMULA = 16;
+        /// Its words.
+        FORMULA_WORDS = 1 + MOST_IN_A_FORMULA * ENTRY_WORDS;
         /// Where each field of [`Common`] starts among its words.
         AT_STORAGE_16BIT = 0;
         /// As above.
@@ -42,6 +46,8 @@ numbers! {
         TABLE = MOST_OPERANDS;
         /// A word that is set when an index is out of range.
         REPORT = MOST_OPERANDS + 1;
+        /// An output that is an image.
+        OUTPUT_TEXELS = MOST_OPERANDS + 2;
     }
 }
 
@@ -97,6 +103,8 @@ choices! {
         Counter,
         /// Only by offsets that are computed.
         Table,
+        /// It is an image, with the four channels of a texel along axis 0.
+        Texels,
     }
 }
 
@@ -126,6 +134,54 @@ impl Instruction {
     /// One that has no arguments.
     pub fn leaf(function: Function, dtype: Type, immediate: u64) -> Self {
         Self { function, dtype, arguments: [0; 3], immediate }
+    }
+
+    fn words(self) -> [u32; ENTRY_WORDS as usize] {
+        let Self { function, dtype, arguments: [a, b, c], immediate } = self;
+        let arguments = u32::from_le_bytes([a, b, c, 0]);
+        [function as u32 | (dtype as u32) << 8, arguments, immediate as u32, (immediate >> 32) as u32]
+    }
+}
+
+/// A short expression that any family can run. It reads only what it is given and at most one operand, and has no parameter.
+/// The default has no instruction, and gives what it is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Formula([Option<Instruction>; MOST_IN_A_FORMULA as usize]);
+
+impl Formula {
+    /// `None` if these cannot be one. Formulas are computed in float32.
+    pub fn new(code: &[Instruction]) -> Option<Self> {
+        let fits = |one: &Instruction| match one.function {
+            Function::Parameter | Function::Lookup | Function::Offset => false,
+            Function::Operand if one.immediate > 0 => false,
+            _ => one.dtype != Type::Float64,
+        };
+        (code.len() <= MOST_IN_A_FORMULA as usize && code.iter().all(fits))
+            .then(|| Self(std::array::from_fn(|number| code.get(number).copied())))
+    }
+
+    /// In order.
+    pub fn instructions(&self) -> impl Iterator<Item = Instruction> {
+        self.0.into_iter().flatten()
+    }
+
+    /// Whether it is the default.
+    pub fn is_empty(&self) -> bool {
+        self.0[0].is_none()
+    }
+
+    /// Whether it has an operand.
+    pub fn has_operand(&self) -> bool {
+        self.instructions().any(|one| one.function == Function::Operand)
+    }
+}
+
+impl Constant for Formula {
+    const TYPE: ConstantType = ConstantType::Array(FORMULA_WORDS as usize);
+
+    fn append_to(&self, words: &mut Vec<u32>) {
+        words.push(self.instructions().count() as u32);
+        words.extend(self.0.iter().flat_map(|one| one.map(Instruction::words).unwrap_or_default()));
     }
 }
 
@@ -171,15 +227,7 @@ impl Constant for Common {
         for Format { dtype, reach, moves } in self.formats {
             words.extend([dtype.map_or(0, |dtype| dtype as u32), reach as u32, moves, 0]);
         }
-        for Instruction { function, dtype, arguments: [a, b, c], immediate } in self.code {
-            let arguments = u32::from_le_bytes([a, b, c, 0]);
-            words.extend([
-                function as u32 | (dtype as u32) << 8,
-                arguments,
-                immediate as u32,
-                (immediate >> 32) as u32,
-            ]);
-        }
+        words.extend(self.code.into_iter().flat_map(Instruction::words));
     }
 }
 
@@ -191,6 +239,11 @@ push_constants! {
     }
 }
 
+/// The defines that `glsl/expression/arithmetic.glsl` and `formula.glsl` need.
+pub(crate) fn language() -> impl Iterator<Item = (String, u32)> {
+    sizes().into_iter().chain(Function::defines("FUNCTION"))
+}
+
 /// The interface of a family that has these constants.
 pub fn interface(folder: &'static str, constants: &'static [(&'static str, ConstantType)]) -> Interface {
     let operands = (0..MOST_OPERANDS).map(|number| (format!("OPERAND_{number}"), number));
@@ -199,11 +252,7 @@ pub fn interface(folder: &'static str, constants: &'static [(&'static str, Const
         constants,
         push: Push::FIELDS,
         bindings: operands.chain(other_bindings()).collect(),
-        numbers: sizes()
-            .into_iter()
-            .chain(Function::defines("FUNCTION"))
-            .chain(Reach::defines("REACH"))
-            .collect(),
+        numbers: language().chain(Reach::defines("REACH")).collect(),
     }
 }
 

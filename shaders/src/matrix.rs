@@ -1,7 +1,7 @@
 //! The interface of `glsl/matrix`, which multiplies matrices with plain arithmetic.
 
 use crate::declare::constants;
-use crate::expression::Common;
+use crate::expression::{Common, Formula};
 
 constants! {
     /// The specialization constants of a product. Axis 0 has its columns, axis 1 its rows, and the rest its batch.
@@ -28,6 +28,8 @@ constants! {
         left_along_depth: bool,
         /// Whether the right factor is read along its depth, and not along its columns.
         right_along_depth: bool,
+        /// What is made of each element of the left factor, and of the right one. Its result is a float32.
+        on_loads: [Formula; 2],
         /// Its operands and the expression for its results. Operands 1 and 2 are the factors.
         common: Common,
     }

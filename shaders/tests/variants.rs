@@ -4,11 +4,17 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use vkreduce_api::Type;
-use vkreduce_shaders::expression::{self, Common, Function, Instruction, Precision, Reach};
+use vkreduce_shaders::expression::{self, Common, Formula, Function, Instruction, Precision, Reach};
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
 use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, index, map, matrix, probe};
+
+/// Every third number gives one, where it is allowed.
+fn formula(number: usize, is_allowed: bool) -> Formula {
+    let code = [Function::Given, Function::Erf].map(|function| Instruction::leaf(function, Type::Float32, 0));
+    if is_allowed && number.is_multiple_of(3) { Formula::new(&code).unwrap() } else { Formula::default() }
+}
 
 /// Each number gives another mix of the choices.
 fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
@@ -56,6 +62,8 @@ fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
         run_words: if is_float32 && number % 4 == 1 { 6 } else { 0 },
         run_piece_words: 2,
         formats: [format; OPERANDS],
+        on_loads: formula(number, is_float32),
+        on_results: formula(number + 1, is_float32),
         ..Constants::default()
     };
     constants.words()
@@ -100,6 +108,7 @@ fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
         ragged_columns: is_odd,
         left_along_depth: is_odd,
         right_along_depth: !is_odd,
+        on_loads: [formula(number, shader != Shader::IntegerProduct), Formula::default()],
         common: common(shader, number),
     }
 }

@@ -79,6 +79,20 @@ fn update_through_scratch() -> Result<()> {
     case.forced("binding_bytes=4096").check()
 }
 
+/// The same for the update that is no sum, with infinities on both sides.
+fn log_sum_exp_through_scratch() -> Result<()> {
+    let infinite = |channel: usize| [f64::NEG_INFINITY, 1.5, f64::INFINITY, -3.0, 90.0][channel % 5];
+    let mut case = Case::new(
+        Operator::LogSumExp,
+        reals(Type::Float32, &[1, 6, 16, 16], |index| infinite(index / 256)),
+        &[2, 3],
+    )
+    .with(Slot::Output, reals(Type::Float32, &[1, 6, 1, 1], |channel| infinite(channel % 4)));
+    (case.descriptor.keep_dims, case.descriptor.update) = (true, true);
+    into_image(case.view(Slot::Output), Storage::ImageRGBA, Layout::NC4HW4);
+    case.forced("binding_bytes=4096").check()
+}
+
 /// In the layout that renderers keep a sampled depth buffer in.
 fn depth() -> gpu::Result<()> {
     let (gpu, [width, height], layout) =
@@ -111,6 +125,7 @@ fn depth() -> gpu::Result<()> {
 pub fn add(suite: &mut Suite) {
     suite.add("images/depth", || depth().map_err(anyhow::Error::from_boxed));
     suite.add("images/update_through_scratch", update_through_scratch);
+    suite.add("images/log_sum_exp_through_scratch", log_sum_exp_through_scratch);
     suite.add("images/unorm/r", || normalised_input(Storage::ImageR, &[45, 80]));
     suite.add("images/unorm/rgba", || normalised_input(Storage::ImageRGBA, &[45, 80, 4]));
     suite.add("images/unorm/output", normalised_output);

@@ -5,7 +5,8 @@ use std::fmt;
 
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type, View};
 use vkreduce_kernels::Strided;
-use vkreduce_kernels::expression::{Expression, Function};
+use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, arity};
+use vkreduce_kernels::reduce::Formulas;
 use vkreduce_tensor::{Array, Number};
 
 /// The number of what something was built for, such as a node of a model. Messages name it through the caller.
@@ -87,6 +88,7 @@ pub struct Reduction {
     /// Those of the node's inputs, and then of its outputs. Each list begins with the main one.
     pub(crate) input_slots: Vec<Slot>,
     pub(crate) output_slots: Vec<Slot>,
+    pub(crate) formulas: Formulas,
 }
 
 impl Reduction {
@@ -106,6 +108,7 @@ impl Reduction {
             p: 2.0,
             input_slots,
             output_slots,
+            formulas: Formulas::default(),
         }
     }
 
@@ -127,10 +130,11 @@ impl Reduction {
 pub enum Op {
     /// An expression of the inputs. All but its tables have the output's shape.
     Map(Expression),
-    /// The first two inputs are matrices with the output's batch. The expression is given their product.
-    Product(Expression),
+    /// The first two inputs are matrices with the output's batch. The formulas are for their elements, and the expression is
+    /// given their product.
+    Product(Box<[Formula; 2]>, Expression),
     /// A reduction or a normalisation.
-    Reduce(Reduction),
+    Reduce(Box<Reduction>),
     /// Copies each input to its own view of the output.
     Assemble(Vec<Strided>),
     /// Copies the first input, and writes the third over that at the offsets in the second. With a function and an axis,
@@ -246,24 +250,28 @@ impl Graph {
 
 impl fmt::Display for Op {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let functions = |expression: &Expression| {
-            let computed =
-                expression.0.iter().filter(|one| vkreduce_kernels::expression::arity(one.function) > 0);
-            computed.map(|one| format!("{:?}", one.function)).collect::<Vec<_>>()
+        let computed = |one: Instruction| (arity(one.function) > 0).then(|| format!("{:?}", one.function));
+        let functions =
+            |expression: &Expression| Vec::from_iter(expression.0.iter().copied().filter_map(computed));
+        let on = |place: &str, formula: &Formula| {
+            let functions = Vec::from_iter(formula.instructions().filter_map(computed));
+            (!functions.is_empty()).then(|| format!("{} on {place}", functions.join(" ")))
         };
         let (name, fused) = match self {
             Self::Map(expression) if expression.0.len() == 1 => ("Copy".into(), Vec::new()),
             Self::Map(expression) => ("Map".into(), functions(expression)),
-            Self::Product(expression) => ("Product".into(), functions(expression)),
+            Self::Product(on_loads, expression) => {
+                let factors = [on("the left", &on_loads[0]), on("the right", &on_loads[1])];
+                ("Product".into(), factors.into_iter().flatten().chain(functions(expression)).collect())
+            }
             Self::Reduce(reduction) => {
-                let slots = reduction.input_slots[1..]
-                    .iter()
-                    .chain(&reduction.output_slots[1..])
-                    .map(Slot::to_string);
-                (
-                    reduction.operator.to_string(),
-                    reduction.scale.map(|_| "Scale".into()).into_iter().chain(slots).collect(),
-                )
+                let Reduction { operator, scale, input_slots, output_slots, formulas, .. } = &**reduction;
+                let slots = input_slots[1..].iter().chain(&output_slots[1..]);
+                let fused =
+                    (on("loads", &formulas.on_loads).into_iter().chain(scale.map(|_| "Scale".into())))
+                        .chain(slots.filter(|&&slot| !formulas.have_operand_in(slot)).map(Slot::to_string))
+                        .chain(on("results", &formulas.on_results));
+                (operator.to_string(), fused.collect())
             }
             Self::Assemble(_) => ("Assemble".into(), Vec::new()),
             Self::Scatter(combined) => {

@@ -1,7 +1,7 @@
 //! A node as problems for the kernel families.
 
 use vkreduce_api::{Result, View};
-use vkreduce_kernels::expression::{Expression, Function, Instruction, Operand, Role, Work};
+use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::Product;
 use vkreduce_kernels::{Strided, reduce};
@@ -11,8 +11,18 @@ use crate::graph::{Graph, Node, Op, Tensor, ValueId};
 pub enum Problem {
     Map(Work),
     Scatter(Scatter),
-    Product(Product),
+    Product(Box<Product>),
     Reduce(Box<reduce::Problem>),
+}
+
+impl Problem {
+    pub fn has_formulas(&self) -> bool {
+        match self {
+            Self::Map(_) | Self::Scatter(_) => false,
+            Self::Product(product) => product.on_loads != [Formula::default(); 2],
+            Self::Reduce(problem) => problem.formulas != reduce::Formulas::default(),
+        }
+    }
 }
 
 /// One problem, and the value in each of its memories, by the family's number for that.
@@ -43,7 +53,7 @@ fn copy(graph: &Graph, from: &Tensor, to: &Tensor) -> Option<Step> {
     (from != to).then_some(Step { problem: Problem::Map(work), values })
 }
 
-fn product(graph: &Graph, node: &Node, expression: &Expression) -> Step {
+fn product(graph: &Graph, node: &Node, on_loads: [Formula; 2], expression: &Expression) -> Step {
     let (mut work, values) =
         work_of(graph, &Vec::from_iter(node.outputs.iter().chain(&node.inputs)), expression.clone());
     let (rows, columns) = (work.shape.len() - 2, work.shape.len() - 1);
@@ -54,7 +64,7 @@ fn product(graph: &Graph, node: &Node, expression: &Expression) -> Step {
         std::mem::take(&mut view.strides[depth_axis])
     });
     let depth = node.inputs[0].shape()[columns];
-    Step { problem: Problem::Product(Product { work, depth, depth_strides }), values }
+    Step { problem: Problem::Product(Box::new(Product { work, depth, depth_strides, on_loads })), values }
 }
 
 fn scatter(graph: &Graph, node: &Node, combined: Option<(Function, usize)>) -> Step {
@@ -90,7 +100,7 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
                 work_of(graph, &Vec::from_iter([output].into_iter().chain(&node.inputs)), expression.clone());
             vec![Step { problem: Problem::Map(work), values }]
         }
-        Op::Product(expression) => vec![product(graph, node, expression)],
+        Op::Product(on_loads, expression) => vec![product(graph, node, **on_loads, expression)],
         Op::Assemble(parts) => {
             let part = |(input, view): (&Tensor, &Strided)| {
                 copy(graph, input, &Tensor { view: view.clone(), ..*output })
@@ -102,8 +112,8 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
         }
         Op::Reduce(reduction) => {
             let tensors = || node.inputs.iter().chain(&node.outputs);
-            let problem =
-                reduce::Problem::new(&reduction.descriptor(tensors().map(|tensor| view_of(graph, tensor))))?;
+            let descriptor = reduction.descriptor(tensors().map(|tensor| view_of(graph, tensor)));
+            let problem = reduce::Problem::with_formulas(&descriptor, reduction.formulas)?;
             let slots = reduction.input_slots.iter().chain(&reduction.output_slots);
             let values = slots.zip(tensors()).map(|(&slot, tensor)| (slot as u32, tensor.value)).collect();
             vec![Step { problem: Problem::Reduce(Box::new(problem)), values }]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use vkreduce_api::abi::{self, MemoryKind, Versioned};
-use vkreduce_api::{Result, Slot};
+use vkreduce_api::{Error, Result, Slot, Status};
 use vkreduce_kernels::cpu::{Context, Threads};
 use vkreduce_kernels::expression::MOST_OPERANDS;
 use vkreduce_kernels::{index, map, matrix, reduce};
@@ -14,7 +14,7 @@ use crate::step::Problem;
 pub enum Twin {
     Map(map::Twin),
     Scatter(index::Twin),
-    Product(matrix::Twin),
+    Product(Box<matrix::Twin>),
     Reduce(Arc<reduce::cpu::Operation>),
 }
 
@@ -27,9 +27,12 @@ pub enum Memory {
 impl Twin {
     pub fn new(context: &Arc<Context>, problem: Problem) -> Result<Self> {
         Ok(match problem {
+            _ if problem.has_formulas() => {
+                return Err(Error::new(Status::Internal, "a fault in vkreduce: the CPU was given a formula"));
+            }
             Problem::Map(work) => Self::Map(map::Twin::new(work)),
             Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),
-            Problem::Product(product) => Self::Product(matrix::Twin::new(product)),
+            Problem::Product(product) => Self::Product(Box::new(matrix::Twin::new(*product))),
             Problem::Reduce(problem) => Self::Reduce(reduce::cpu::Operation::new(context, *problem)?),
         })
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use vkreduce_api::abi::VKR_MAX_RANK;
 use vkreduce_api::{Error, Layout, Result, Slot, Storage, Type, View};
+use vkreduce_shaders::TexelFormat;
 
 use crate::overlap::{Footprint, Overlap, Term, repeats};
 
@@ -237,6 +238,15 @@ impl Tensor {
     /// Whether it is in an image.
     pub fn is_image(&self) -> bool {
         self.storage != Storage::Buffer
+    }
+
+    /// That of its storage image.
+    pub(crate) fn texel_format(&self) -> TexelFormat {
+        match self.dtype {
+            Type::Float32 => TexelFormat::Rgba32f,
+            Type::Float16 => TexelFormat::Rgba16f,
+            _ => TexelFormat::Rgba8,
+        }
     }
 
     /// The type of its values: an image's 8-bit texels are fractions.

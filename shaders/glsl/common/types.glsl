@@ -15,6 +15,8 @@ bool isSigned(uint type) { return type == TYPE_Int8 || type == TYPE_Int16 || typ
 // Whether float32 holds every value of the type, and the type is a float.
 bool fitsFloat(uint type) { return type == TYPE_Float32 || type == TYPE_Float16 || type == TYPE_Bfloat16; }
 
+bool isFloat(uint type) { return fitsFloat(type) || type == TYPE_Float64; }
+
 const uint FLOAT_MAGNITUDE = 0x7fffffffu, FLOAT_INFINITY = 0x7f800000u;
 const uint HALF_SIGN = 0x8000u, HALF_INFINITY = 0x7c00u, HALF_MANTISSA = 0x3ffu, HALF_NAN = 0x7e00u;
 

@@ -1,9 +1,4 @@
-// Elements between memory and registers. A register is two words: an integer or a bool as 64 bits, the bits of a
-// float64, or in its first word the bits of a float32, which holds float16 and bfloat16 too.
-
-#include "common/types.glsl"
-
-bool isFloat(uint type) { return fitsFloat(type) || type == TYPE_Float64; }
+// Elements between memory and registers.
 
 uvec2 decode(uint type, uvec2 bits, uint shift) {
     if (type == TYPE_Float64) return bits;

@@ -1,7 +1,5 @@
-// The functions of integers and bools, on registers. Where a type is narrow, `evaluate` makes a result's upper word
+// The functions of integers and bools, on registers. Where a type is narrow, `inItsType` makes a result's upper word
 // from its lower one, so whatever computed the upper word here is dropped.
-
-#include "common/math/wide.glsl"
 
 bool isBelowZero(uint type, uvec2 a) { return isSigned(type) && wideIsNegative(a); }
 

@@ -11,11 +11,7 @@
 #define REACH_OF(operand) FORMAT_WORD(operand, 1)
 #define MOVES(operand, axis) ((FORMAT_WORD(operand, 2) >> (axis) & 1) != 0)
 
-#define CODE_WORD(instruction, word) CONSTANT_AT(COMMON, AT_CODE + (instruction) * ENTRY_WORDS + (word))
-#define FUNCTION_OF(instruction) (CODE_WORD(instruction, 0) & 0xff)
-#define RESULT_TYPE(instruction) (CODE_WORD(instruction, 0) >> 8)
-#define ARGUMENT(instruction, number) (CODE_WORD(instruction, 1) >> 8 * (number) & 0xff)
-#define IMMEDIATE(instruction) uvec2(CODE_WORD(instruction, 2), CODE_WORD(instruction, 3))
+#define CODE (ID_COMMON + AT_CODE)
 
 const uint OUTPUT = 0;
 
@@ -37,5 +33,6 @@ READ_BUFFER(OPERAND_7, readonly, operand7)
 READ_BUFFER(OPERAND_8, readonly, operand8)
 READ_BUFFER(OPERAND_9, readonly, operand9)
 
+layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
 layout(binding = TABLE) uniform Table { uvec4 at[TABLE_WORDS / 4]; } table;
 layout(binding = REPORT) buffer Report { uint at[]; } report;

@@ -23,6 +23,9 @@ uint starts[MOST_OPERANDS], strides[MOST_OPERANDS][MOST_AXES];
 // For a counter, what is added to each offset. For a table, its length.
 uvec2 extras[MOST_OPERANDS];
 
+// For an output that is an image.
+Radix imageWidth;
+
 uvec2 parameters[MOST_INSTRUCTIONS];
 
 uvec2 takePair() {
@@ -30,19 +33,24 @@ uvec2 takePair() {
     return uvec2(low, takeParameter());
 }
 
+Radix takeRadix() {
+    uint count = takeParameter();
+    uvec2 divisor = takePair();
+    return Radix(count, divisor.x, divisor.y);
+}
+
 void takeCommonParameters() {
-    EACH(axis, RANK - 1) {
-        radices[axis].count = takeParameter();
-        radices[axis].multiplier = takeParameter();
-        radices[axis].shift = takeParameter();
-    }
+    EACH(axis, RANK - 1) radices[axis] = takeRadix();
     EACH(operand, OPERANDS) {
         starts[operand] = takeParameter();
         EACH(axis, RANK) if (MOVES(operand, axis)) strides[operand][axis] = takeParameter();
         if (REACH_OF(operand) == REACH_COUNTER) extras[operand] = takePair();
         if (REACH_OF(operand) == REACH_TABLE) extras[operand].x = takeParameter();
+        if (REACH_OF(operand) == REACH_TEXELS) imageWidth = takeRadix();
     }
-    EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(instruction) == FUNCTION_PARAMETER) parameters[instruction] = takePair();
+    EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(CODE, instruction) == FUNCTION_PARAMETER) {
+        parameters[instruction] = takePair();
+    }
 }
 
 // A grid is as many rows of workgroups as it takes.

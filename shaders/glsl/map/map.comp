@@ -3,6 +3,7 @@
 
 #include "map/interface.glsl"
 #include "expression/blocks.glsl"
+#include "map/texels.glsl"
 
 // How many blocks there are in all or, with SIDE_BY_SIDE, how many workgroups; and then the blocks along axes 0 and 1.
 uint total;
@@ -40,10 +41,14 @@ void main() {
         loadBlock(1, block, BLOCK_COLUMNS - 1);
     }
     uvec2 results[BLOCKS][BLOCK_ELEMENTS];
-    EACH(block, BLOCKS) EACH(element, BLOCK_ELEMENTS) results[block][element] = evaluateElement(block, element, uvec2(0));
+    EACH(block, BLOCKS) {
+        uvec4 held = floatBitsToUint(heldTexel(outputAt[block]));
+        EACH(element, BLOCK_ELEMENTS) results[block][element] = evaluateElement(block, element, uvec2(held[element % 4], 0));
+    }
     EACH(block, BLOCKS) if (exists[block]) EACH(row, BLOCK_ROWS) {
         EACH(column, BLOCK_COLUMNS) vector[column] = results[block][row * BLOCK_COLUMNS + column];
-        storeRow(outputAt[block] + row * strides[OUTPUT][1], BLOCK_COLUMNS - 1);
+        if (REACH_OF(OUTPUT) == REACH_TEXELS) storeTexel(outputAt[block]);
+        else storeRow(outputAt[block] + row * strides[OUTPUT][1], BLOCK_COLUMNS - 1);
     }
     reportRefusals();
 }

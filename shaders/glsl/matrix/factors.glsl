@@ -18,7 +18,7 @@ struct Factor { uint start, lineStride, depthStride, firstLine, lines; };
 Factor factors[RIGHT + 1];
 
 const uint MOST_LINES = TILE_ROWS > TILE_COLUMNS ? TILE_ROWS : TILE_COLUMNS;
-Term fetched[RIGHT + 1][(MOST_LINES * TILE_DEPTH / 4 + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE][4];
+uvec2 fetched[RIGHT + 1][(MOST_LINES * TILE_DEPTH / 4 + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE][4];
 
 uint tileLines(uint factor) { return factor == LEFT ? TILE_ROWS : TILE_COLUMNS; }
 uint tileQuads(uint factor) { return tileLines(factor) * TILE_DEPTH / 4; }
@@ -53,8 +53,15 @@ void fetch(uint factor, uint firstTerm) {
             if (isWide) readVector(factor, at, 4);
             else vector[i] = readElement(factor, at);
         }
-        EACH(i, 4) fetched[factor][share][i] = termIn(factor, vector[i]);
+        EACH(i, 4) fetched[factor][share][i] = vector[i];
     }
+}
+
+// The factor's formula runs when its loads have arrived, so that they are all in flight together.
+Term termOfElement(uint factor, uvec2 element) {
+    uint formula = ID_ON_LOADS + (factor - LEFT) * FORMULA_WORDS;
+    if (!HAS_FORMULA(formula)) return termIn(TYPE_OF(factor), element);
+    return termIn(TYPE_Float32, applyFormula(formula, element, uvec2(0)));
 }
 
 // Terms past the end become 0 in both factors, since 0 times a stray infinity would be NaN.
@@ -62,7 +69,8 @@ void stage(uint factor, uint firstTerm) {
     bool allTakePart = tileQuads(factor) % WORKGROUP_SIZE == 0;
     EACH_SHARE(share, factor) if (allTakePart || share * WORKGROUP_SIZE + gl_LocalInvocationID.x < tileQuads(factor)) {
         uvec2 place = placeOfShare(factor, share);
-        Term terms[4] = fetched[factor][share];
+        Term terms[4];
+        EACH(i, 4) terms[i] = termOfElement(factor, fetched[factor][share][i]);
         if (RAGGED_DEPTH) EACH(i, 4) if (firstTerm + place.y + (isAlongDepth(factor) ? i : 0) >= depth) terms[i] = Term(0);
         if (isAlongDepth(factor)) EACH(i, 4) SET_TERM(staged[stagedAt(factor, place.y + i, place.x / 4)], place.x % 4, terms[i])
         else staged[stagedAt(factor, place.y, place.x / 4)] = quadOf(terms[0], terms[1], terms[2], terms[3]);

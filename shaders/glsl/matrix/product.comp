@@ -13,6 +13,7 @@ const uint ACROSS = TILE_COLUMNS / (4 * BLOCKS_ACROSS), DOWN = TILE_ROWS / (4 * 
 const uint BLOCK_COLUMNS = 4, BLOCK_ROWS = 1, BLOCKS = (4 + SLICES - 1) / SLICES;
 
 #include "expression/blocks.glsl"
+#include "expression/formula.glsl"
 #include "matrix/terms.glsl"
 #include "matrix/factors.glsl"
 

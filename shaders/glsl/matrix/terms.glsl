@@ -4,7 +4,7 @@
 #define Term uvec2
 struct Quad { uvec4 low, high; };
 
-Term termIn(uint operand, uvec2 register) { return register; }
+Term termIn(uint type, uvec2 register) { return register; }
 uvec2 registerOfTerm(Term term) { return term; }
 Term multiplyAdd(Term a, Term b, Term sum) { return wideAdd(wideMultiply(a, b), sum); }
 Term plus(Term a, Term b) { return wideAdd(a, b); }
@@ -19,7 +19,7 @@ Term termOf(Quad quad, uint i) { return uvec2(quad.low[i], quad.high[i]); }
 #define Quad vec4
 #endif
 
-Term termIn(uint operand, uvec2 register) { return realIn(TYPE_OF(operand), register); }
+Term termIn(uint type, uvec2 register) { return realIn(type, register); }
 uvec2 registerOfTerm(Term term) { return toBits(term); }
 Term multiplyAdd(Term a, Term b, Term sum) { return fma(a, b, sum); }
 Term plus(Term a, Term b) { return a + b; }

@@ -14,10 +14,10 @@ void applyAffine(uint first, Position position) {
     Value scales[VECTOR];
     if (IS_PRESENT(SCALE)) load(SCALE, position);
     EACH(component, VECTOR) scales[component] = IS_PRESENT(SCALE) ? vector[component] : 1.0;
-    if (IS_PRESENT(BIAS)) load(BIAS, position);
+    if (HAS_OWN_BIAS) load(BIAS, position);
     EACH(component, VECTOR) {
         Value element = tile[first + component], scale = scales[component];
-        tile[first + component] = IS_PRESENT(BIAS) ? fma(element, scale, vector[component]) : element * scale;
+        tile[first + component] = HAS_OWN_BIAS ? fma(element, scale, vector[component]) : element * scale;
     }
 }
 
@@ -28,7 +28,9 @@ void rewriteVector(uint segment, uint step, uint full) {
         uint term = step * ELEMENTS_PER_STEP + component % ELEMENTS_PER_STEP;
         tile[first + component] = rewrite(factors[result], tile[first + component], term);
     }
-    if (IS_PRESENT(SCALE) || IS_PRESENT(BIAS)) applyAffine(first, positionInTile(segment, step, full));
+    if (IS_PRESENT(SCALE) || HAS_OWN_BIAS) applyAffine(first, positionInTile(segment, step, full));
+    if (RESULTS_READ_BIAS) load(BIAS, positionInTile(segment, step, full));
+    EACH(component, VECTOR) tile[first + component] = onResult(tile[first + component], vector[component]);
 }
 
 void storeDirectly(uint operand, uint full) {

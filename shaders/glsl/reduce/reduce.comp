@@ -3,7 +3,7 @@
 
 #include "reduce/kernel.glsl"
 
-// Applies the scale and the update to the results in `vector`.
+// Applies the scale, the update and the formula to the results in `vector`.
 void applyOptions(Position position) {
     Value results[RESULTS_PER_SEGMENT];
     EACH(i, RESULTS_PER_SEGMENT) results[i] = vector[i];
@@ -20,8 +20,10 @@ void applyOptions(Position position) {
         if (hasScale) result = times(result, scale);
         if (UPDATE) result = plus(result, vector[i]);
 #endif
-        vector[i] = result;
+        results[i] = result;
     }
+    if (RESULTS_READ_BIAS) load(BIAS, position);
+    EACH(i, RESULTS_PER_SEGMENT) vector[i] = onResult(results[i], vector[i]);
 }
 
 void storeStates(uint firstResult, Position position) {

@@ -4,6 +4,7 @@ use vkreduce_api::Operator;
 
 use super::format::{self, Format};
 use crate::declare::{Interface, choices, constants, numbers, push_constants};
+use crate::expression::{self, Formula};
 
 choices! {
     /// Something that has an offset at each position. A tensor's buffer has its operand's number as its binding.
@@ -146,6 +147,10 @@ constants! {
         wide_logits: bool,
         /// Every tensor that is written has two-byte elements.
         narrow_results: bool,
+        /// [`Operand::Extra`] is the operand of `on_loads`, and nothing else.
+        loads_read_extra: bool,
+        /// [`Operand::Bias`] is the operand of `on_results`, and nothing else.
+        results_read_bias: bool,
 
         /// The device's own float16 conversions will do.
         native_half: bool,
@@ -181,6 +186,11 @@ constants! {
 
         /// For each [`Operand`].
         formats: [Format; OPERANDS],
+
+        /// What is made of each element of the input, before anything else is done with it.
+        on_loads: Formula,
+        /// What is made of each result, last of all.
+        on_results: Formula,
     }
 }
 
@@ -227,6 +237,7 @@ pub fn interface() -> Interface {
     let (tensors, coordinate): (Vec<_>, Vec<_>) =
         Operand::defines("").partition(|(_, number)| *number != Operand::Coordinate as u32);
     let numbers = (coordinate.into_iter().chain(format::defines()))
+        .chain(expression::language())
         .chain(Source::defines("FROM"))
         .chain(Sink::defines("TO"))
         .chain(StorePath::defines("STORE"))

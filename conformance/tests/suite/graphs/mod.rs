@@ -1,5 +1,6 @@
 //! Models that the tests write: the map, index and matrix families, the passes, the importer, and a model's life.
 
+mod formulas;
 mod functions;
 mod importing;
 mod indices;
@@ -12,7 +13,15 @@ mod types;
 use crate::harness::Suite;
 
 pub fn add(suite: &mut Suite) {
-    let all =
-        [indices::add, importing::add, products::add, random::add, functions::add, types::add, life::add];
+    let all = [
+        indices::add,
+        importing::add,
+        products::add,
+        random::add,
+        formulas::add,
+        functions::add,
+        types::add,
+        life::add,
+    ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

@@ -149,7 +149,17 @@ impl Suite {
     pub fn run(mut self) -> ExitCode {
         if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() && !on_cpu() {
             let (slow, random) = (
-                ["hard/", "alignment/", "strides/", "properties/", "invariance/", "partials/", "images/"],
+                [
+                    "hard/",
+                    "alignment/",
+                    "strides/",
+                    "properties/",
+                    "invariance/",
+                    "partials/",
+                    "images/",
+                    "graphs/",
+                    "models/expanded/",
+                ],
                 &mut rand_pcg::Pcg64::new(1, 1),
             );
             self.0.retain(|test| {

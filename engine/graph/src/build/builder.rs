@@ -19,15 +19,21 @@ pub struct Target {
     pub binding_bytes: u32,
     /// The operands in memory that one dispatch can have.
     pub storage_buffers: usize,
+    /// Whether reductions and products can run formulas. On the CPU, a map of their own is as fast.
+    pub has_formulas: bool,
 }
 
 impl Target {
     /// The CPU. It has no such limits, but a graph for it is cut as for a large device.
-    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX };
+    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX, has_formulas: false };
 
     /// A Vulkan device.
     pub fn of(limits: &Limits) -> Self {
-        Self { binding_bytes: limits.binding_bytes, storage_buffers: limits.storage_buffers as usize }
+        Self {
+            binding_bytes: limits.binding_bytes,
+            storage_buffers: limits.storage_buffers as usize,
+            has_formulas: true,
+        }
     }
 }
 

@@ -31,7 +31,7 @@ impl Builder {
         )?;
         let results = outputs.iter().filter_map(|&(slot, _)| problem.tensor(slot));
         self.add_node(
-            Op::Reduce(reduction),
+            Op::Reduce(Box::new(reduction)),
             inputs,
             &Vec::from_iter(results.map(|result| (result.dtype, &result.shape[..]))),
         )
@@ -79,7 +79,12 @@ impl Builder {
     fn whole_product(&mut self, left: Tensor, right: Tensor, dtype: Type) -> Result<Tensor> {
         let (mut shape, last) = (left.shape().to_vec(), left.rank() - 1);
         shape[last] = right.shape()[last];
-        self.add_simple(Op::Product(Expression::given(dtype)), vec![left, right], dtype, &shape)
+        self.add_simple(
+            Op::Product(Box::default(), Expression::given(dtype)),
+            vec![left, right],
+            dtype,
+            &shape,
+        )
     }
 
     /// Cuts the depth into a batch of parts and a rest, and adds up their products.

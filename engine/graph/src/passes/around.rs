@@ -4,60 +4,10 @@
 use vkreduce_api::{Operator, Slot};
 use vkreduce_kernels::expression::Function::{Add, Cast, Divide, Multiply, Not, Select};
 
+use super::growing::Growing;
 use super::matcher::{Matcher, either_way, function_of, widens};
 use crate::build::Target;
-use crate::graph::{Graph, Node, Op, Reduction, Tensor};
-
-/// A node of the reduce family, taken apart.
-#[derive(Clone)]
-struct Growing {
-    reduction: Reduction,
-    inputs: Vec<Tensor>,
-    outputs: Vec<Tensor>,
-    target: Target,
-}
-
-impl Growing {
-    fn of(node: &Node, target: Target) -> Option<Self> {
-        let Op::Reduce(reduction) = &node.op else { return None };
-        Some(Self {
-            reduction: reduction.clone(),
-            inputs: node.inputs.clone(),
-            outputs: node.outputs.clone(),
-            target,
-        })
-    }
-
-    fn into_node(self) -> Node {
-        Node {
-            op: Op::Reduce(self.reduction),
-            inputs: self.inputs,
-            outputs: self.outputs,
-            suspects: Vec::new(),
-        }
-    }
-
-    fn has(&self, slot: Slot) -> bool {
-        self.reduction.input_slots.contains(&slot)
-    }
-
-    fn is_a_norm(&self) -> bool {
-        matches!(self.reduction.operator, Operator::LayerNormalization | Operator::RMSNormalization)
-    }
-
-    /// A long axis needs one storage buffer more.
-    fn has_room(&self) -> bool {
-        self.inputs.len() + self.outputs.len() + 2 <= self.target.storage_buffers
-    }
-
-    fn with(mut self, slot: Slot, tensor: Tensor) -> Option<Self> {
-        self.has_room().then(|| {
-            self.reduction.input_slots.push(slot);
-            self.inputs.push(tensor);
-            self
-        })
-    }
-}
+use crate::graph::{Graph, Node, Tensor};
 
 /// The normalisation that gives input `number` of a map, grown by that map.
 fn grown_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: Target) -> Option<Node> {

@@ -1,19 +1,20 @@
 //! Joins maps, so that what one gives the next never reaches memory.
 
-use vkreduce_kernels::expression::{Expression, Function};
+use vkreduce_kernels::expression::Function;
 
 use super::body::Body;
 use crate::build::Target;
 use crate::graph::{Graph, Node, Op};
 
 /// Whether computing a map again costs no more than reading its result would.
-fn is_cheap(graph: &Graph, node: &Node, expression: &Expression) -> bool {
+pub fn is_cheap(graph: &Graph, node: &Node) -> bool {
     use Function::*;
+    let Op::Map(expression) = &node.op else { return false };
     let is_read = |input: &&_| !graph.is_counter(input) && graph.scalar(input).is_none();
     let is_simple = |function| {
         matches!(
             function,
-            Operand | Cast | Select | Offset | Negate | Abs | Add | Subtract | Multiply | Min | Max
+            Operand | Literal | Cast | Select | Offset | Negate | Abs | Add | Subtract | Multiply | Min | Max
         ) || matches!(function, Equal | Less | LessOrEqual | Not | And | Or)
     };
     node.inputs.iter().filter(is_read).count() <= 1 && expression.0.iter().all(|one| is_simple(one.function))
@@ -26,7 +27,7 @@ fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, tar
     let own_reads = node.inputs.iter().filter(|other| other.value == input.value).count() as u64;
     let is_computed_once = u64::from(readers[input.value]) == own_reads
         && own_reads * input.elements() <= graph.values[input.value].elements;
-    if node.has_table(number) || !is_computed_once && !is_cheap(graph, producer, inner) {
+    if node.has_table(number) || !is_computed_once && !is_cheap(graph, producer) {
         return None;
     }
     let lined_up = |(own, tensor): (usize, &crate::Tensor)| match producer.has_table(own) {

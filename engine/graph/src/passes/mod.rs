@@ -3,6 +3,8 @@
 mod around;
 mod body;
 mod dead;
+mod formulas;
+mod growing;
 mod maps;
 mod matcher;
 mod results;
@@ -27,6 +29,8 @@ pub const ALL: &[Pass] = &[
     around::absorb_before,
     maps::fuse,
     results::fuse,
+    formulas::fuse_into_results,
+    formulas::fuse_into_loads,
     wide::keep_statistics_wide,
 ];
 

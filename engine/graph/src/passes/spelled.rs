@@ -31,7 +31,7 @@ pub fn recognise(graph: &mut Graph, _: Target) {
                 .enumerate()
                 .map(|(axis, &extent)| if is_reduced(axis) { 1 } else { extent });
             let output = Tensor { view: Strided::dense(&Vec::from_iter(shape)), ..root };
-            graph.replace(number, Node::new(Op::Reduce(reduction), inputs, output));
+            graph.replace(number, Node::new(Op::Reduce(Box::new(reduction)), inputs, output));
         }
     }
 }

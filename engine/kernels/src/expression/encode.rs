@@ -2,7 +2,9 @@
 
 use vkreduce_api::{Error, Result, Type};
 use vkreduce_program::{Access, Binding, Dispatch, Limits, MemoryId, PipelineKey, Resource};
-use vkreduce_shaders::expression::{Common, Format, Function, PUSHED_WORDS, Precision, REPORT, Reach, TABLE};
+use vkreduce_shaders::expression::{
+    Common, Format, Function, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach, TABLE,
+};
 use vkreduce_shaders::{Shader, divide};
 
 use super::space::{BINDING_ALIGNMENT, Space};
@@ -45,12 +47,21 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
+    fn add_radix(&mut self, count: u32) {
+        self.parameters.push(count);
+        self.parameters.extend(divide::divisor(count));
+    }
+
     fn add_operand(&mut self, number: usize, reach: Reach) {
         let (operand, span) = (&self.work.operands[number], self.space.span(self.work, number));
         let size = operand.dtype.size() as u64;
         let bytes =
             span.start * size / BINDING_ALIGNMENT * BINDING_ALIGNMENT..(span.end * size).next_multiple_of(4);
-        let first = if operand.role == Role::Counter { span.start } else { bytes.start / size };
+        let first = match operand.role {
+            Role::Counter => span.start,
+            Role::Texels { .. } => 0,
+            Role::Elements | Role::Table => bytes.start / size,
+        };
         self.parameters.push((self.space.offsets[number] as u64 - first) as u32);
         let mut moves = 0;
         for (index, axis) in self.space.axes.iter().enumerate().filter(|(_, axis)| axis.strides[number] != 0)
@@ -68,16 +79,23 @@ impl Encoder<'_> {
                 self.parameters.push(operand.view.elements() as u32);
                 Reach::Table
             }
+            Role::Texels { width, .. } => {
+                self.add_radix(width);
+                Reach::Texels
+            }
         };
         self.common.formats[number] = Format { dtype: Some(operand.dtype), reach, moves };
-        if operand.role != Role::Counter {
-            let (memory, access) =
-                (MemoryId(number as u32), if number == 0 { Access::Write } else { Access::Read });
-            self.bindings.push(Binding {
-                number: number as u32,
-                resource: Resource::Buffer { memory, bytes, access },
-            });
-        }
+        let (memory, access) =
+            (MemoryId(number as u32), if number == 0 { Access::Write } else { Access::Read });
+        self.bindings.extend(match operand.role {
+            Role::Counter => None,
+            Role::Texels { .. } => {
+                Some(Binding { number: OUTPUT_TEXELS, resource: Resource::Image { memory, access } })
+            }
+            Role::Elements | Role::Table => {
+                Some(Binding { number: number as u32, resource: Resource::Buffer { memory, bytes, access } })
+            }
+        });
     }
 
     fn add_expression(&mut self) {
@@ -118,10 +136,7 @@ pub fn dispatch(
         ..Common::default()
     };
     let mut encoder = Encoder { work, space, common, parameters: launch.parameters, bindings: Vec::new() };
-    for &radix in &launch.radices[..space.axes.len() - 1] {
-        encoder.parameters.push(radix as u32);
-        encoder.parameters.extend(divide::divisor(radix as u32));
-    }
+    launch.radices[..space.axes.len() - 1].iter().for_each(|&radix| encoder.add_radix(radix as u32));
     launch.reaches.iter().enumerate().for_each(|(operand, &reach)| encoder.add_operand(operand, reach));
     encoder.add_expression();
 
@@ -147,7 +162,11 @@ pub fn dispatch(
         pipeline: PipelineKey {
             shader: launch.shader,
             constants: constants(common),
-            texel_format: None,
+            texel_format: if let Role::Texels { format, .. } = work.operands[0].role {
+                Some(format)
+            } else {
+                None
+            },
             subgroup_size: 0,
         },
         push: bytemuck::cast_slice(&parameters).to_vec(),

@@ -12,5 +12,5 @@ mod work;
 
 pub use language::{Expression, arity, bits_of};
 pub use space::most_bound;
-pub use vkreduce_shaders::expression::{Function, Instruction, MOST_INSTRUCTIONS, MOST_OPERANDS};
+pub use vkreduce_shaders::expression::{Formula, Function, Instruction, MOST_INSTRUCTIONS, MOST_OPERANDS};
 pub use work::{Operand, Role, Work};

@@ -1,6 +1,7 @@
 //! An expression with its operands.
 
 use vkreduce_api::Type;
+use vkreduce_shaders::TexelFormat;
 
 use super::language::Expression;
 use crate::strided::Strided;
@@ -14,6 +15,14 @@ pub enum Role {
     Counter,
     /// Its view is dense and of any shape, and the offsets are computed.
     Table,
+    /// As `Elements`, for a map's output that is an image. Offsets count as if its texels were in a buffer, row after row,
+    /// and the innermost axis has the four channels of one. The expression is given what it holds.
+    Texels {
+        /// The image's.
+        width: u32,
+        /// The image's.
+        format: TexelFormat,
+    },
 }
 
 /// A tensor that some work reads or writes.

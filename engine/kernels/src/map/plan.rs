@@ -9,7 +9,7 @@ use vkreduce_shaders::map::Constants;
 use super::tuning::Tuning;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::Space;
-use crate::expression::{Role, Work};
+use crate::expression::{Operand, Role, Work};
 
 /// The widest load or store.
 const PIECE_BYTES: u64 = 16;
@@ -39,7 +39,10 @@ impl Planner<'_> {
 
     /// Enough for a piece of the widest operand, and for a word of the output, which then needs no atomics.
     fn longest_vector(&self) -> u64 {
-        (PIECE_BYTES / self.widest_element()).max(4 / self.work.operands[0].dtype.size() as u64)
+        match &self.work.operands[0] {
+            Operand { role: Role::Texels { .. }, .. } => 4,
+            output => (PIECE_BYTES / self.widest_element()).max(4 / output.dtype.size() as u64),
+        }
     }
 
     /// An axis along which an input lies in memory, though the output lies along axis 0.

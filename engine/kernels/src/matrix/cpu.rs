@@ -149,9 +149,9 @@ impl Twin {
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own results.
         let evaluator = unsafe { Evaluator::new(&self.product.work, &self.space, addresses) };
-        match self.product.work.operands[LEFT].dtype {
+        match self.product.sum_type() {
             Type::Float64 => all_tiles::<f64>(&evaluator, threads),
-            dtype if dtype.is_float() => all_tiles::<f32>(&evaluator, threads),
+            Type::Float32 => all_tiles::<f32>(&evaluator, threads),
             _ => all_tiles::<u64>(&evaluator, threads),
         }?;
         evaluator.verdict()

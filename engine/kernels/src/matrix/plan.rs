@@ -1,6 +1,6 @@
 //! Plans a product for Vulkan.
 
-use vkreduce_api::{Error, Result, Type};
+use vkreduce_api::{Error, Result};
 use vkreduce_program::{Dispatch, Limits};
 use vkreduce_shaders::Shader;
 use vkreduce_shaders::expression::Reach;
@@ -8,7 +8,6 @@ use vkreduce_shaders::matrix::Constants;
 
 use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
 use super::tuning::{LOAD_COST, LOAD_LATENCY, RESIDENT_WORKGROUPS, Tile, Tuning};
-use crate::expression::Work;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::{Axis, Space};
 
@@ -31,9 +30,13 @@ fn estimate(space: &Space, tile: &Tile, tuning: &Tuning) -> f64 {
     busy.hypot(waiting)
 }
 
-fn choose_tile(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<usize>) -> Result<Tile> {
-    let dtype = work.operands[LEFT].dtype;
-    let term_bytes = if dtype.is_float() && dtype != Type::Float64 { 4 } else { 8 };
+fn choose_tile(
+    product: &Product,
+    space: &Space,
+    limits: &Limits,
+    forced_tile: Option<usize>,
+) -> Result<Tile> {
+    let term_bytes = product.sum_type().size() as u64;
     let tuning = Tuning::of(limits.profile, term_bytes);
     let fits = |tile: &&Tile| {
         tile.invocations() <= limits.workgroup_size.into()
@@ -47,8 +50,14 @@ fn choose_tile(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<
     chosen.copied().ok_or_else(|| Error::unsupported("the device has no such tile for a product"))
 }
 
-fn dispatch(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<usize>) -> Result<Dispatch> {
-    let (tile, depth) = (choose_tile(work, space, limits, forced_tile)?, &space.depth);
+fn dispatch(
+    product: &Product,
+    space: &Space,
+    limits: &Limits,
+    forced_tile: Option<usize>,
+) -> Result<Dispatch> {
+    let (tile, work, depth) =
+        (choose_tile(product, space, limits, forced_tile)?, &product.work, &space.depth);
     let (columns, rows) = (&space.axes[COLUMNS], &space.axes[ROWS]);
     // Each factor is read along whichever of its two axes is the nearer in memory.
     let is_along_depth = |factor: usize, lines: &Axis| {
@@ -69,7 +78,7 @@ fn dispatch(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<usi
     let of_factors =
         [rows.extent as u32, depth.strides[LEFT] as u32, columns.extent as u32, depth.strides[RIGHT] as u32];
     let launch = Launch {
-        shader: if work.operands[LEFT].dtype.is_float() {
+        shader: if product.sum_type().is_float() {
             Shader::Product(precision)
         } else {
             Shader::IntegerProduct
@@ -92,6 +101,7 @@ fn dispatch(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<usi
             ragged_columns: columns.extent % 4 != 0,
             left_along_depth,
             right_along_depth,
+            on_loads: product.on_loads,
             common,
         };
         constants.words()
@@ -101,5 +111,5 @@ fn dispatch(work: &Work, space: &Space, limits: &Limits, forced_tile: Option<usi
 /// Its dispatches, or why the device cannot run it. `forced_tile` counts those that fit the device.
 pub fn plan(product: &Product, limits: &Limits, forced_tile: Option<usize>) -> Result<Vec<Dispatch>> {
     let portions = product.space().portions(&product.work, limits)?;
-    portions.iter().map(|space| dispatch(&product.work, space, limits, forced_tile)).collect()
+    portions.iter().map(|space| dispatch(product, space, limits, forced_tile)).collect()
 }

@@ -1,7 +1,9 @@
 //! A product.
 
-use crate::expression::Work;
+use vkreduce_api::Type;
+
 use crate::expression::space::{Axis, Space};
+use crate::expression::{Formula, Work};
 
 /// The operands that are the factors.
 pub(super) const LEFT: usize = 1;
@@ -23,9 +25,21 @@ pub struct Product {
     pub depth: u64,
     /// From one term to the next, in the left factor and in the right one.
     pub depth_strides: [i64; 2],
+    /// What is made of each element of either factor: a float, with no operand. Only Vulkan has these.
+    pub on_loads: [Formula; 2],
 }
 
 impl Product {
+    /// What it sums in: float32, float64 or int64.
+    pub(super) fn sum_type(&self) -> Type {
+        match self.work.operands[LEFT].dtype {
+            _ if !self.on_loads[0].is_empty() => Type::Float32,
+            Type::Float64 => Type::Float64,
+            dtype if dtype.is_float() => Type::Float32,
+            _ => Type::Int64,
+        }
+    }
+
     /// A batch that shares its right factor becomes more rows, where it can.
     pub(super) fn space(&self) -> Space {
         let mut space = Space::new(&self.work).simplified(2);

@@ -9,5 +9,5 @@ pub mod registry;
 mod tuning;
 
 pub use plan::Plan;
-pub use problem::Problem;
+pub use problem::{Formulas, LOAD_OPERAND, Problem, RESULT_OPERAND};
 pub use tuning::Tuning;

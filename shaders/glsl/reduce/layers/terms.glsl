@@ -15,7 +15,7 @@ void viewResult(uint result, uint full) {
     EACH(i, TERMS) {
         uint step = i / ELEMENTS_PER_STEP;
         x[i] = tile[TERM_INDEX(result, i)];
-        if (IS_PRESENT(EXTRA)) weights[i] = weightTile[TERM_INDEX(result, i)];
+        if (HAS_OWN_EXTRA) weights[i] = weightTile[TERM_INDEX(result, i)];
         live[i] = stepExists(step, full);
         if (STEPS_ARE_RAGGED) live[i] = live[i] && componentExists(positionInTile(result, step, full), i % ELEMENTS_PER_STEP);
     }

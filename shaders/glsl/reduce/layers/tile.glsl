@@ -45,14 +45,14 @@ Real inLogitUnits(Real value) { return WIDE_LOGITS ? value * inverseOfUnit(logit
 Value withExtra(Value element, Value extra) {
 #if IS(Softmax) || IS(LogSoftmax)
     Real scale = inLogitUnits(logitScale());
-    if (IS_PRESENT(EXTRA) && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, inLogitUnits(extra));
-    bool isLeftOut = IS_PRESENT(EXTRA) && extra == 0.0;
+    if (HAS_OWN_EXTRA && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, inLogitUnits(extra));
+    bool isLeftOut = HAS_OWN_EXTRA && extra == 0.0;
     return isLeftOut ? NEGATIVE_INFINITY : SCALED ? element * scale : element;
 #elif INTEGER && IS(Average)
     // Its products have 128 bits, so it makes them itself.
     return element;
 #else
-    return !IS_PRESENT(EXTRA) ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
+    return !HAS_OWN_EXTRA ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
 #endif
 }
 
@@ -72,7 +72,8 @@ void loadTile(uint start, uint full) {
         if (!READS_RUNS) load(INPUT, position);
         EACH(component, VECTOR) tile[first + component] = READS_RUNS ? inRuns(first + component) : vector[component];
         if (IS_PRESENT(EXTRA)) load(EXTRA, position);
-        if (IS_PRESENT(EXTRA) || SCALED) EACH(component, VECTOR) {
+        EACH(component, VECTOR) tile[first + component] = onLoad(tile[first + component], vector[component]);
+        if (HAS_OWN_EXTRA || SCALED) EACH(component, VECTOR) {
             tile[first + component] = withExtra(tile[first + component], vector[component]);
             weightTile[first + component] = vector[component];
         }

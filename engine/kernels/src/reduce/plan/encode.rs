@@ -1,6 +1,6 @@
 //! One pass over one portion, in the shaders' terms: constants, push constants, bindings and a grid.
 
-use vkreduce_api::{Slot, Type};
+use vkreduce_api::Slot;
 use vkreduce_program::{Access, Binding, Dispatch, PipelineKey, Resource};
 use vkreduce_shaders::divide::small_divisor;
 use vkreduce_shaders::reduce::{
@@ -41,11 +41,7 @@ impl Encoded {
         let (table, grid) = (Table::new(work), Grid::of(work));
         let constants = pipeline::constants(work, &table);
         let (pushed, rest) = table.words.split_at(table.words.len().min(PUSHED_TABLE_WORDS));
-        let texel_format = constants.output_image.then(|| match work.problem.output().dtype {
-            Type::Float32 => TexelFormat::Rgba32f,
-            Type::Float16 => TexelFormat::Rgba16f,
-            _ => TexelFormat::Rgba8,
-        });
+        let texel_format = constants.output_image.then(|| work.problem.output().texel_format());
         let extents =
             if grid.chunks_first { [grid.chunks, grid.strips, 1] } else { [grid.strips, grid.chunks, 1] };
         Self {

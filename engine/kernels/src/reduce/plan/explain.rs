@@ -53,16 +53,18 @@ pub fn text(
     problem: &Problem,
     outline: Option<&Outline>,
     dispatches: &[Encoded],
+    copies: usize,
     scratch_bytes: u64,
 ) -> String {
     let mut lines = vec![problem.to_string()];
     lines.extend(outline.into_iter().flat_map(Outline::lines));
     lines.push(format!("scratch: {scratch_bytes} bytes"));
-    lines.push(format!("dispatches: {}", dispatches.len()));
+    lines.push(format!("dispatches: {}", dispatches.len() + copies));
     lines.extend(dispatches.iter().take(SHOWN).map(line_of));
     if dispatches.len() > SHOWN {
         lines.push("  ...".into());
     }
+    lines.extend((copies > 0).then(|| "  scratch -> the image".into()));
     lines.join("\n") + "\n"
 }
 

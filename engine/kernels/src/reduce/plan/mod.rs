@@ -36,13 +36,13 @@ use item::Item;
 use schedule::{Schedule, Scheduler};
 use space::Space;
 use vectors::Widths;
-use vkreduce_api::{Error, Result};
-use vkreduce_program::{Limits, Program};
+use vkreduce_api::{Error, Result, Slot};
+use vkreduce_program::{Dispatch, Limits, Program};
 use vkreduce_shaders::reduce::Accumulator;
 
 use super::problem::Problem;
 use super::tuning::Tuning;
-use crate::signature::Signature;
+use crate::signature::{Signature, memory_of};
 
 /// How a problem runs on a device.
 #[derive(Clone, Debug)]
@@ -50,6 +50,8 @@ pub struct Plan {
     problem: Problem,
     scratch_bytes: u64,
     dispatches: Vec<Encoded>,
+    /// What follows those, to bring results from scratch to an image.
+    copies: Vec<Dispatch>,
     /// What the dispatches came from. `None` where there is nothing to do.
     outline: Option<Outline>,
 }
@@ -74,7 +76,13 @@ impl Plan {
     pub fn new(problem: Problem, limits: &Limits, tuning: &Tuning) -> Result<Self> {
         check_support(&problem, limits)?;
         if problem.tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.elements() == 0) {
-            return Ok(Self { problem, scratch_bytes: 0, dispatches: Vec::new(), outline: None });
+            return Ok(Self {
+                problem,
+                scratch_bytes: 0,
+                dispatches: Vec::new(),
+                copies: Vec::new(),
+                outline: None,
+            });
         }
         let device = Device { limits, tuning };
         let widths = Widths::new(&problem, tuning);
@@ -92,16 +100,24 @@ impl Plan {
                 problem.operator, limits.storage_buffers
             )));
         }
-        Ok(Self { problem, scratch_bytes, dispatches, outline: Some(Outline { space, order }) })
+        Ok(Self {
+            problem,
+            scratch_bytes,
+            dispatches,
+            copies: Vec::new(),
+            outline: Some(Outline { space, order }),
+        })
     }
 
     fn through_scratch(problem: Problem, Device { limits, tuning }: Device) -> Result<Self> {
-        let [compute, copy] = through_scratch::halves(&problem)?;
-        let (compute, copy) = (Self::new(compute, limits, tuning)?, Self::new(copy, limits, tuning)?);
-        let start = compute.scratch_bytes.next_multiple_of(region::BINDING_ALIGNMENT);
-        let dispatches = through_scratch::joined(compute.dispatches, copy.dispatches, start);
-        let scratch_bytes = start + compute.problem.output().bytes();
-        Ok(Self { problem, scratch_bytes, dispatches, outline: compute.outline })
+        let mut plan = Self::new(through_scratch::into_a_buffer(&problem)?, limits, tuning)?;
+        let (start, between) =
+            (plan.scratch_bytes.next_multiple_of(region::BINDING_ALIGNMENT), plan.problem.output());
+        for dispatch in &mut plan.dispatches {
+            through_scratch::move_to_scratch(&mut dispatch.bindings, memory_of(Slot::Output), start);
+        }
+        let copies = through_scratch::copy(&problem, between.dtype, start, limits)?;
+        Ok(Self { scratch_bytes: start + between.bytes(), problem, copies, ..plan })
     }
 
     /// What it needs in each slot.
@@ -114,14 +130,25 @@ impl Plan {
         let input = self.problem.input();
         Program {
             label: format!("{} {} {:?}", self.problem.operator, input.dtype, input.shape),
-            dispatches: self.dispatches.iter().map(Encoded::dispatch).collect(),
+            dispatches: self
+                .dispatches
+                .iter()
+                .map(Encoded::dispatch)
+                .chain(self.copies.iter().cloned())
+                .collect(),
             data: Vec::new(),
         }
     }
 
     /// The shapes, the strategy and the dispatches, a line each, for people.
     pub fn explain(&self) -> String {
-        explain::text(&self.problem, self.outline.as_ref(), &self.dispatches, self.scratch_bytes)
+        explain::text(
+            &self.problem,
+            self.outline.as_ref(),
+            &self.dispatches,
+            self.copies.len(),
+            self.scratch_bytes,
+        )
     }
 
     /// The main choices as data, for tests.

@@ -58,6 +58,8 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         wide_range: options.wide_range,
         wide_logits: options.wide_logits,
         narrow_results: options.narrow_results,
+        loads_read_extra: problem.formulas.on_loads.has_operand(),
+        results_read_bias: problem.formulas.on_results.has_operand(),
 
         native_half: limits.native_half,
         exp2_drops_nan: problem.state() == State::Exponentials && !limits.exp2_keeps_nan,
@@ -78,5 +80,8 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         run_piece_words: run.piece_words as u32,
 
         formats: table.formats,
+
+        on_loads: problem.formulas.on_loads,
+        on_results: problem.formulas.on_results,
     }
 }

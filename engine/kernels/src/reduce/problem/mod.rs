@@ -1,9 +1,11 @@
 //! A descriptor parsed into something that cannot be wrong. Nothing below this checks it again.
 
+mod formulas;
 mod options;
 mod rules;
 mod shapes;
 
+pub use formulas::{Formulas, LOAD_OPERAND, RESULT_OPERAND};
 pub(crate) use options::Options;
 use shapes::Frame;
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, View};
@@ -27,14 +29,21 @@ pub struct Problem {
     /// The length of one reduction.
     pub(crate) count: u64,
     pub(crate) options: Options,
+    /// What a graph has fused into it.
+    pub formulas: Formulas,
 }
 
 impl Problem {
     /// Checks a descriptor, without regard to any device.
     pub fn new(descriptor: &Descriptor) -> Result<Self> {
+        Self::with_formulas(descriptor, Formulas::default())
+    }
+
+    /// The same for a descriptor that has the formulas' operands too.
+    pub fn with_formulas(descriptor: &Descriptor, formulas: Formulas) -> Result<Self> {
         let operator = descriptor.operator;
         let input = input_of(descriptor)?;
-        rules::check_options(descriptor)?;
+        rules::check_options(descriptor, &formulas)?;
         let frame = Frame::new(descriptor, input)?;
 
         let mut views = descriptor.views.clone();
@@ -74,9 +83,17 @@ impl Problem {
             )));
         }
         let variant = rules::choose_variant(descriptor, &tensors, count)?;
-        let options = Options::new(descriptor, &tensors, count);
-        let mut problem =
-            Self { operator, tensors, descriptor: descriptor.clone(), variant, axes, count, options };
+        let options = Options::new(descriptor, &tensors, count, &formulas);
+        let mut problem = Self {
+            operator,
+            tensors,
+            descriptor: descriptor.clone(),
+            variant,
+            axes,
+            count,
+            options,
+            formulas,
+        };
         if descriptor.partial {
             problem.replace_by_states(Slot::Output)?;
         }
@@ -214,7 +231,9 @@ impl Problem {
     /// The words of a state, less the fields at its end that these options leave alone.
     pub(crate) fn state_words_in_use(&self) -> u64 {
         let words = u64::from(self.variant.state_words());
-        let is_unweighted_mean = self.kernel() == Kernel::Average && self.tensor(Slot::Weights).is_none();
+        let has_weights =
+            self.tensor(Slot::Weights).is_some() && !self.formulas.have_operand_in(Slot::Weights);
+        let is_unweighted_mean = self.kernel() == Kernel::Average && !has_weights;
         match self.state() {
             State::Sum if is_unweighted_mean => words / 2,
             State::Arg if !self.options.long_index => words - 1,

@@ -2,6 +2,7 @@
 
 use vkreduce_api::{Descriptor, Operator, Slot, Type};
 
+use super::formulas::Formulas;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +31,15 @@ pub struct Options {
 
 impl Options {
     /// `count` is the length of a reduction.
-    pub fn new(descriptor: &Descriptor, tensors: &[Tensor], count: u64) -> Self {
+    pub fn new(descriptor: &Descriptor, tensors: &[Tensor], count: u64, formulas: &Formulas) -> Self {
         let mut summands =
             tensors.iter().filter(|tensor| [Slot::Input, Slot::Residual].contains(&tensor.slot));
         let mut written = tensors.iter().filter(|tensor| tensor.slot.is_written());
         // States hold whole indices and all their digits, and the scale and the update wait for the finish.
         let finishes = !descriptor.partial;
+        // A formula may make a float16 large, and a small error of a result too.
+        let (computes_terms, computes_results) =
+            (!formulas.on_loads.is_empty(), !formulas.on_results.is_empty());
         Self {
             epsilon_or_p: if descriptor.operator == Operator::Lp { descriptor.p } else { descriptor.epsilon },
             scale: descriptor.scale.filter(|_| finishes),
@@ -43,25 +47,26 @@ impl Options {
             select_last: descriptor.select_last_index,
             first_power: descriptor.operator == Operator::LpNormalization && descriptor.p == 1.0,
             long_index: count >= u32::MAX.into() || !finishes,
-            wide_range: summands.any(|tensor| tensor.dtype != Type::Float16),
-            wide_logits: logits_can_overflow(descriptor),
-            narrow_results: finishes && written.all(|tensor| tensor.dtype.size() == 2),
+            wide_range: computes_terms || summands.any(|tensor| tensor.dtype != Type::Float16),
+            wide_logits: logits_can_overflow(descriptor, computes_terms),
+            narrow_results: finishes && !computes_results && written.all(|tensor| tensor.dtype.size() == 2),
             gives_states: !finishes,
         }
     }
 }
 
 /// It looks at the types and hardly at the scale's value, so that a new temperature needs no new pipeline.
-fn logits_can_overflow(descriptor: &Descriptor) -> bool {
+fn logits_can_overflow(descriptor: &Descriptor, computes_terms: bool) -> bool {
     /// Up to this scale, a float16 stays far below what rounding loses of the greatest float32.
     const HARMLESS_TO_FLOAT16: f64 = 1e19;
     let is_wide = |slot| {
         descriptor.views.get(&slot).is_some_and(|view| ![Type::Float16, Type::Bool].contains(&view.dtype))
     };
+    let has_wide_terms = computes_terms || is_wide(Slot::Input);
     let is_softmax = matches!(descriptor.operator, Operator::Softmax | Operator::LogSoftmax);
     is_softmax
         && match descriptor.scale {
-            Some(scale) => is_wide(Slot::Input) || scale.abs() > HARMLESS_TO_FLOAT16,
-            None => is_wide(Slot::Input) && is_wide(Slot::Mask),
+            Some(scale) => has_wide_terms || scale.abs() > HARMLESS_TO_FLOAT16,
+            None => has_wide_terms && is_wide(Slot::Mask),
         }
 }

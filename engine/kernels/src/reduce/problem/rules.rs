@@ -6,6 +6,7 @@ use vkreduce_api::abi::{VKR_KEEP_DIMS, VKR_PARTIAL, VKR_SCALE, VKR_SELECT_LAST_I
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
 use vkreduce_shaders::reduce::{Accumulator, Kernel, Variant};
 
+use super::formulas::Formulas;
 use crate::reduce::registry::Entry;
 use crate::tensor::Tensor;
 
@@ -14,10 +15,11 @@ fn listed<T: Display>(items: impl Iterator<Item = T>) -> String {
 }
 
 /// Checks a descriptor's slots, flags and numbers against the registry.
-pub fn check_options(descriptor: &Descriptor) -> Result<()> {
+pub fn check_options(descriptor: &Descriptor, formulas: &Formulas) -> Result<()> {
     let (operator, views) = (descriptor.operator, &descriptor.views);
     let entry = Entry::of(operator);
-    if let Some(slot) = views.keys().find(|&&slot| entry.slots().all(|taken| taken != slot)) {
+    let is_taken = |slot: Slot| formulas.have_operand_in(slot) || entry.slots().any(|taken| taken == slot);
+    if let Some(slot) = views.keys().find(|&&slot| !is_taken(slot)) {
         return Err(Error::unsupported(format!(
             "{operator} takes no {slot}: its slots are {}",
             listed(entry.slots())
