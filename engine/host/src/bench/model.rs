@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
+use vkreduce_api::{Binding, Buffer, Context, PreparedModel};
 
 use crate::arguments::Bench;
-use crate::model;
+use crate::model::{self, Inputs};
 use crate::session::Session;
 
 /// A GPU that has been idle, as it is while a model loads, takes this long to reach its full clock.
@@ -53,9 +54,56 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
     work().map(|result| (result, started.elapsed()))
 }
 
-fn measure(session: &Session, path: &Path, arguments: &Bench, forced: &str) -> Result<Report> {
-    let context = session.context()?;
-    let (model, loading) = timed(|| model::load(session, path, forced))?;
+/// A model's tensors on its device.
+struct Subject<'a> {
+    context: &'a Context,
+    inputs: Inputs,
+    buffers: Vec<Buffer>,
+    outputs: Vec<Buffer>,
+}
+
+impl Subject<'_> {
+    fn bind(&self, prepared: &PreparedModel) -> Result<Binding> {
+        let binding = prepared.bind(&Vec::from_iter(&self.buffers), &Vec::from_iter(&self.outputs))?;
+        let warming = Instant::now();
+        while warming.elapsed() < WARM_UP {
+            self.context.run(&[&binding])?;
+        }
+        Ok(binding)
+    }
+
+    fn upload(&self) -> Result<()> {
+        self.buffers
+            .iter()
+            .zip(&self.inputs.0)
+            .try_for_each(|(buffer, (_, array))| buffer.write(0, array.bytes()))?;
+        // An upload may wait for the next submission.
+        Ok(self.context.run(&[]).map(drop)?)
+    }
+
+    fn download_us(&self) -> Result<f64> {
+        let mut results =
+            self.outputs.iter().map(|output| output.download()).collect::<Result<Vec<_>, _>>()?;
+        let mut download = || {
+            Ok(self.outputs.iter().zip(&mut results).try_for_each(|(buffer, data)| buffer.read(0, data))?)
+        };
+        median_us(|| Ok(timed(&mut download)?.1))
+    }
+}
+
+/// Each step's median of three tries.
+fn rows_of(binding: &Binding) -> Result<Vec<Row>> {
+    let tries = [binding.time_steps()?, binding.time_steps()?, binding.time_steps()?];
+    let row = |(step, (_, name)): (usize, &(f64, String))| {
+        let mut seconds = tries.each_ref().map(|one| one[step].0);
+        seconds.sort_by(f64::total_cmp);
+        Row { name: name.clone(), us: seconds[1] * 1e6, forced_us: Vec::new() }
+    };
+    Ok(tries[0].iter().enumerate().map(row).collect())
+}
+
+fn measure(session: &Session, path: &Path, arguments: &Bench) -> Result<Report> {
+    let (context, (model, loading)) = (session.context()?, timed(|| model::load(session, path, ""))?);
     let inputs = model::sample_inputs(
         &model,
         &arguments.input,
@@ -63,55 +111,34 @@ fn measure(session: &Session, path: &Path, arguments: &Bench, forced: &str) -> R
     )?;
     let (prepared, preparing) = timed(|| Ok(model.prepare(&inputs.lent())?))?;
     let buffers =
-        inputs.0.iter().map(|(_, array)| context.upload(array.bytes())).collect::<Result<Vec<_>, _>>()?;
-    let outputs = prepared
-        .outputs()
-        .iter()
-        .map(|output| context.allocate(output.bytes()))
-        .collect::<Result<Vec<_>, _>>()?;
-    let binding = prepared.bind(&Vec::from_iter(&buffers), &Vec::from_iter(&outputs))?;
-    let warming = Instant::now();
-    while warming.elapsed() < WARM_UP {
-        context.run(&[&binding])?;
-    }
+        inputs.0.iter().map(|(_, array)| context.upload(array.bytes())).collect::<Result<_, _>>()?;
+    let outputs =
+        prepared.outputs().iter().map(|output| context.allocate(output.bytes())).collect::<Result<_, _>>()?;
+    let subject = Subject { context, inputs, buffers, outputs };
+    let binding = subject.bind(&prepared)?;
     let (dispatches, run_us) =
         (context.run(&[&binding])?.dispatches, median_us(|| Ok(context.run(&[&binding])?.device))?);
-    let passes = [binding.time_steps()?, binding.time_steps()?, binding.time_steps()?];
-    let row = |(step, (_, name)): (usize, &(f64, String))| {
-        let mut seconds = passes.each_ref().map(|pass| pass[step].0);
-        seconds.sort_by(f64::total_cmp);
-        Row { name: name.clone(), us: seconds[1] * 1e6, forced_us: Vec::new() }
-    };
-    let mut results = outputs.iter().map(|output| output.download()).collect::<Result<Vec<_>, _>>()?;
-    let upload = || {
-        buffers.iter().zip(&inputs.0).try_for_each(|(buffer, (_, array))| buffer.write(0, array.bytes()))?;
-        // An upload may wait for the next submission.
-        Ok(context.run(&[])?)
-    };
-    let mut download =
-        || Ok(outputs.iter().zip(&mut results).try_for_each(|(buffer, data)| buffer.read(0, data))?);
+    let mut rows = rows_of(&binding)?;
+    for forced in &arguments.force {
+        let prepared = model::load(session, path, forced)?.prepare(&subject.inputs.lent())?;
+        let others = rows_of(&subject.bind(&prepared)?)?;
+        anyhow::ensure!(others.len() == rows.len(), "`{forced}` gives other steps, which cannot be compared");
+        rows.iter_mut().zip(others).for_each(|(row, other)| row.forced_us.push(other.us));
+    }
     Ok(Report {
         device: context.device()?.name,
         load_ms: loading.as_secs_f64() * 1e3,
         prepare_ms: preparing.as_secs_f64() * 1e3,
         dispatches,
         run_us,
-        upload_us: median_us(|| Ok(timed(upload)?.1))?,
-        download_us: median_us(|| Ok(timed(&mut download)?.1))?,
-        rows: passes[0].iter().enumerate().map(row).collect(),
+        upload_us: median_us(|| Ok(timed(|| subject.upload())?.1))?,
+        download_us: subject.download_us()?,
+        rows,
     })
 }
 
 pub fn bench(session: &Session, path: &Path, arguments: &Bench, out: &mut impl Write) -> Result<()> {
-    let mut report = measure(session, path, arguments, "")?;
-    for forced in &arguments.force {
-        let other = measure(session, path, arguments, forced)?;
-        anyhow::ensure!(
-            other.rows.len() == report.rows.len(),
-            "`{forced}` gives other steps, which cannot be compared"
-        );
-        report.rows.iter_mut().zip(other.rows).for_each(|(row, other)| row.forced_us.push(other.us));
-    }
+    let report = measure(session, path, arguments)?;
     if arguments.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
     }
