@@ -1,118 +1,127 @@
-"""Measures the provider beside ONNX Runtime's CPU and WebGPU providers, and writes JSON for report.py.
+"""Whole models from host memory to host memory, on our provider and its peers, as JSON for report.py.
 
-It needs the wheel installed. Post-processing graphs need a GPU; whole models come from Hugging Face.
+It needs a GPU, PyTorch with CUDA, transformers, our wheel and onnxruntime-ep-webgpu.
 """
 
 import argparse
 import json
+import os
+import tempfile
 from collections.abc import Callable
-from functools import partial
-from importlib.util import find_spec
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
-from time import perf_counter, sleep
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime as ort
-import onnxruntime_ep_vkreduce as vkreduce
+from networks import SIZES, Size, example, export, label, network, path
 
-POOLING = """(float[128,512,768] x, float[128,512,1] mask) => (float[128,768] y) {
-    p = Mul(x, mask) t = ReduceSum<keepdims=0>(p, one) c = ReduceSum<keepdims=0>(mask, one) k = Max(c, least)
-    m = Div(t, k) n = ReduceL2(m, one) d = Max(n, least) y = Div(m, d) }"""
-GRAPHS = {
-    "masked pooling + L2": POOLING,
-    "softmax + argmax": "(float[64,151936] x) => (int64[64,1] y) { s = Softmax(x) y = ArgMax<axis=1>(s) }",
-    "argmax over classes": "(float[8,21,512,512] x) => (int64[8,1,512,512] y) { y = ArgMax<axis=1>(x) }",
-}
-REPOSITORIES = {"MiniLM": "Xenova/all-MiniLM-L6-v2", "Kokoro": "onnx-community/Kokoro-82M-v1.0-ONNX"}
-RANDOM = np.random.default_rng(0)
+Run = tuple[str, Size, str]
+Figures = dict[str, float]
+
+# The first gives the results that the others are compared with.
+PROVIDERS = ["cpu", "webgpu", "webgpu_captured", "vkreduce"]
 
 
-def in_turns(calls: dict[str, Callable[[], object]], rounds: int, runs: int) -> dict[str, float]:
-    """Median microseconds. The calls take turns, so that a busy spell of the machine slows them alike."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            # Until the last session's threads have stopped spinning.
-            sleep(0.1)
-            for _ in range(runs):
-                start = perf_counter()
-                call()
-                times[name].append(perf_counter() - start)
-    return {name: median(values[1:]) * 1e6 for name, values in times.items()}
+def milliseconds(call: Callable[[], object]) -> float:
+    """The median of up to 30 runs, after 0.3 s in which the GPU reaches its full clock."""
+    times: list[float] = []
+    warm = perf_counter() + 0.3
+    while len(times) < 3 or len(times) < 30 and perf_counter() < warm + 0.7:
+        start = perf_counter()
+        call()
+        if start > warm:
+            times.append(perf_counter() - start)
+    return median(times) * 1e3
 
 
-def on_gpu(serialized: bytes, feeds: dict[str, Any], like: Any) -> Callable[[], object]:
-    session = vkreduce.session(serialized, "vulkan")
-    device = next(one for one in ort.get_ep_devices() if one.ep_metadata.get("kind") == "gpu")
-    memory, binding = device.memory_info(ort.OrtDeviceMemoryType.DEFAULT), session.io_binding()
+def on_cuda(name: str, size: Size, dtype: str) -> Figures:
+    import torch
 
-    def allocate(array: Any) -> Any:
-        return ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype, memory_info=memory)
-
-    for name, array in feeds.items():
-        ort.copy_tensors([ort.OrtValue.ortvalue_from_numpy(array)], [there := allocate(array)])
-        binding.bind_ortvalue_input(name, there)
-    binding.bind_ortvalue_output("y", allocate(like))
-    np.testing.assert_allclose(session.run(None, feeds)[0], like, rtol=1e-3, atol=1e-6)
-    return lambda: session.run_with_iobinding(binding)
+    model, host = network(name, dtype, "sdpa").cuda(), torch.from_numpy(example(size))
+    with torch.no_grad():
+        eager, x = milliseconds(lambda: model(host.cuda()).cpu()), host.cuda()
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            y = model(x)
+        replayed = milliseconds(lambda: (x.copy_(host), graph.replay(), y.cpu()))
+    return {"torch_eager": eager, "torch_graph": replayed}
 
 
-def post_processing(text: str) -> dict[str, float]:
-    constants = "{ one = Constant<value_ints=[1]>() least = Constant<value_float=1e-9>()"
-    model = onnx.parser.parse_model(
-        f'<ir_version: 9, opset_import: ["": 18]> g {text.replace("{", constants)}'
-    )
-    shapes = {
-        one.name: [dim.dim_value for dim in one.type.tensor_type.shape.dim] for one in model.graph.input
-    }
-    feeds = {name: 4 * RANDOM.random(shape, np.float32) ** 64 for name, shape in shapes.items()}
-    serialized = model.SerializeToString()
-    cpu = ort.InferenceSession(serialized, providers=["CPUExecutionProvider"])
-    times = in_turns({"cpu_provider": lambda: cpu.run(None, feeds)}, 1, 5)
-    times |= in_turns({"vulkan": on_gpu(serialized, feeds, cpu.run(None, feeds)[0])}, 1, 1000)
-    if find_spec("onnxruntime_ep_webgpu"):
-        import webgpu
+def session_on(provider: str, file: Path) -> Any:
+    import onnxruntime as ort
 
-        times["webgpu"] = webgpu.microseconds(serialized, feeds)
-    return times
+    ort.set_default_logger_severity(4)
+    if provider == "vkreduce":
+        import onnxruntime_ep_vkreduce as vkreduce
 
+        return vkreduce.session(file, "vulkan")
+    options = ort.SessionOptions()
+    if provider != "cpu":
+        import onnxruntime_ep_webgpu as webgpu
 
-def whole(name: str, path: str, devices: list[str]) -> dict[str, float]:
-    if name == "Kokoro":
-        style, speed = RANDOM.normal(0, 0.1, (1, 256)).astype(np.float32), np.ones(1, np.float32)
-        feeds = {"input_ids": RANDOM.integers(16, 100, (1, 20)), "style": style, "speed": speed}
-    else:
-        tokens = RANDOM.integers(1000, 30000, (4, 128))
-        feeds = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": 0 * tokens}
-    sessions = {device: vkreduce.session(path, device) for device in devices}
-    sessions["cpu_provider"] = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
-    calls = {key: partial(session.run, None, feeds) for key, session in sessions.items()}
-    return in_turns(dict(calls), 15, 1 if name == "Kokoro" else 7)
+        if all(one.ep_name != webgpu.get_ep_name() for one in ort.get_ep_devices()):
+            ort.register_execution_provider_library("webgpu", webgpu.get_library_path())
+        device = next(one for one in ort.get_ep_devices() if one.ep_name == webgpu.get_ep_name())
+        captures = {"enableGraphCapture": "1"} if provider == "webgpu_captured" else {}
+        options.add_provider_for_devices([device], captures)
+    return ort.InferenceSession(file, options, enable_fallback=0)
 
 
-def downloaded(name: str) -> str:
-    from huggingface_hub import hf_hub_download
+def captured(session: Any, x: Any, dtype: str) -> Callable[[], Any]:
+    """A captured graph needs its tensors bound on the device."""
+    binding, shape = session.io_binding(), session.get_outputs()[0].shape
+    there = session.create_ortvalue_from_shape_and_type(x.shape, x.dtype.type, "webgpu")
+    result = session.create_ortvalue_from_shape_and_type(shape, np.dtype(dtype).type, "webgpu")
+    binding.bind_ortvalue_input("x", there)
+    binding.bind_ortvalue_output("y", result)
 
-    return str(hf_hub_download(REPOSITORIES[name], "onnx/model.onnx"))
+    def run() -> Any:
+        there.update_inplace(x)
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0]
+
+    return run
+
+
+def on_onnxruntime(provider: str, file: Path, size: Size, dtype: str) -> Figures:
+    session, x, reference = session_on(provider, file), example(size), file.with_suffix(".npy")
+    run = captured(session, x, dtype) if "captured" in provider else lambda: session.run(None, {"x": x})[0]
+    result = run().astype(np.float64)
+    if provider == "cpu":
+        np.save(reference, result)
+        return {}
+    expected = np.load(reference)
+    error = np.abs(result - expected).max() / np.abs(expected).max()
+    return {provider: milliseconds(run), f"{provider}_error": float(error)}
+
+
+def measure(peer: str, folder: Path, runs: list[Run]) -> list[Figures]:
+    if peer == "torch":
+        return [on_cuda(*run) for run in runs]
+    return [on_onnxruntime(peer, path(folder, *run), *run[1:]) for run in runs]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file to write")
-    parser.add_argument("models", nargs="*", default=list(REPOSITORIES), help="MiniLM, Kokoro, or NAME=FILE")
+    parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"])
     arguments = parser.parse_args()
-    ort.set_default_logger_severity(3)
-    ort.register_execution_provider_library(vkreduce.get_ep_name(), vkreduce.get_library_path())
-    ours = {one.ep_metadata.get("kind"): one.ep_metadata.get("name") for one in ort.get_ep_devices()}
-    report = {"cpu": ours["cpu"], "gpu": ours.get("gpu"), "onnxruntime": ort.__version__, "rows": {}}
-    for name, text in GRAPHS.items() if "gpu" in ours else ():
-        report["rows"][name] = post_processing(text)
-    for name, _, path in (model.partition("=") for model in arguments.models):
-        report["rows"][name] = whole(name, path or downloaded(name), ["cpu", "vulkan"][: 1 + ("gpu" in ours)])
-    arguments.output.write_text(json.dumps(report))
+    # This lists the WebGPU provider where ONNX Runtime has discovered no GPU.
+    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+    runs = [(name, size, dtype) for dtype in arguments.dtypes for name in SIZES for size in SIZES[name]]
+    rows: dict[str, Figures] = {label(*run): {} for run in runs}
+    # Each peer has a process of its own.
+    pool = ProcessPoolExecutor(len(runs), get_context("spawn"), max_tasks_per_child=1)
+    with pool, tempfile.TemporaryDirectory() as folder:
+        for exported in [pool.submit(export, Path(folder), *run) for run in runs]:
+            exported.result()
+        for peer in [*PROVIDERS, "torch"]:
+            measured = pool.submit(measure, peer, Path(folder), runs).result()
+            for row, figures in zip(rows.values(), measured, strict=True):
+                row |= figures
+            arguments.output.write_text(json.dumps(rows))
 
 
 if __name__ == "__main__":

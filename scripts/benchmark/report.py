@@ -128,13 +128,15 @@ def cpu() -> str:
     return table(["workload", "2 threads, ms", *heads, "16 threads, ms", *heads], lines)
 
 
-def provider() -> str:
-    lines = []
-    for machine, name in (("H200, 16 threads", "provider-h200"), ("2 threads", "provider-2")):
-        for graph, us in json.loads((DOCS / "data" / f"{name}.json").read_text())["rows"].items():
-            keys = ("cpu_provider", "cpu", "vulkan", "webgpu")
-            lines.append([f"{graph} ({machine})", *(f"{us[k] / 1e3:.2f}" if k in us else "" for k in keys)])
-    return table(["ms a run", "CPU provider", "ours on `cpu`", "ours on `vulkan`", "WebGPU provider"], lines)
+def whole_models() -> str:
+    def cells(ms: dict[str, float]) -> list[str]:
+        peers = [min(ms["webgpu"], ms["webgpu_captured"]), ms["torch_eager"], ms["torch_graph"]]
+        leads = [f"{peer / ms['vkreduce']:.2f}x" for peer in peers]
+        return [f"{ms['vkreduce']:.2f}", *leads, f"{ms['vkreduce_error']:.0e}", f"{ms['webgpu_error']:.0e}"]
+
+    rows = json.loads((DOCS / "data" / "h100-models.json").read_text())
+    heads = ["model", "H100 ms", "WebGPU", "PyTorch eager", "CUDA graph", "our error", "WebGPU's"]
+    return table(heads, ([name, *cells(ms)] for name, ms in rows.items()))
 
 
 def chart() -> str:
@@ -176,12 +178,12 @@ def chart() -> str:
 def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
-    tables |= {"cpu": cpu(), "provider": provider()}
-    for page in (DOCS / "performance.md", DOCS / "onnxruntime.md"):
-        block = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-        page.write_text(
-            block.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text())
-        )
+    tables |= {"cpu": cpu(), "models": whole_models()}
+    page, block = (
+        DOCS / "performance.md",
+        re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL),
+    )
+    page.write_text(block.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text()))
     (DOCS / "performance.svg").write_text(chart())
 
 

@@ -1,5 +1,7 @@
 //! The docs say what the code does.
 
+use std::collections::BTreeSet;
+
 use vkreduce_api::{Operator, Plugin, Slot, Type, abi};
 
 fn read(path: &str) -> String {
@@ -44,9 +46,18 @@ fn the_table_of_operators_is_the_registrys() {
 }
 
 #[test]
+fn the_table_of_a_models_operators_is_the_importers() {
+    let page = read("docs/models.md");
+    let table = page.split("\n\n").find(|block| block.starts_with("| Kind |")).unwrap();
+    let cells = table.lines().skip(2).map(|row| row.split('|').nth(2).unwrap());
+    let listed = BTreeSet::from_iter(cells.flat_map(str::split_whitespace));
+    assert_eq!(listed, BTreeSet::from_iter(vkreduce_onnx::operator_names()));
+}
+
+#[test]
 fn the_embedding_guides_code_is_the_examples() {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "frames/main.rs"];
+    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "c/model.c", "frames/main.rs"];
     let (examples, guide) = (
         words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
         read("docs/embedding.md"),

@@ -21,5 +21,6 @@ mod trace;
 pub use constants::{Fetch, Weights};
 pub use load::{has_only_known_operators, load};
 pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};
+pub use operators::operator_names;
 pub use read::NEWEST_OPSET;
 pub use trace::Given;

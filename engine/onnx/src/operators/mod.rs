@@ -49,6 +49,11 @@ pub fn find(op_type: &str, inputs: usize, attributes: &[Attribute]) -> Result<&'
     Ok(operator)
 }
 
+/// All that a model may have. A Constant never becomes a node.
+pub fn operator_names() -> impl Iterator<Item = &'static str> {
+    GROUPS.into_iter().flatten().map(|operator| operator.name).chain(["Constant"])
+}
+
 /// Whether an operator is one of the reduce family's.
 pub fn is_a_reduction(op_type: &str) -> bool {
     reductions::ALL.iter().any(|operator| operator.name == op_type)
