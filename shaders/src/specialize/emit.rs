@@ -50,6 +50,8 @@ impl Globals<'_> {
         if let Some(&Definition::Constant { scalar_type, bits }) = self.machine.code.definition(id) {
             let (opcode, operands) = match self.machine.types.kind(scalar_type) {
                 Kind::Bool => (if bits != 0 { Op::ConstantTrue } else { Op::ConstantFalse }, Vec::new()),
+                // What a variable holds before it is written.
+                Kind::Matrix => (Op::ConstantNull, Vec::new()),
                 Kind::Integer { bits: 64 } | Kind::Float { bits: 64 } => {
                     (Op::Constant, vec![Operand::LiteralBit64(bits)])
                 }
@@ -60,6 +62,11 @@ impl Globals<'_> {
         let mut declaration = (*self.stored.get(&id)?).clone();
         match (declaration.class.opcode, &mut declaration.operands[..], self.target.texel_format) {
             (Op::TypeArray, [_, IdRef(length)], _) => *length = self.machine.scalar_of(*length).ok()?,
+            (Op::TypeCooperativeMatrixKHR, [_, constants @ ..], _) => {
+                for id in constants.iter_mut().filter_map(Operand::id_ref_any_mut) {
+                    *id = self.machine.scalar_of(*id).ok()?;
+                }
+            }
             (Op::TypeImage, [.., Operand::ImageFormat(format)], Some(texels))
                 if *format != ImageFormat::Unknown =>
             {

@@ -6,7 +6,7 @@ use rspirv::spirv::{GlslStd450Op, Op, StorageClass, Word};
 use super::code::Operation;
 use super::error::{Result, refuse};
 use super::fold::Function;
-use super::machine::{Machine, Value};
+use super::machine::{Machine, Value, extraction};
 use super::opcodes::{Class, class_of, class_of_function};
 use super::types::Kind;
 
@@ -28,7 +28,7 @@ impl Machine<'_> {
             _ if global.result_type.is_some() => return self.execute(global),
             (Op::TypeBool, _) => Kind::Bool,
             (Op::TypeInt, &[LiteralBit32(bits), _]) => Kind::Integer { bits },
-            (Op::TypeFloat, &[LiteralBit32(bits)]) => Kind::Float { bits },
+            (Op::TypeFloat, &[LiteralBit32(bits), ..]) => Kind::Float { bits },
             (Op::TypeVector, &[IdRef(element), LiteralBit32(length)]) => {
                 Kind::Vector { element, length: length as usize }
             }
@@ -43,6 +43,7 @@ impl Machine<'_> {
             (Op::TypePointer, &[Operand::StorageClass(class), IdRef(pointee)]) => {
                 Kind::Pointer { class, pointee }
             }
+            (Op::TypeCooperativeMatrixKHR, _) => Kind::Matrix,
             (Op::TypeVoid | Op::TypeFunction | Op::TypeImage, _) => Kind::Opaque,
             (opcode, _) => refuse!("the declaration Op{opcode:?} is not known"),
         };
@@ -61,11 +62,12 @@ impl Machine<'_> {
     }
 
     fn evaluate(&mut self, opcode: Op, outcome: Outcome, operands: &[Operand]) -> Result<Value> {
+        let gives_a_matrix = *self.types.kind(outcome.kind) == Kind::Matrix;
         let mut constant = |bits: u64| Ok(Value::Scalar(self.code.constant(outcome.kind, bits)));
         match (opcode, operands) {
-            (Op::Load, &[IdRef(pointer), ..]) => self.load(pointer, outcome.kind),
-            (Op::Store, &[IdRef(pointer), IdRef(value), ..]) => {
-                self.store(pointer, value).map(|()| Value::Unset)
+            (Op::Load, [IdRef(pointer), access @ ..]) => self.load(*pointer, outcome.kind, access),
+            (Op::Store, [IdRef(pointer), IdRef(value), access @ ..]) => {
+                self.store(*pointer, *value, access).map(|()| Value::Unset)
             }
             (Op::AccessChain, [IdRef(base), indices @ ..]) => self.access(*base, indices),
             (Op::Variable, [Operand::StorageClass(class), initializer @ ..]) => {
@@ -82,6 +84,9 @@ impl Machine<'_> {
                 self.evaluate(*opcode, outcome, operands)
             }
 
+            (Op::CompositeConstruct | Op::ConstantComposite, _) if gives_a_matrix => {
+                self.compute(Function::Core(Op::CompositeConstruct), Class::Pure, outcome, operands)
+            }
             (
                 Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite | Op::CopyObject,
                 parts,
@@ -218,6 +223,7 @@ impl Machine<'_> {
         for index in indices {
             let index = self.scalar_of(index.unwrap_id_ref())?;
             match (self.code.bits(index), self.types.kind(kind)) {
+                (Some(index), Kind::Matrix) => return Ok(Value::Element { cell, index: index as u32 }),
                 (Some(index), _) => {
                     let (part_type, offset) = self.part(kind, index)?;
                     (kind, cell) = (part_type, cell + offset);
@@ -243,8 +249,14 @@ impl Machine<'_> {
         }
     }
 
-    fn load(&mut self, pointer: Word, kind: Word) -> Result<Value> {
+    /// `access` is what the Vulkan memory model has a load or a store say of itself.
+    fn load(&mut self, pointer: Word, kind: Word, access: &[Operand]) -> Result<Value> {
         match self.value(pointer) {
+            Value::Element { cell, index } => Ok(Value::Scalar(self.code.record_pure(extraction(
+                self.cells.at(cell),
+                kind,
+                index as usize,
+            )))),
             Value::Cell(cell) => Ok(self.read_cells(cell, self.types.scalars(kind))),
             Value::Component { first_cell, count, index } => {
                 let components = self.cells.get(first_cell, count).to_vec();
@@ -264,7 +276,8 @@ impl Machine<'_> {
                     self.types.kind(self.type_of(pointer)),
                     Kind::Pointer { class: Input | PushConstant | Uniform | UniformConstant, .. }
                 );
-                let operands = vec![IdRef(self.device_pointer(pointer))];
+                let operands =
+                    [vec![IdRef(self.device_pointer(pointer))], self.device_operands(access)?].concat();
                 let load = Operation { opcode: Op::Load, result_type: Some(kind), operands };
                 let id = if never_changes { self.code.record_pure(load) } else { self.code.record(load) };
                 Ok(self.split(id, kind))
@@ -272,9 +285,17 @@ impl Machine<'_> {
         }
     }
 
-    fn store(&mut self, pointer: Word, value: Word) -> Result<()> {
+    fn store(&mut self, pointer: Word, value: Word, access: &[Operand]) -> Result<()> {
         self.scalars_of(value)?;
         match self.value(pointer) {
+            Value::Element { cell, index } => {
+                let old = self.cells.at(cell);
+                let operands = vec![IdRef(self.scalar_of(value)?), IdRef(old), LiteralBit32(index)];
+                let result_type = self.code.type_of(old);
+                let new =
+                    self.code.record_pure(Operation { opcode: Op::CompositeInsert, result_type, operands });
+                self.cells.set(cell, new);
+            }
             Value::Cell(cell) => self.write_cells(cell, self.value(value)),
             Value::Component { first_cell, count, index } => {
                 let (new, kind) = (self.scalar_of(value)?, self.type_of(value));
@@ -285,8 +306,7 @@ impl Machine<'_> {
                 }
             }
             _ => {
-                let operands =
-                    vec![self.device_operand(&IdRef(pointer))?, self.device_operand(&IdRef(value))?];
+                let operands = self.device_operands(&[&[IdRef(pointer), IdRef(value)], access].concat())?;
                 self.code.record_action(Operation { opcode: Op::Store, result_type: None, operands });
             }
         }
@@ -306,6 +326,10 @@ impl Machine<'_> {
             };
         }
         Ok(operand)
+    }
+
+    fn device_operands(&mut self, operands: &[Operand]) -> Result<Vec<Operand>> {
+        operands.iter().map(|operand| self.device_operand(operand)).collect()
     }
 
     fn compute(
@@ -329,9 +353,8 @@ impl Machine<'_> {
                 Ok(self.value_of(&scalars))
             }
             _ => {
-                let operands = operands.iter().map(|operand| self.device_operand(operand));
                 let result_type = (outcome.kind != 0).then_some(outcome.kind);
-                let operation = function.operation(result_type, operands.collect::<Result<Vec<_>>>()?);
+                let operation = function.operation(result_type, self.device_operands(operands)?);
                 let id = match class {
                     Class::Pure | Class::Componentwise => self.code.record_pure(operation),
                     Class::Observes => self.code.record(operation),

@@ -30,6 +30,11 @@ pub enum Value {
         count: usize,
         index: Word,
     },
+    /// A pointer to one of the invocation's own elements of the cooperative matrix in a cell.
+    Element {
+        cell: usize,
+        index: u32,
+    },
     /// A pointer into the device's memory: this part of [`Machine::scalars`] has a variable and then the indices.
     Memory {
         first: usize,
@@ -103,7 +108,7 @@ impl<'a> Machine<'a> {
             Value::Composite { first, count } | Value::Memory { first, count } => {
                 &self.scalars[*first..][..*count]
             }
-            Value::Unset | Value::Cell(_) | Value::Component { .. } => &[],
+            Value::Unset | Value::Cell(_) | Value::Component { .. } | Value::Element { .. } => &[],
         }
     }
 
@@ -229,7 +234,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn extraction(whole: Word, part_type: Word, index: usize) -> Operation {
+pub fn extraction(whole: Word, part_type: Word, index: usize) -> Operation {
     let operands = vec![Operand::IdRef(whole), Operand::LiteralBit32(index as u32)];
     Operation { opcode: Op::CompositeExtract, result_type: Some(part_type), operands }
 }

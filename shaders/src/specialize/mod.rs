@@ -22,6 +22,7 @@
 //! - **Functions**, which are all inlined. They may return early.
 //! - **Local and global variables** of any type. An index into an array of them must be constant by the time it is
 //!   reached, which keeps them in registers. Vectors, buffers and shared memory take any index.
+//! - **Cooperative matrices**, whose elements take only constant indices. Do not just copy one under a condition.
 //! - **Instructions and capabilities** that `opcodes.rs` lists.
 //!
 //! "Constant" means known to this run: an unrolled loop's counter is, and so is any arithmetic on constants.

@@ -30,9 +30,22 @@ pub fn class_of(opcode: Op) -> Result<Class> {
         | FOrdGreaterThanEqual | IsNan | IsInf | LogicalAnd | LogicalOr | LogicalNot | LogicalEqual
         | LogicalNotEqual | Select | Bitcast | ConvertFToU | ConvertFToS | ConvertSToF | ConvertUToF
         | UConvert | SConvert | FConvert => Class::Componentwise,
-        UMulExtended | SMulExtended | IAddCarry | ISubBorrow | Dot | ArrayLength => Class::Pure,
-        ImageFetch | ImageRead | GroupNonUniformShuffle | GroupNonUniformShuffleXor => Class::Observes,
+        UMulExtended
+        | SMulExtended
+        | IAddCarry
+        | ISubBorrow
+        | Dot
+        | ArrayLength
+        | MatrixTimesScalar
+        | CooperativeMatrixMulAddKHR => Class::Pure,
+        ImageFetch
+        | ImageRead
+        | GroupNonUniformShuffle
+        | GroupNonUniformShuffleXor
+        | GroupNonUniformAny
+        | CooperativeMatrixLoadKHR => Class::Observes,
         ImageWrite
+        | CooperativeMatrixStoreKHR
         | ControlBarrier
         | MemoryBarrier
         | AtomicLoad
@@ -73,7 +86,14 @@ impl Usage {
     /// Whether the module still needs a capability that the stored one declares.
     pub fn needs(&self, capability: Capability) -> Result<bool> {
         Ok(match capability {
-            Capability::Shader => true,
+            // Only the modules for cooperative matrices have the others, and they always use them.
+            Capability::Shader
+            | Capability::CooperativeMatrixKHR
+            | Capability::VulkanMemoryModel
+            | Capability::Float16
+            | Capability::BFloat16TypeKHR
+            | Capability::BFloat16CooperativeMatrixKHR
+            | Capability::GroupNonUniformVote => true,
             Capability::Float64 => self.float64,
             Capability::StorageBuffer16BitAccess => self.types_of_16_bits,
             Capability::GroupNonUniform => self.subgroup_built_ins || self.shuffles,

@@ -28,6 +28,8 @@ pub enum Kind {
         class: StorageClass,
         pointee: Word,
     },
+    /// A cooperative matrix. It counts as a scalar, since only the driver knows its parts.
+    Matrix,
     /// An image, for one. It counts as a scalar.
     #[default]
     Opaque,
