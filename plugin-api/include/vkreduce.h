@@ -66,6 +66,14 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // infinity and negative zero, which it may otherwise assume away. Ignored on a device that cannot.
 #define VKR_FEATURE_FLOAT_CONTROLS 32
 
+// Feature: cooperativeMatrix (VK_KHR_cooperative_matrix), shaderFloat16 and vulkanMemoryModel. Makes float16 products and
+// attention several times as fast. Ignored without VKR_FEATURE_STORAGE_16BIT and VKR_FEATURE_SUBGROUP_SIZE_CONTROL.
+#define VKR_FEATURE_COOPERATIVE_MATRIX 64
+
+// Feature: shaderBFloat16Type and shaderBFloat16CooperativeMatrix (VK_KHR_shader_bfloat16). Does the same for bfloat16
+// products. Ignored without VKR_FEATURE_COOPERATIVE_MATRIX.
+#define VKR_FEATURE_BFLOAT16_MATRIX 128
+
 // The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 #define VKR_ABI_VERSION 1
 
@@ -355,6 +363,26 @@ enum VkrLogLevel
 typedef enum VkrLogLevel VkrLogLevel;
 #else
 typedef uint32_t VkrLogLevel;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a model may give up for speed.
+enum VkrPrecision
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // Nothing: float32 factors are never rounded.
+    VkrPrecision_Full = 0,
+    // On a device with cooperative matrices, float32 products and attention may round their factors to float16. Those
+    // must then be within its range.
+    VkrPrecision_Half = 1,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum VkrPrecision VkrPrecision;
+#else
+typedef uint32_t VkrPrecision;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -736,6 +764,8 @@ typedef struct VkrModelSource {
     VkrReadFn read_external;
     // Passed to `read_external`.
     void *user;
+    // A VkrPrecision.
+    uint64_t precision;
 } VkrModelSource;
 
 // A loaded model.

@@ -22,12 +22,13 @@ mod host;
 mod operator;
 mod tensor;
 
-pub use abi::{DeviceKind, LogLevel, Status};
+pub use abi::{DeviceKind, LogLevel, Precision, Status};
 pub use descriptor::{Descriptor, View};
 pub use error::{Error, Result};
 pub use host::{
     Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, Logger, Model,
-    ModelInput, Operation, OperatorInfo, Plugin, Port, PreparedModel, ReadExternal, TensorInfo, Timing,
+    ModelInput, ModelOptions, Operation, OperatorInfo, Plugin, Port, PreparedModel, ReadExternal, TensorInfo,
+    Timing,
 };
 pub use operator::Operator;
 pub use tensor::{Layout, Slot, Storage, Type};

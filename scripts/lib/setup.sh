@@ -99,6 +99,12 @@ need_validation() {
     [ -n "${VULKAN_SDK:-}" ] || need_packages vulkan-validationlayers spirv-tools libvulkan-dev
 }
 
+# Debian 12's spirv-val is older than cooperative matrices. Without conda, the one on the PATH must know them.
+need_spirv_val() {
+    [ -n "${VULKAN_SDK:-}" ] || ! need_conda_forge spirv-tools spirv-tools ||
+        export VKREDUCE_TEST_SPIRV_VAL=$TOOLS/spirv-tools/bin/spirv-val
+}
+
 # Sets PYTHON to an environment that holds scripts/requirements.txt.
 need_python() {
     local venv=$TOOLS/python wanted=$ROOT/scripts/requirements.txt
@@ -158,6 +164,7 @@ need_test_tools() {
     need_shaderc
     need_vulkan
     need_validation
+    need_spirv_val
     need_packages g++ binutils
     need_python
     "$PYTHON" "$ROOT/conformance/generate.py"

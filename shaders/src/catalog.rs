@@ -2,6 +2,7 @@
 
 use crate::declare::{Interface, Recipe};
 use crate::expression::{self, Precision};
+use crate::matrix::Half;
 use crate::{index, map, matrix, probe, reduce};
 
 /// One stored SPIR-V module.
@@ -13,6 +14,8 @@ pub enum Shader {
     Scatter(Precision),
     Product(Precision),
     IntegerProduct,
+    CooperativeProduct(Half),
+    FewRows,
     Probe,
 }
 
@@ -22,10 +25,13 @@ impl Shader {
         let by_precision = [Self::Map, Self::Scatter, Self::Product]
             .into_iter()
             .flat_map(|shader| Precision::ALL.map(shader));
-        reduce::Variant::all()
-            .map(Self::Reduce)
-            .chain(by_precision)
-            .chain([Self::IntegerProduct, Self::Probe])
+        reduce::Variant::all().map(Self::Reduce).chain(by_precision).chain([
+            Self::IntegerProduct,
+            Self::CooperativeProduct(Half::Float16),
+            Self::CooperativeProduct(Half::Bfloat16),
+            Self::FewRows,
+            Self::Probe,
+        ])
     }
 
     /// That of its family.
@@ -34,7 +40,7 @@ impl Shader {
             Self::Reduce(_) => reduce::interface(),
             Self::Map(_) => expression::interface("map", map::Constants::FIELDS),
             Self::Scatter(_) => expression::interface("index", index::Constants::FIELDS),
-            Self::Product(_) | Self::IntegerProduct => {
+            Self::Product(_) | Self::IntegerProduct | Self::CooperativeProduct(_) | Self::FewRows => {
                 expression::interface("matrix", matrix::Constants::FIELDS)
             }
             Self::Probe => probe::interface(),
@@ -50,6 +56,10 @@ impl Shader {
             Self::Scatter(precision) => plain("scatter.comp", vec![precision.define()]),
             Self::Product(precision) => plain("product.comp", vec![precision.define(), ("INTEGER", 0)]),
             Self::IntegerProduct => plain("product.comp", vec![Precision::Float32.define(), ("INTEGER", 1)]),
+            Self::CooperativeProduct(half) => {
+                plain("cooperative.comp", vec![Precision::Float32.define(), ("INTEGER", 0), half.define()])
+            }
+            Self::FewRows => plain("rows.comp", vec![Precision::Float32.define(), ("INTEGER", 0)]),
             Self::Probe => plain("probe.comp", Vec::new()),
         }
     }

@@ -1,4 +1,4 @@
-//! The interface of `glsl/matrix`, which multiplies matrices with plain arithmetic.
+//! The interface of `glsl/matrix`, which multiplies matrices.
 
 use crate::declare::constants;
 use crate::expression::{Common, Formula};
@@ -14,12 +14,26 @@ constants! {
         tile_columns: u32,
         /// The terms of each that are in shared memory at once.
         tile_depth: u32,
-        /// The blocks of 4 x 4 results that one invocation sums: how many down, ...
+        /// The blocks of 4 x 4 results that one invocation sums, or the fragments that one subgroup does: how many down, ...
         blocks_down: u32,
         /// ... and how many across.
         blocks_across: u32,
-        /// The invocations that share the terms of one result.
+        /// The invocations or the subgroups that share the terms of one result.
         slices: u32,
+        /// The shape of a cooperative matrix product: its rows, ...
+        fragment_rows: u32,
+        /// ... its columns ...
+        fragment_columns: u32,
+        /// ... and its depth.
+        fragment_depth: u32,
+        /// The bits of each weight if the right factor is packed, or 0.
+        weight_bits: u32,
+        /// The packed weights that share a scale.
+        group_terms: u32,
+        /// The operands after the factors that are not the expression's: the scales, and then any zero points.
+        packing_operands: u32,
+        /// Whether the sums are integers of which only the lower word counts.
+        wraps_at_32_bits: bool,
         /// Whether the depth is no multiple of `tile_depth`.
         ragged_depth: bool,
         /// Whether the columns are no multiple of 4.
@@ -28,9 +42,24 @@ constants! {
         left_along_depth: bool,
         /// Whether the right factor is read along its depth, and not along its columns.
         right_along_depth: bool,
-        /// What is made of each element of the left factor, and of the right one. Its result is a float32.
+        /// What is made of each element of the left factor, and of the right one. Its result is a term.
         on_loads: [Formula; 2],
         /// Its operands and the expression for its results. Operands 1 and 2 are the factors.
         common: Common,
+    }
+}
+
+/// The type that cooperative matrices have their factors in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Half {
+    Float16,
+    Bfloat16,
+}
+
+impl Half {
+    /// What `glsl/common/fragments.glsl` asks for.
+    pub fn define(self) -> (&'static str, u32) {
+        ("BFLOAT16", (self == Self::Bfloat16).into())
     }
 }

@@ -27,9 +27,12 @@ impl Shader {
             // differently in each pipeline.
             Self::Reduce(_) => Contraction::Forbidden,
             // So that an expression gives the same bits fused as in pieces. A product's sums ask for `fma` by name.
-            Self::Map(_) | Self::Scatter(_) | Self::Product(_) | Self::IntegerProduct => {
-                Contraction::Forbidden
-            }
+            Self::Map(_)
+            | Self::Scatter(_)
+            | Self::Product(_)
+            | Self::IntegerProduct
+            | Self::CooperativeProduct(_)
+            | Self::FewRows => Contraction::Forbidden,
             Self::Probe => Contraction::Allowed,
         }
     }

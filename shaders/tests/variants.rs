@@ -95,22 +95,39 @@ fn common(shader: Shader, number: usize) -> Common {
 }
 
 fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
-    let is_odd = number % 2 == 1;
+    let (is_odd, mut common) = (number % 2 == 1, common(shader, number));
+    let is_packed = number % 4 == 2 && common.formats[0].dtype == Some(Type::Float16);
+    if is_packed {
+        common.formats[2].dtype = Some(Type::Uint8);
+    }
+    let (tile_rows, slices) = if shader == Shader::FewRows { (2, 2) } else { (16, 2) };
     matrix::Constants {
         workgroup_size: 32,
-        tile_rows: 16,
+        tile_rows,
         tile_columns: 32,
         tile_depth: 16,
         blocks_down: 1,
         blocks_across: 2,
-        slices: 2,
+        slices,
+        fragment_rows: 8,
+        fragment_columns: 8,
+        fragment_depth: 8,
+        weight_bits: if is_packed { 4 } else { 0 },
+        group_terms: 32,
+        packing_operands: is_packed.into(),
+        wraps_at_32_bits: is_odd,
         ragged_depth: is_odd,
         ragged_columns: is_odd,
-        left_along_depth: is_odd,
+        left_along_depth: is_odd || shader == Shader::FewRows,
         right_along_depth: !is_odd,
         on_loads: [formula(number, shader != Shader::IntegerProduct), Formula::default()],
-        common: common(shader, number),
+        common,
     }
+}
+
+/// Debian 12's is older than cooperative matrices, so scripts/test names another.
+fn validator() -> std::ffi::OsString {
+    std::env::var_os("VKREDUCE_TEST_SPIRV_VAL").unwrap_or("spirv-val".into())
 }
 
 #[test]
@@ -139,7 +156,10 @@ fn spirv_val_accepts_every_shader() {
                     common: common(shader, number),
                 }
                 .words(),
-                Shader::Product(_) | Shader::IntegerProduct => product_constants(shader, number).words(),
+                Shader::Product(_)
+                | Shader::IntegerProduct
+                | Shader::CooperativeProduct(_)
+                | Shader::FewRows => product_constants(shader, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
                 }
@@ -156,7 +176,7 @@ fn spirv_val_accepts_every_shader() {
                 .specialize(&constants, &target)
                 .unwrap_or_else(|error| panic!("{shader:?}: {error}"))
                 .words;
-            let mut validator = Command::new("spirv-val")
+            let mut validator = Command::new(validator())
                 .args(["--target-env", "vulkan1.1", "-"])
                 .stdin(Stdio::piped())
                 .spawn()

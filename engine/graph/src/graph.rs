@@ -6,6 +6,7 @@ use std::fmt;
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type, View};
 use vkreduce_kernels::Strided;
 use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, arity};
+use vkreduce_kernels::matrix::Loaders;
 use vkreduce_kernels::reduce::Formulas;
 use vkreduce_tensor::{Array, Number};
 
@@ -71,6 +72,7 @@ pub struct Value {
     pub elements: u64,
     pub source: Source,
     pub origin: Origin,
+    pub is_an_output: bool,
 }
 
 /// An operator of the reduce family. The fields are those of a descriptor. Reduced axes are always kept.
@@ -130,9 +132,8 @@ impl Reduction {
 pub enum Op {
     /// An expression of the inputs. All but its tables have the output's shape.
     Map(Expression),
-    /// The first two inputs are matrices with the output's batch. The formulas are for their elements, and the expression is
-    /// given their product.
-    Product(Box<[Formula; 2]>, Expression),
+    /// The first two inputs are matrices with the output's batch. The expression is given their product.
+    Product(Box<Loaders>, Expression),
     /// A reduction or a normalisation.
     Reduce(Box<Reduction>),
     /// Copies each input to its own view of the output.
@@ -184,6 +185,11 @@ impl Graph {
 
     pub(crate) fn is_counter(&self, tensor: &Tensor) -> bool {
         matches!(self.values[tensor.value].source, Source::Counter)
+    }
+
+    /// Whether the host supplies a tensor's memory. All other values have room to a multiple of 256 bytes.
+    pub(crate) fn is_the_hosts(&self, tensor: &Tensor) -> bool {
+        self.values[tensor.value].is_an_output || matches!(self.values[tensor.value].source, Source::Input(_))
     }
 
     /// The one number that a tensor repeats, if that is known, and whether it varies.
@@ -260,8 +266,10 @@ impl fmt::Display for Op {
         let (name, fused) = match self {
             Self::Map(expression) if expression.0.len() == 1 => ("Copy".into(), Vec::new()),
             Self::Map(expression) => ("Map".into(), functions(expression)),
-            Self::Product(on_loads, expression) => {
-                let factors = [on("the left", &on_loads[0]), on("the right", &on_loads[1])];
+            Self::Product(loaders, expression) => {
+                let packed = loaders.packing.map(|packing| format!("{}-bit weights", packing.bits));
+                let factors =
+                    [on("the left", &loaders.on_loads[0]), on("the right", &loaders.on_loads[1]), packed];
                 ("Product".into(), factors.into_iter().flatten().chain(functions(expression)).collect())
             }
             Self::Reduce(reduction) => {

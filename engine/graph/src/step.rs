@@ -1,9 +1,9 @@
 //! A node as problems for the kernel families.
 
 use vkreduce_api::{Result, View};
-use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, Operand, Role, Work};
+use vkreduce_kernels::expression::{Expression, Function, Instruction, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
-use vkreduce_kernels::matrix::Product;
+use vkreduce_kernels::matrix::{Loaders, Product};
 use vkreduce_kernels::{Strided, reduce};
 
 use crate::graph::{Graph, Node, Op, Tensor, ValueId};
@@ -16,10 +16,10 @@ pub enum Problem {
 }
 
 impl Problem {
-    pub fn has_formulas(&self) -> bool {
+    pub fn needs_vulkan(&self) -> bool {
         match self {
             Self::Map(_) | Self::Scatter(_) => false,
-            Self::Product(product) => product.on_loads != [Formula::default(); 2],
+            Self::Product(product) => product.loaders != Loaders::default(),
             Self::Reduce(problem) => problem.formulas != reduce::Formulas::default(),
         }
     }
@@ -39,7 +39,7 @@ fn work_of(graph: &Graph, tensors: &[&Tensor], expression: Expression) -> (Work,
             _ if graph.is_counter(tensor) => Role::Counter,
             _ => Role::Elements,
         };
-        Operand { dtype: graph.values[tensor.value].dtype, view: tensor.view.clone(), role }
+        Operand::new(graph.values[tensor.value].dtype, tensor.view.clone(), role)
     };
     let operands = tensors.iter().enumerate().map(operand).collect();
     let stored = (0..).zip(tensors).filter(|(_, tensor)| !graph.is_counter(tensor));
@@ -53,18 +53,21 @@ fn copy(graph: &Graph, from: &Tensor, to: &Tensor) -> Option<Step> {
     (from != to).then_some(Step { problem: Problem::Map(work), values })
 }
 
-fn product(graph: &Graph, node: &Node, on_loads: [Formula; 2], expression: &Expression) -> Step {
+fn product(graph: &Graph, node: &Node, loaders: Loaders, expression: &Expression) -> Step {
     let (mut work, values) =
         work_of(graph, &Vec::from_iter(node.outputs.iter().chain(&node.inputs)), expression.clone());
     let (rows, columns) = (work.shape.len() - 2, work.shape.len() - 1);
     // Each factor gives up its depth for the other's axis, along which it does not move.
-    let depth_strides = [(1, columns), (2, rows)].map(|(factor, depth_axis)| {
-        let view = &mut work.operands[factor].view;
-        view.shape[depth_axis] = work.shape[depth_axis];
-        std::mem::take(&mut view.strides[depth_axis])
-    });
-    let depth = node.inputs[0].shape()[columns];
-    Step { problem: Problem::Product(Box::new(Product { work, depth, depth_strides, on_loads })), values }
+    let give_up_depth = |input: usize| {
+        let (view, axis) = (&mut work.operands[1 + input].view, if input == 0 { columns } else { rows });
+        (std::mem::replace(&mut view.shape[axis], work.shape[axis]), std::mem::take(&mut view.strides[axis]))
+    };
+    let depths = (0..loaders.inputs()).map(give_up_depth).collect();
+    for (operand, factor) in work.operands[1..].iter_mut().zip(&node.inputs[..2]) {
+        operand.has_slack = !graph.is_the_hosts(factor);
+    }
+    let term_type = loaders.on_loads[0].instructions().last().map_or(node.inputs[0].dtype, |last| last.dtype);
+    Step { problem: Problem::Product(Box::new(Product { work, depths, loaders, term_type })), values }
 }
 
 fn scatter(graph: &Graph, node: &Node, combined: Option<(Function, usize)>) -> Step {
@@ -100,7 +103,7 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
                 work_of(graph, &Vec::from_iter([output].into_iter().chain(&node.inputs)), expression.clone());
             vec![Step { problem: Problem::Map(work), values }]
         }
-        Op::Product(on_loads, expression) => vec![product(graph, node, **on_loads, expression)],
+        Op::Product(loaders, expression) => vec![product(graph, node, **loaders, expression)],
         Op::Assemble(parts) => {
             let part = |(input, view): (&Tensor, &Strided)| {
                 copy(graph, input, &Tensor { view: view.clone(), ..*output })

@@ -27,8 +27,11 @@ pub enum Memory {
 impl Twin {
     pub fn new(context: &Arc<Context>, problem: Problem) -> Result<Self> {
         Ok(match problem {
-            _ if problem.has_formulas() => {
-                return Err(Error::new(Status::Internal, "a fault in vkreduce: the CPU was given a formula"));
+            _ if problem.needs_vulkan() => {
+                return Err(Error::new(
+                    Status::Internal,
+                    "a fault in vkreduce: the CPU was given a step of Vulkan's",
+                ));
             }
             Problem::Map(work) => Self::Map(map::Twin::new(work)),
             Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),

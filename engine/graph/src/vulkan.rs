@@ -10,23 +10,24 @@ use vkreduce_tensor::error::Within;
 use crate::schedule::{Memory, Place, PlacedStep, Schedule};
 use crate::step::Problem;
 
-/// What the planners are told instead of choosing.
+/// What the planners are told.
 #[derive(Clone, Copy)]
-pub struct Forced {
+pub struct Settings {
+    /// Whether the terms of float32 products may be rounded to float16.
+    pub may_round: bool,
     map: map::Tuning,
-    /// Counted from 1.
-    tile: u64,
+    matrix: matrix::Forced,
 }
 
-impl Forced {
-    /// From the draft extension's settings: `tile`, those of a map's tuning, and the caller's own `others`.
+impl Settings {
+    /// From the draft extension's text, which has those of maps and of products, and the caller's own `others`.
     pub fn new(text: &str, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
-        let (mut map, mut tile) = (map::Tuning::STANDARD, 0);
-        let mut fields = map.settings();
-        fields.push(("tile", &mut tile));
-        fields.extend(others);
-        settings::apply(text, &mut fields)?;
-        Ok(Self { map, tile })
+        let (mut map, mut matrix) = (map::Tuning::STANDARD, matrix::Forced::NONE);
+        settings::apply(
+            text,
+            &mut Vec::from_iter([map.settings(), matrix.settings(), others].into_iter().flatten()),
+        )?;
+        Ok(Self { may_round: false, map, matrix })
     }
 }
 
@@ -41,12 +42,12 @@ pub struct Plan {
 }
 
 /// A problem's dispatches, and its own working memory.
-fn plan_step(problem: Problem, limits: &Limits, forced: &Forced) -> Result<(Vec<Dispatch>, u64)> {
+fn plan_step(problem: Problem, limits: &Limits, settings: &Settings) -> Result<(Vec<Dispatch>, u64)> {
     Ok(match problem {
-        Problem::Map(work) => (map::plan(&work, limits, &forced.map)?, 0),
+        Problem::Map(work) => (map::plan(&work, limits, &settings.map)?, 0),
         Problem::Scatter(scatter) => (index::plan(&scatter, limits)?, 0),
         Problem::Product(product) => {
-            (matrix::plan(&product, limits, (forced.tile as usize).checked_sub(1))?, 0)
+            (matrix::plan(&product, limits, &settings.matrix, settings.may_round)?, 0)
         }
         Problem::Reduce(problem) => {
             let plan = reduce::Plan::new(*problem, limits, &reduce::Tuning::of(limits.profile))?;
@@ -57,7 +58,7 @@ fn plan_step(problem: Problem, limits: &Limits, forced: &Forced) -> Result<(Vec<
 
 impl Plan {
     /// `inputs` is how many the model has.
-    pub fn new(schedule: Schedule, inputs: usize, limits: &Limits, forced: &Forced) -> Result<Self> {
+    pub fn new(schedule: Schedule, inputs: usize, limits: &Limits, settings: &Settings) -> Result<Self> {
         let program = Program { label: "model".into(), dispatches: Vec::new(), data: schedule.data };
         let mut plan = Self { program, steps: Vec::new(), scratch_bytes: schedule.scratch_bytes };
         let id_of = |memory| match memory {
@@ -69,7 +70,7 @@ impl Plan {
         };
         let working_memory = Place { memory: Memory::Scratch, offset: schedule.scratch_bytes };
         for PlacedStep { problem, places, caption } in schedule.steps {
-            let (mut dispatches, own_bytes) = plan_step(problem, limits, forced).within(&caption.label)?;
+            let (mut dispatches, own_bytes) = plan_step(problem, limits, settings).within(&caption.label)?;
             for binding in dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.bindings) {
                 match &mut binding.resource {
                     Resource::Buffer { memory, bytes, .. } => {

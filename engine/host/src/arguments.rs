@@ -4,7 +4,7 @@ use std::num::{NonZeroUsize, ParseIntError};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use vkreduce_api::Type;
+use vkreduce_api::{Precision, Type};
 
 use crate::operators::Named;
 
@@ -30,6 +30,9 @@ pub struct Common {
     /// Threads for work on the CPU [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    /// For a model: full, or half to let float32 products round their factors to float16 where that is faster
+    #[arg(long, global = true, default_value = "full", value_parser = precision)]
+    pub precision: Precision,
     /// Run under Vulkan's validation layer, and fail on any message from it
     #[arg(long, global = true)]
     pub validate: bool,
@@ -95,6 +98,10 @@ fn device(text: &str) -> Result<String, &'static str> {
         None if ["auto", "cpu", "vulkan"].contains(&text) => Ok(text.into()),
         _ => Err("use auto, cpu, vulkan or vulkan:N"),
     }
+}
+
+fn precision(text: &str) -> Result<Precision, &'static str> {
+    text.parse().map_err(|_| "use full or half")
 }
 
 fn budget(text: &str) -> Result<u64, String> {

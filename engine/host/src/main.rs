@@ -32,8 +32,11 @@ fn devices(plugin: &Plugin, out: &mut impl Write) -> Result<()> {
             writeln!(out, "{:<8}  {}", device.selector, device.name)?;
             continue;
         }
-        let features =
-            [(abi::VKR_FEATURE_FLOAT64, ", float64"), (abi::VKR_FEATURE_STORAGE_16BIT, ", 16-bit storage")];
+        let features = [
+            (abi::VKR_FEATURE_FLOAT64, ", float64"),
+            (abi::VKR_FEATURE_STORAGE_16BIT, ", 16-bit storage"),
+            (abi::VKR_FEATURE_COOPERATIVE_MATRIX, ", cooperative matrices"),
+        ];
         let features: String =
             features.iter().filter(|(bit, _)| device.features.has(*bit)).map(|(_, name)| *name).collect();
         let kind = if device.kind == DeviceKind::Gpu { "GPU" } else { "software" };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rand::{RngExt, SeedableRng};
-use vkreduce_api::{Model, ModelInput, Port};
+use vkreduce_api::{Model, ModelInput, ModelOptions, Port};
 use vkreduce_tensor::error::Within;
 use vkreduce_tensor::files::tensor_proto::External;
 use vkreduce_tensor::{Array, Number, files};
@@ -26,12 +26,21 @@ impl Inputs {
 }
 
 /// `forced` has settings of the draft extension.
+pub fn options(session: &Session, forced: &str) -> ModelOptions {
+    let mut options = ModelOptions::default();
+    (options.precision, options.force) = (session.common.precision, forced.into());
+    options
+}
+
 pub fn load(session: &Session, path: &Path, forced: &str) -> Result<Model> {
     let (bytes, folders) = (files::contents(path).within(path.display())?, files::data_folders(path));
     let mut read = |location: &str, offset, data: &mut [u8]| {
         External { location, offset, length: data.len() as u64 }.read_into(&folders, data)
     };
-    Ok(session.context()?.load_model_forced(&bytes, Some(&mut read), forced).within(path.display())?)
+    Ok(session
+        .context()?
+        .load_model_with(&bytes, Some(&mut read), &options(session, forced))
+        .within(path.display())?)
 }
 
 /// Splits NAME=FILE, unless the whole is a file whose path holds an equals sign.

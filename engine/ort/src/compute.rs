@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{
-    Buffer, Context, Error, HostMemory, Model, ModelInput, Port, PreparedModel, Result, TensorInfo,
+    Buffer, Context, Error, HostMemory, Model, ModelInput, Port, Precision, PreparedModel, Result, TensorInfo,
 };
 
 use crate::api::{Tensor, api, check, get, guard, slice};
@@ -13,11 +13,12 @@ use crate::device::{Device, lock};
 use crate::ffi::*;
 use crate::transfer::contents;
 
-/// Where a session works, and where ONNX Runtime keeps its tensors.
+/// Where and how a session works, and where ONNX Runtime keeps its tensors.
 #[derive(Clone)]
 pub struct Placement {
     pub device: Arc<Device>,
     pub tensors_are_on_host: bool,
+    pub precision: Precision,
 }
 
 #[repr(C)]
@@ -177,7 +178,7 @@ impl Compiled {
         inputs: &[Tensor],
         outputs: &[Tensor],
     ) -> Result<()> {
-        let Placement { device, tensors_are_on_host } = &self.placement;
+        let Placement { device, tensors_are_on_host, .. } = &self.placement;
         let (mut borrowed, mut memories, mut results) =
             (Borrowed { device, addresses: Vec::new() }, Vec::new(), Vec::new());
         for (number, tensor) in inputs.iter().chain(outputs).enumerate() {

@@ -3,7 +3,7 @@
 use std::ptr::null;
 use std::sync::Arc;
 
-use vkreduce_api::{DeviceKind, Error, Result};
+use vkreduce_api::{DeviceKind, Error, Precision, Result};
 
 use crate::api::{NAME, api, get, slice, text};
 use crate::compute::Placement;
@@ -58,16 +58,26 @@ pub unsafe fn placement(
     };
     let offered = named(selector, devices)?;
     let (mut device, tensors_are_on_host) = (offered, offered.is_cpu() || selector == FOR_POLICIES);
+    let mut precision = Precision::Full;
     for (key, value) in unsafe { own_options(options) }? {
-        if key != "device" {
-            return Err(Error::invalid(format!("there is no option `{key}`: the one option is `device`")));
+        match key.as_str() {
+            "device" => device = named(&value, devices)?,
+            "precision" => {
+                precision = value.parse().map_err(|_| {
+                    Error::invalid(format!("the option `precision` is {value}: use full or half"))
+                })?
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "there is no option `{key}`: use `device` or `precision`"
+                )));
+            }
         }
-        device = named(&value, devices)?;
         if !tensors_are_on_host && !Arc::ptr_eq(device, offered) {
             return Err(Error::invalid(format!(
                 "the option `device` is {value}, but the session was given {selector}"
             )));
         }
     }
-    Ok(Placement { device: device.clone(), tensors_are_on_host })
+    Ok(Placement { device: device.clone(), tensors_are_on_host, precision })
 }

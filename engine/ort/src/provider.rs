@@ -1,6 +1,6 @@
 //! A session's provider: claims groups of nodes, and loads each as a model.
 
-use vkreduce_api::{Error, Result, abi};
+use vkreduce_api::{Error, ModelOptions, Result, abi};
 use vkreduce_onnx::proto::Message;
 use vkreduce_onnx::survey::{self, Appetite};
 
@@ -78,7 +78,9 @@ unsafe fn compile_one(
     };
     let (context, bytes) =
         (placement.device.context()?, outline.for_loading(&inputs, &outputs).encode_to_vec());
-    Ok(Compiled::new(placement.clone(), context.load_model(&bytes, Some(&mut read))?, context))
+    let mut options = ModelOptions::default();
+    options.precision = placement.precision;
+    Ok(Compiled::new(placement.clone(), context.load_model_with(&bytes, Some(&mut read), &options)?, context))
 }
 
 unsafe extern "system" fn compile(

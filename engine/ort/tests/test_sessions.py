@@ -132,6 +132,8 @@ def test_a_selection_policy(policy):
 def test_an_unknown_option_is_named():
     with pytest.raises(Exception, match="no option `devise`"):
         by_name({"devise": "vulkan"})
+    with pytest.raises(Exception, match="`precision` is low: use full or half"):
+        vkreduce.session(ELEMENTWISE, "vulkan", precision="low")
     with pytest.raises(Exception, match="no device `cuda`"):
         by_name({"device": "cuda"})
 

@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 
 use bytes::Bytes;
 use vkreduce_api::abi::{self, MemoryKind, Versioned, read_slice};
-use vkreduce_api::{Error, Result, Status, Type};
+use vkreduce_api::{Error, Precision, Result, Status, Type};
 use vkreduce_kernels::check_buffer;
 use vkreduce_onnx::Given;
 use vkreduce_tensor::error::{OrInvalid, Within};
@@ -54,7 +54,16 @@ pub unsafe extern "C" fn load_forced(
             let (lent, mut bytes) =
                 (read_slice(source.data, source.bytes as usize, "data")?, zeros(source.bytes)?);
             bytes.copy_from_slice(lent);
-            Model::load(context, bytes.into(), &mut |place| fetch(&source, place), text(settings, "")?)
+            let Some(precision) = source.precision.try_into().ok().and_then(Precision::from_repr) else {
+                invalid!("`precision` is {}, which is no VkrPrecision", source.precision)
+            };
+            Model::load(
+                context,
+                bytes.into(),
+                &mut |place| fetch(&source, place),
+                precision,
+                text(settings, "")?,
+            )
         })
     }
 }

@@ -32,6 +32,28 @@ impl Profile {
     pub const HOPPER: Self = Self::Nvidia { multiprocessors: 132 };
 }
 
+/// The cooperative matrices of a subgroup, with float16 factors and float32 sums. Each extent is 8 or 16.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Fragment {
+    pub rows: u32,
+    pub columns: u32,
+    pub depth: u32,
+    /// Whether each sum is known to be held by just one invocation, and each invocation to hold as many.
+    pub is_spread_evenly: bool,
+    /// Whether the factors may be bfloat16 too.
+    pub takes_bfloat16: bool,
+}
+
+impl Fragment {
+    /// Whether a subgroup can have a product of these extents written out in its code. The smallest fragments are
+    /// lavapipe's, whose compiler takes 15 seconds over 64 of their multiplications.
+    pub fn can_unroll(&self, rows: u64, columns: u64, depth: u64) -> bool {
+        let volume = u64::from(self.rows * self.columns * self.depth);
+        rows * columns * depth / volume <= volume / 32
+    }
+}
+
 /// A Vulkan device as a planner sees it: its limits, and the features that may be used.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -56,6 +78,8 @@ pub struct Limits {
     pub native_half: bool,
     /// Whether `exp2` of a NaN is known to be NaN.
     pub exp2_keeps_nan: bool,
+    /// Its cooperative matrices, if they may be used.
+    pub fragment: Option<Fragment>,
     /// What is fast on it.
     pub profile: Profile,
 }
@@ -73,6 +97,7 @@ impl Limits {
         storage_16bit: false,
         native_half: false,
         exp2_keeps_nan: false,
+        fragment: None,
         profile: Profile::Unmeasured,
     };
 
@@ -88,6 +113,13 @@ impl Limits {
         storage_16bit: true,
         native_half: true,
         exp2_keeps_nan: true,
+        fragment: Some(Fragment {
+            rows: 16,
+            columns: 16,
+            depth: 16,
+            is_spread_evenly: true,
+            takes_bfloat16: true,
+        }),
         profile: Profile::HOPPER,
     };
 }

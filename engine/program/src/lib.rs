@@ -8,5 +8,5 @@ mod device;
 mod dispatch;
 
 pub use barriers::{Place, barriers};
-pub use device::{Description, Limits, Profile};
+pub use device::{Description, Fragment, Limits, Profile};
 pub use dispatch::{Access, Binding, Dispatch, MemoryId, PipelineKey, Program, Resource};

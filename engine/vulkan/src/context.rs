@@ -62,7 +62,7 @@ impl Context {
             Instance::create(options.loader, validation.map(|_| &log), validation.unwrap_or_default())
         }?;
         let physical = Physical::select(&instance, options.selector)?;
-        let mut features = physical.features() & !restrictions.missing_features;
+        let mut features = physical.usable(physical.features() & !restrictions.missing_features);
         if !physical.quirks().is_measured_nvidia && !restrictions.nvidia_tuning {
             features &= !VKR_FEATURE_BUFFER_ADDRESSES;
         }

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use gpu_allocator::vulkan::Allocator;
 use vkreduce_api::abi::{
-    VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_FLOAT_CONTROLS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
+    VKR_FEATURE_BFLOAT16_MATRIX, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_COOPERATIVE_MATRIX,
+    VKR_FEATURE_FLOAT_CONTROLS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
     VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{Error, Result};
@@ -14,6 +15,7 @@ use vkreduce_api::{Error, Result};
 use crate::capacity::Capacity;
 use crate::fork::Fragile;
 use crate::instance::Instance;
+use crate::matrices;
 use crate::physical::Physical;
 use crate::support::{Checked, Log, lock};
 
@@ -142,6 +144,8 @@ impl Device {
         let mut control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .subgroup_size_control(true)
             .compute_full_subgroups(true);
+        let matrices::Features { matrices, float16, memory_model, bfloat16 } =
+            &mut matrices::Features::enabled();
         let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&core)
@@ -157,6 +161,14 @@ impl Device {
         if addressed {
             extensions.push(ash::khr::buffer_device_address::NAME.as_ptr());
             info = info.push_next(&mut addresses);
+        }
+        if features & VKR_FEATURE_COOPERATIVE_MATRIX != 0 {
+            extensions.extend(matrices::EXTENSIONS.map(CStr::as_ptr));
+            info = info.push_next(matrices).push_next(float16).push_next(memory_model);
+        }
+        if features & VKR_FEATURE_BFLOAT16_MATRIX != 0 {
+            extensions.push(matrices::BFLOAT16_EXTENSION.as_ptr());
+            info = info.push_next(bfloat16);
         }
         // Vulkan requires it wherever it is offered, as it is by MoltenVK.
         if physical.has_extension(ash::khr::portability_subset::NAME) {

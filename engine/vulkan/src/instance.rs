@@ -25,6 +25,8 @@ pub enum Checks {
 pub struct Instance {
     pub raw: ash::Instance,
     pub debug_utils: bool,
+    /// The version of Vulkan that our validation layer knows, if it is on.
+    pub layer_version: Option<u32>,
     owned: bool,
     messenger: Option<(vk::DebugUtilsMessengerEXT, Box<Log>)>,
     // Last: it keeps the loader in memory.
@@ -121,7 +123,15 @@ impl Instance {
             }
             result => result.or_name("vkCreateInstance")?,
         };
-        let mut instance = Self { raw, debug_utils, owned: true, messenger: None, entry };
+        let mut instance =
+            Self { raw, debug_utils, layer_version: None, owned: true, messenger: None, entry };
+        if validate.is_some() {
+            // SAFETY: the entry is loaded.
+            let layers = unsafe { instance.entry.enumerate_instance_layer_properties() }
+                .or_name("vkEnumerateInstanceLayerProperties")?;
+            let ours = layers.iter().find(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER));
+            instance.layer_version = ours.map(|layer| layer.spec_version);
+        }
         if let Some(log) = validate.filter(|_| debug_utils) {
             instance.listen(log)?;
         }
@@ -140,6 +150,10 @@ impl Instance {
         let messenger = unsafe { self.debug().create_debug_utils_messenger(&info, None) };
         self.messenger = Some((messenger.or_name("vkCreateDebugUtilsMessengerEXT")?, log));
         Ok(())
+    }
+
+    pub fn matrices(&self) -> ash::khr::cooperative_matrix::Instance {
+        ash::khr::cooperative_matrix::Instance::new(&self.entry, &self.raw)
     }
 
     fn debug(&self) -> ash::ext::debug_utils::Instance {
@@ -166,7 +180,7 @@ impl Instance {
         };
         let debug_utils = host.features & abi::VKR_FEATURE_DEBUG_UTILS != 0;
         let physical = vk::PhysicalDevice::from_raw(host.physical_device as u64);
-        Ok((Self { raw, debug_utils, owned: false, messenger: None, entry }, physical))
+        Ok((Self { raw, debug_utils, layer_version: None, owned: false, messenger: None, entry }, physical))
     }
 }
 

@@ -12,6 +12,7 @@ mod descriptors;
 mod device;
 mod fork;
 mod instance;
+mod matrices;
 mod memo;
 mod memory;
 mod parcel;

@@ -4,15 +4,17 @@ use std::ffi::CStr;
 
 use ash::vk;
 use vkreduce_api::abi::{
-    self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT_CONTROLS,
-    VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT, VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
+    self, VKR_FEATURE_BFLOAT16_MATRIX, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_COOPERATIVE_MATRIX,
+    VKR_FEATURE_DEBUG_UTILS, VKR_FEATURE_FLOAT_CONTROLS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
+    VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{DeviceKind, Error, Result, Status};
-use vkreduce_program::{Description, Limits, Profile};
+use vkreduce_program::{Description, Fragment, Limits, Profile};
 use vkreduce_shaders::SpecialValues;
 
 use crate::capacity::Capacity;
 use crate::instance::{Checks, Instance};
+use crate::matrices;
 use crate::quirks::Quirks;
 use crate::rules::Rules;
 use crate::support::Checked;
@@ -138,14 +140,31 @@ impl<'a> Physical<'a> {
             all = all.push_next(&mut control);
         }
         unsafe { self.instance.raw.get_physical_device_features2(self.raw, &mut all) };
-        (all.features.shader_float64 * VKR_FEATURE_FLOAT64)
+        let features = (all.features.shader_float64 * VKR_FEATURE_FLOAT64)
             | (all.features.shader_int16 * addresses.buffer_device_address * VKR_FEATURE_BUFFER_ADDRESSES)
             | (storage.storage_buffer16_bit_access * VKR_FEATURE_STORAGE_16BIT)
             | (control.subgroup_size_control
                 * control.compute_full_subgroups
                 * VKR_FEATURE_SUBGROUP_SIZE_CONTROL)
             | (u32::from(self.special_values().float32) * VKR_FEATURE_FLOAT_CONTROLS)
-            | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS)
+            | (u32::from(self.instance.debug_utils) * VKR_FEATURE_DEBUG_UTILS);
+        self.usable(features | VKR_FEATURE_COOPERATIVE_MATRIX | VKR_FEATURE_BFLOAT16_MATRIX)
+    }
+
+    /// The cooperative matrices that can be used with `features` enabled.
+    fn fragment(&self, features: u32) -> Option<Fragment> {
+        let needed = VKR_FEATURE_COOPERATIVE_MATRIX | VKR_FEATURE_STORAGE_16BIT;
+        let layer_knows = |first: u32| self.instance.layer_version.is_none_or(|version| version >= first);
+        let is_offered = features & needed == needed
+            && self.most_pinned_subgroups(features).is_some()
+            && matrices::EXTENSIONS.iter().all(|name| self.has_extension(name))
+            && layer_knows(matrices::FIRST_VERSION);
+        let asks_for_bfloat16 = features & VKR_FEATURE_BFLOAT16_MATRIX != 0
+            && self.has_extension(matrices::BFLOAT16_EXTENSION)
+            && layer_knows(matrices::FIRST_BFLOAT16_VERSION);
+        let fragment = is_offered
+            .then(|| unsafe { matrices::fragment(self.instance, self.raw, asks_for_bfloat16) })??;
+        Some(Fragment { is_spread_evenly: self.quirks().spreads_sums_evenly, ..fragment })
     }
 
     fn has_room_for_addresses(&self) -> bool {
@@ -155,9 +174,12 @@ impl<'a> Physical<'a> {
     /// Those of `features` that the plugin can make use of here.
     pub fn usable(&self, features: u32) -> u32 {
         let unless = |is_met: bool, feature: u32| if is_met { 0 } else { feature };
+        let fragment = self.fragment(features);
         features
             & !unless(self.has_room_for_addresses(), VKR_FEATURE_BUFFER_ADDRESSES)
             & !unless(self.special_values().float32, VKR_FEATURE_FLOAT_CONTROLS)
+            & !unless(fragment.is_some(), VKR_FEATURE_COOPERATIVE_MATRIX)
+            & !unless(fragment.is_some_and(|fragment| fragment.takes_bfloat16), VKR_FEATURE_BFLOAT16_MATRIX)
     }
 
     /// Those that the driver can be told to keep.
@@ -223,6 +245,7 @@ impl<'a> Physical<'a> {
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,
             native_half: quirks.native_half,
             exp2_keeps_nan: quirks.exp2_keeps_nan,
+            fragment: self.fragment(features).filter(|_| has_shuffles),
             profile: self.profile(),
         }
     }

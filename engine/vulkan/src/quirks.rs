@@ -21,6 +21,9 @@ pub struct Quirks {
     /// It makes each operation that is marked NoContraction a call of an unoptimised function, which is reported to be
     /// twenty times slower (SPIRV-Cross, issue 1999).
     pub no_contraction_is_slow: bool,
+    /// Of a cooperative matrix of sums, each invocation holds an equal share, and no two the same sum. Vulkan leaves that
+    /// open. Set where the tests `graphs/attention` have passed with it.
+    pub spreads_sums_evenly: bool,
     /// All its devices share threads, which a forked child waits for in vain.
     pub hangs_after_fork: bool,
 }
@@ -33,9 +36,11 @@ impl Quirks {
                 fills_subgroups: true,
                 native_half: true,
                 exp2_keeps_nan: true,
+                spreads_sums_evenly: true,
                 hangs_after_fork: true,
                 ..Self::default()
             },
+            Some(DriverId::MESA_LLVMPIPE) => Self { spreads_sums_evenly: true, ..Self::default() },
             Some(DriverId::MOLTENVK) => Self { no_contraction_is_slow: true, ..Self::default() },
             Some(DriverId::GOOGLE_SWIFTSHADER) => Self { hangs_after_fork: true, ..Self::default() },
             _ => Self::default(),

@@ -48,7 +48,7 @@ impl Restrictions {
             limits.profile = Profile::HOPPER;
         }
         if self.no_subgroups {
-            limits.subgroup_size = 0;
+            (limits.subgroup_size, limits.fragment) = (0, None);
         }
         limits
     }

@@ -35,6 +35,20 @@ pub type ReadFn = Option<
     ) -> u32,
 >;
 
+/// What a model may give up for speed.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// Nothing: float32 factors are never rounded.
+    #[default]
+    Full = 0,
+    /// On a device with cooperative matrices, float32 products and attention may round their factors to float16. Those
+    /// must then be within its range.
+    Half = 1,
+}
+
 /// Where a model comes from. Nothing of it is used after `load` has returned.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +63,8 @@ pub struct ModelSource {
     pub read_external: ReadFn,
     /// Passed to `read_external`.
     pub user: *mut c_void,
+    /// A VkrPrecision.
+    pub precision: u64,
 }
 
 /// A loaded model.

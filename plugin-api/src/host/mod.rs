@@ -16,7 +16,7 @@ mod tables;
 pub use buffer::Buffer;
 pub use context::{Context, ContextOptions, HostDevice, Logger};
 pub use memory::HostMemory;
-pub use model::{Model, ModelInput, Port, ReadExternal};
+pub use model::{Model, ModelInput, ModelOptions, Port, ReadExternal};
 pub use operation::{Binding, Operation};
 pub use plugin::{Device, Features, OperatorInfo, Plugin};
 pub use prepared_model::{PreparedModel, TensorInfo};

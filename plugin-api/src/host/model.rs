@@ -8,11 +8,22 @@ use super::memory::HostMemory;
 use super::owned::{Owned, c_string};
 use super::prepared_model::PreparedModel;
 use crate::abi::{self, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT, Versioned};
-use crate::{Error, Result, Status, Type};
+use crate::{Error, Precision, Result, Status, Type};
 
 /// Fills a slice from an offset of the file that a model names. The model chooses that name, so check that it stays inside
 /// the model's folder.
 pub type ReadExternal<'a> = &'a mut dyn FnMut(&str, u64, &mut [u8]) -> Result<()>;
+
+/// How to load a model.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ModelOptions {
+    /// What it may give up for speed.
+    pub precision: Precision,
+    /// Draft: turns fusion off, or forces some of the planners' choices.
+    #[doc(hidden)]
+    pub force: String,
+}
 
 /// An input or an output, as the model declares it.
 #[derive(Clone, Debug)]
@@ -97,25 +108,29 @@ unsafe extern "C" fn read_external(
 impl Context {
     /// Loads the contents of a `.onnx` file. Without `read`, a model that has external data is refused.
     pub fn load_model(&self, bytes: &[u8], read: Option<ReadExternal>) -> Result<Model> {
-        self.load_model_forced(bytes, read, "")
+        self.load_model_with(bytes, read, &ModelOptions::default())
     }
 
-    /// Draft: the same, with fusion off or some of the planners' choices forced.
-    #[doc(hidden)]
-    pub fn load_model_forced(
+    /// The same, with options.
+    pub fn load_model_with(
         &self,
         bytes: &[u8],
         read: Option<ReadExternal>,
-        settings: &str,
+        options: &ModelOptions,
     ) -> Result<Model> {
+        let settings = &options.force;
         // SAFETY: that name stands for that table.
         let calls: abi::Models = unsafe { self.plugin().extension(abi::VKR_EXTENSION_MODEL) }?;
         let draft = (!settings.is_empty())
             .then(|| Ok::<_, Error>((self.plugin().draft()?, c_string(settings)?)))
             .transpose()?;
         let mut reading = read.map(|read| Reading { read, failure: None });
-        let mut source =
-            abi::ModelSource { data: bytes.as_ptr(), bytes: bytes.len() as u64, ..abi::ModelSource::blank() };
+        let mut source = abi::ModelSource {
+            data: bytes.as_ptr(),
+            bytes: bytes.len() as u64,
+            precision: options.precision as u64,
+            ..abi::ModelSource::blank()
+        };
         if let Some(reading) = &mut reading {
             source.read_external = Some(read_external);
             source.user = std::ptr::from_mut(reading).cast();

@@ -1,7 +1,5 @@
-// A tile of each factor, on its way from memory through registers to shared memory. A *line* is a row of the left
-// factor or a column of the right one. In shared memory, neighbouring lines adjoin, in quads.
-
-const uint LEFT = 1, RIGHT = 2;
+// The plain kernel's tile of each factor, on its way from memory through registers to shared memory. There, neighbouring
+// lines adjoin, in quads.
 
 // The spare quad moves each depth to other banks, for the stores of a factor that is read along its depth.
 const uint LEFT_PITCH = TILE_ROWS / 4 + 1, RIGHT_PITCH = TILE_COLUMNS / 4 + 1;
@@ -10,19 +8,10 @@ const uint FACTOR_QUADS = TILE_DEPTH * (LEFT_PITCH + RIGHT_PITCH), RESULT_QUADS 
 // The factors' tiles and, once those are done with, a block of results from each invocation.
 shared Quad staged[FACTOR_QUADS > RESULT_QUADS ? FACTOR_QUADS : RESULT_QUADS];
 
-// The terms of each result.
-uint depth;
-
-struct Factor { uint start, lineStride, depthStride, firstLine, lines; };
-
-Factor factors[RIGHT + 1];
-
 const uint MOST_LINES = TILE_ROWS > TILE_COLUMNS ? TILE_ROWS : TILE_COLUMNS;
 uvec2 fetched[RIGHT + 1][(MOST_LINES * TILE_DEPTH / 4 + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE][4];
 
-uint tileLines(uint factor) { return factor == LEFT ? TILE_ROWS : TILE_COLUMNS; }
 uint tileQuads(uint factor) { return tileLines(factor) * TILE_DEPTH / 4; }
-bool isAlongDepth(uint factor) { return factor == LEFT ? LEFT_ALONG_DEPTH : RIGHT_ALONG_DEPTH; }
 
 uint stagedAt(uint factor, uint term, uint quad) {
     return (factor == LEFT ? term * LEFT_PITCH : TILE_DEPTH * LEFT_PITCH + term * RIGHT_PITCH) + quad;
@@ -39,31 +28,14 @@ uvec2 placeOfShare(uint factor, uint share) {
     return uvec2(quad / together % lines, (quad / (together * lines) * together + quad % together) * 4);
 }
 
-// What is past the factor's end is read from its last line or term instead, so that no load needs a branch.
 void fetch(uint factor, uint firstTerm) {
-    Factor from = factors[factor];
-    uvec2 step = isAlongDepth(factor) ? uvec2(0, 1) : uvec2(1, 0);
-    bool isWide = REACH_OF(factor) == REACH_ALONG;
-    uvec2 last = uvec2(from.lines, depth) - 1 - (isWide ? 3 * step : uvec2(0));
     EACH_SHARE(share, factor) {
-        EACH(i, isWide ? 1 : 4) {
-            uvec2 place = placeOfShare(factor, share) + uvec2(from.firstLine, firstTerm) + i * step;
-            uint term = RAGGED_DEPTH ? min(place.y, last.y) : place.y;
-            uint at = from.start + min(place.x, last.x) * from.lineStride + term * from.depthStride;
-            if (isWide) readVector(factor, at, 4);
-            else vector[i] = readElement(factor, at);
-        }
+        readAlong(factor, placeOfShare(factor, share) + uvec2(0, firstTerm), 4);
         EACH(i, 4) fetched[factor][share][i] = vector[i];
     }
 }
 
-// The factor's formula runs when its loads have arrived, so that they are all in flight together.
-Term termOfElement(uint factor, uvec2 element) {
-    uint formula = ID_ON_LOADS + (factor - LEFT) * FORMULA_WORDS;
-    if (!HAS_FORMULA(formula)) return termIn(TYPE_OF(factor), element);
-    return termIn(TYPE_Float32, applyFormula(formula, element, uvec2(0)));
-}
-
+// A formula runs here, when the loads have arrived, so that they are all in flight together.
 // Terms past the end become 0 in both factors, since 0 times a stray infinity would be NaN.
 void stage(uint factor, uint firstTerm) {
     bool allTakePart = tileQuads(factor) % WORKGROUP_SIZE == 0;

@@ -6,8 +6,8 @@ use rand_pcg::Pcg64;
 use vkreduce_api::Type;
 
 use super::plain::Plain;
-use crate::harness::model::{Sketch, int, lend};
-use crate::harness::{Suite, context, on_cpu};
+use crate::harness::model::{Sketch, int};
+use crate::harness::{Suite, on_cpu};
 
 /// Short and long rows, ragged ones, and columns.
 const SHAPES: [([i64; 2], usize); 5] =
@@ -118,9 +118,8 @@ fn check(build: Build, dtype: Type, (shape, axis): ([i64; 2], usize)) -> Result<
     let (name, expected) = build(&mut case);
     let sketch = case.sketch.output(&name);
     expected.compare(&sketch.run()?[0], if dtype == Type::Float16 { 2e-3 } else { 2e-6 })?;
-    let model = context().load_model(&sketch.bytes(), None)?;
-    let plan = model.prepare(&lend(&model, &sketch.inputs))?.explain()?;
-    ensure!(on_cpu() || plan.lines().filter(|line| line.starts_with("step")).count() == 1, "{plan}");
+    let steps = sketch.steps()?;
+    ensure!(on_cpu() || steps.len() == 1, "{steps:#?}");
     Ok(())
 }
 

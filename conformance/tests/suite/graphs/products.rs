@@ -4,14 +4,19 @@ use anyhow::{Context, Result, ensure};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use vkreduce_api::Type;
+use vkreduce_api::abi::VKR_FEATURE_BFLOAT16_MATRIX;
+use vkreduce_api::{Precision, Type};
 
 use super::plain::Plain;
 use crate::harness::model::{Sketch, ints};
-use crate::harness::{Skip, Suite, context, need_type, on_cpu};
+use crate::harness::{Suite, context, need_cooperative_matrices, need_feature, need_type, on_cpu};
 
-/// As many as any device has.
-const MOST_TILES: u64 = 14;
+/// As many as any device has for one kernel.
+const MOST_TILES: u64 = 13;
+
+const PLAIN: &str = "kernel=1";
+const COOPERATIVE: &str = "kernel=2";
+const FEW_ROWS: &str = "kernel=3";
 
 /// A factor that half of the time is stored transposed.
 fn factor(sketch: &mut Sketch, random: &mut Pcg64, plain: &Plain, dtype: Type) -> String {
@@ -26,7 +31,8 @@ fn factor(sketch: &mut Sketch, random: &mut Pcg64, plain: &Plain, dtype: Type) -
 
 /// The factors are whole, so that every order of the sums is exact.
 fn one(random: &mut Pcg64, dtype: Type, forced: &str) -> Result<()> {
-    let sizes: &[i64] = if random.random() { &[4, 16, 36, 64, 132] } else { &[1, 2, 3, 8, 33, 70, 129] };
+    let sizes: [&[i64]; 3] = [&[8, 16, 40, 64, 136, 264], &[4, 16, 36, 64, 132], &[1, 2, 3, 8, 33, 70, 129]];
+    let sizes = sizes.choose(random).unwrap();
     let [rows, depth, columns] = [(); 3].map(|()| *sizes.choose(random).unwrap());
     let batches: [(&[i64], &[i64]); 4] = [(&[], &[]), (&[3], &[]), (&[2], &[2]), (&[2, 3], &[2, 1])];
     let (left_batch, right_batch) = *batches.choose(random).unwrap();
@@ -44,12 +50,8 @@ fn one(random: &mut Pcg64, dtype: Type, forced: &str) -> Result<()> {
     let (product, added) = (sketch.op("MatMul", &[&a, &b]), sketch.constant(&bias.array(dtype)));
     let biased = sketch.op("Add", &[&product, &added]);
     let result = sketch.op("Relu", &[&biased]);
-    let actual = match sketch.output(&result).run_on(context(), forced) {
-        Err(error) if error.message.contains("no such tile") => {
-            return Err(Skip("the device has fewer tiles".into()).into());
-        }
-        outcome => outcome?,
-    };
+    sketch.precision = if forced.contains(COOPERATIVE) { Precision::Half } else { Precision::Full };
+    let actual = sketch.output(&result).run_on(context(), forced)?;
     let expected = left.times(&right).zip(&bias, |product, bias| (product + bias).max(0.0));
     ensure!(actual[0] == expected.array(dtype), "{:?} times {:?}", left.shape, right.shape);
     Ok(())
@@ -57,6 +59,9 @@ fn one(random: &mut Pcg64, dtype: Type, forced: &str) -> Result<()> {
 
 fn several(seed: u64, dtype: Type, forced: &str) -> Result<()> {
     need_type(dtype)?;
+    if forced.contains(COOPERATIVE) {
+        need_cooperative_matrices()?;
+    }
     let random = &mut Pcg64::seed_from_u64(seed);
     (0..5).try_for_each(|_| one(random, dtype, forced))
 }
@@ -74,14 +79,24 @@ fn long_sums(dtype: Type) -> Result<()> {
 }
 
 /// The terms that fill a tile up are zeros, and never a neighbour's infinity times zero.
-fn an_infinity_stays_in_its_row() -> Result<()> {
+fn an_infinity_stays_in_its_row(forced: &str) -> Result<()> {
     let left = Plain::new(&[3, 5], |index| if index == [1, 4] { f64::INFINITY } else { 1.0 });
     let right = Plain::new(&[5, 2], |_| 2.0);
-    let actual =
-        Sketch::single("MatMul", &[left.array(Type::Float32), right.array(Type::Float32)], Vec::new())
-            .run()?;
-    ensure!(actual[0] == left.times(&right).array(Type::Float32));
+    let sketch =
+        Sketch::single("MatMul", &[left.array(Type::Float16), right.array(Type::Float16)], Vec::new());
+    ensure!(sketch.run_on(context(), forced)?[0] == left.times(&right).array(Type::Float16));
     Ok(())
+}
+
+/// 2049 is the first whole number that float16 lacks.
+fn float32_is_rounded_only_on_request() -> Result<()> {
+    let (left, right) = (Plain::new(&[32, 16], |_| 2049.0), Plain::new(&[16, 32], |_| 1.0));
+    let mut sketch =
+        Sketch::single("MatMul", &[left.array(Type::Float32), right.array(Type::Float32)], Vec::new());
+    left.times(&right).compare(&sketch.run()?[0], 0.0)?;
+    sketch.precision = Precision::Half;
+    let term = if need_cooperative_matrices().is_ok() { 2048.0 } else { 2049.0 };
+    Plain::new(&[32, 32], |_| 16.0 * term).compare(&sketch.run()?[0], 0.0)
 }
 
 fn no_terms_give_zeros() -> Result<()> {
@@ -97,10 +112,24 @@ fn no_terms_give_zeros() -> Result<()> {
 
 pub fn add(suite: &mut Suite) {
     for tile in (1..=MOST_TILES).filter(|_| !on_cpu()) {
-        suite.add(format!("graphs/products/tile_{tile}"), move || {
-            several(tile, Type::Float32, &format!("tile={tile}"))
+        let (either, slices) = ([Type::Float16, Type::Float32][tile as usize % 2], 1 << (tile % 9));
+        let kernels = [
+            ("plain", Type::Float32, format!("{PLAIN},tile={tile}")),
+            ("cooperative", Type::Float16, format!("{COOPERATIVE},tile={tile}")),
+            ("few_rows", either, format!("{FEW_ROWS},slices={slices}")),
+        ];
+        for (name, dtype, forced) in kernels {
+            suite.add(format!("graphs/products/{name}/{tile}"), move || several(tile, dtype, &forced));
+        }
+    }
+    suite.add("graphs/products/cooperative/rounded", || several(99, Type::Float32, COOPERATIVE));
+    for tile in [1, 3] {
+        suite.add(format!("graphs/products/cooperative/bfloat16/{tile}"), move || {
+            need_feature(VKR_FEATURE_BFLOAT16_MATRIX, "bfloat16 matrices")?;
+            several(tile, Type::Bfloat16, &format!("{COOPERATIVE},tile={tile}"))
         });
     }
+    suite.add("graphs/products/float32_is_rounded_only_on_request", float32_is_rounded_only_on_request);
     for dtype in [
         Type::Float32,
         Type::Float16,
@@ -116,6 +145,10 @@ pub fn add(suite: &mut Suite) {
     for dtype in [Type::Float16, Type::Int32] {
         suite.add(format!("graphs/products/long_sums/{dtype}"), move || long_sums(dtype));
     }
-    suite.add("graphs/products/an_infinity_stays_in_its_row", an_infinity_stays_in_its_row);
+    for forced in [PLAIN, COOPERATIVE, FEW_ROWS] {
+        suite.add(format!("graphs/products/an_infinity_stays_in_its_row/{forced}"), || {
+            an_infinity_stays_in_its_row(forced)
+        });
+    }
     suite.add("graphs/products/no_terms_give_zeros", no_terms_give_zeros);
 }

@@ -179,7 +179,7 @@ impl Grower {
 }
 
 fn run_in_poisoned_memory(sketch: &Sketch, forced: &str) -> Result<Vec<Array>> {
-    let model = context().load_model_forced(&sketch.bytes(), None, forced)?;
+    let model = sketch.load(context(), forced)?;
     let (prepared, poisoned) = (model.prepare(&lend(&model, &sketch.inputs))?, |bytes: u64| {
         context().upload(&vec![0xff; bytes as usize])
     });

@@ -108,6 +108,17 @@ pub fn need_type(dtype: Type) -> Result<()> {
     if has_type(dtype) { Ok(()) } else { Err(Skip(format!("the device has no {dtype}")).into()) }
 }
 
+/// Skips the test on a device that lacks a feature which works on subgroups.
+pub fn need_feature(feature: u32, name: &str) -> Result<()> {
+    let device = context().device()?;
+    let has_it = device.features.has(feature) && device.subgroup_size > 0;
+    if has_it { Ok(()) } else { Err(Skip(format!("the device has no {name}")).into()) }
+}
+
+pub fn need_cooperative_matrices() -> Result<()> {
+    need_feature(abi::VKR_FEATURE_COOPERATIVE_MATRIX, "cooperative matrices")
+}
+
 #[derive(Default)]
 pub struct Suite(Vec<Trial>);
 

@@ -1,6 +1,6 @@
 //! Small models, written node by node, and runs of any model on arrays.
 
-use vkreduce_api::{Context, Model, ModelInput, Result, Type};
+use vkreduce_api::{Context, Model, ModelInput, ModelOptions, Precision, Result, Type};
 use vkreduce_onnx::proto::{self, Attribute, Message, Node};
 use vkreduce_tensor::{Array, Number};
 
@@ -61,6 +61,7 @@ pub struct Sketch {
     /// `None` for 24.
     pub opset: Option<i64>,
     pub inputs: Vec<Array>,
+    pub precision: Precision,
 }
 
 impl Sketch {
@@ -116,8 +117,21 @@ impl Sketch {
             .encode_to_vec()
     }
 
+    pub fn load(&self, context: &Context, forced: &str) -> Result<Model> {
+        let mut options = ModelOptions::default();
+        (options.precision, options.force) = (self.precision, forced.into());
+        context.load_model_with(&self.bytes(), None, &options)
+    }
+
+    /// What `explain` says of its steps.
+    pub fn steps(&self) -> Result<Vec<String>> {
+        let model = self.load(super::context(), "")?;
+        let plan = model.prepare(&lend(&model, &self.inputs))?.explain()?;
+        Ok(plan.lines().filter(|line| line.starts_with("step")).map(String::from).collect())
+    }
+
     pub fn run_on(&self, context: &Context, forced: &str) -> Result<Vec<Array>> {
-        run(&context.load_model_forced(&self.bytes(), None, forced)?, &self.inputs)
+        run(&self.load(context, forced)?, &self.inputs)
     }
 
     pub fn run(&self) -> Result<Vec<Array>> {

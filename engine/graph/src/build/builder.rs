@@ -19,20 +19,20 @@ pub struct Target {
     pub binding_bytes: u32,
     /// The operands in memory that one dispatch can have.
     pub storage_buffers: usize,
-    /// Whether reductions and products can run formulas. On the CPU, a map of their own is as fast.
-    pub has_formulas: bool,
+    /// Only Vulkan has formulas, packed weights and attention in one pass. The CPU runs their parts one after another.
+    pub is_vulkan: bool,
 }
 
 impl Target {
     /// The CPU. It has no such limits, but a graph for it is cut as for a large device.
-    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX, has_formulas: false };
+    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX, is_vulkan: false };
 
     /// A Vulkan device.
     pub fn of(limits: &Limits) -> Self {
         Self {
             binding_bytes: limits.binding_bytes,
             storage_buffers: limits.storage_buffers as usize,
-            has_formulas: true,
+            is_vulkan: true,
         }
     }
 }
@@ -57,8 +57,13 @@ const COUNTER: usize = 0;
 impl Builder {
     /// An empty one.
     pub fn new(target: Target) -> Result<Self> {
-        let counter =
-            Value { dtype: Type::Int64, elements: MAX_ELEMENTS, source: Source::Counter, origin: 0 };
+        let counter = Value {
+            dtype: Type::Int64,
+            elements: MAX_ELEMENTS,
+            source: Source::Counter,
+            origin: 0,
+            is_an_output: false,
+        };
         let graph = Graph { values: vec![counter], ..Graph::default() };
         let cpu = cpu::Context::new(1, "")?;
         Ok(Self {
@@ -87,6 +92,7 @@ impl Builder {
             elements: shape.iter().product(),
             source,
             origin: self.origin,
+            is_an_output: false,
         });
         Ok(Tensor { dtype, value: self.graph.values.len() - 1, view: Strided::dense(shape) })
     }
@@ -223,6 +229,7 @@ impl Builder {
         for (output, origin) in outputs {
             self.origin = *origin;
             let copy = self.copy(output)?;
+            self.graph.values[copy.value].is_an_output = true;
             self.graph.outputs.push(copy);
         }
         Ok(self.graph)

@@ -14,7 +14,7 @@ fn is_a_short_float(dtype: Type) -> bool {
     dtype.is_float() && dtype != Type::Float64
 }
 
-/// A map of one or two inputs that gives a float, as a formula that is given its input `given`.
+/// A map of one or two inputs, as a formula that is given its input `given`.
 fn formula_of(graph: &Graph, map: &Node, given: usize) -> Option<Formula> {
     let Op::Map(expression) = &map.op else { return None };
     let renumbered = |&one: &Instruction| match one.function {
@@ -25,10 +25,7 @@ fn formula_of(graph: &Graph, map: &Node, given: usize) -> Option<Formula> {
         _ => one,
     };
     let are_stored = map.inputs.iter().all(|input| !graph.is_counter(input));
-    let fits = map.inputs.len() <= 2
-        && given < map.inputs.len()
-        && are_stored
-        && is_a_short_float(map.outputs[0].dtype);
+    let fits = map.inputs.len() <= 2 && given < map.inputs.len() && are_stored;
     Formula::new(&Vec::from_iter(expression.0.iter().map(renumbered))).filter(|_| fits)
 }
 
@@ -46,9 +43,13 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
     let mut node = Growing::of(graph.producer(read)?.1, target)?;
     let is_all_for_the_map =
         node.outputs.len() == 1 && readers[read.value] == 1 && graph.is_whole(read) && read.view.is_dense();
-    let has_short_floats =
-        map.inputs.iter().chain(&node.inputs[..1]).all(|input| is_a_short_float(input.dtype))
-            && node.inputs.iter().all(|input| input.dtype != Type::Float64);
+    let has_short_floats = map
+        .inputs
+        .iter()
+        .chain(&map.outputs)
+        .chain(&node.inputs[..1])
+        .all(|input| is_a_short_float(input.dtype))
+        && node.inputs.iter().all(|input| input.dtype != Type::Float64);
     (is_all_for_the_map && has_short_floats && node.reduction.formulas.on_results.is_empty()).then_some(())?;
     let frame = node.outputs[0].view.clone();
     node.reduction.formulas.on_results = formula_of(graph, map, number)?;
@@ -62,7 +63,7 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
 
 pub fn fuse_into_results(graph: &mut Graph, target: Target) {
     let readers = graph.readers();
-    for number in (0..graph.nodes.len()).filter(|_| target.has_formulas) {
+    for number in (0..graph.nodes.len()).filter(|_| target.is_vulkan) {
         let map = &graph.nodes[number];
         if let Some(node) =
             (0..map.inputs.len()).find_map(|input| finished_by(graph, &readers, map, input, target))
@@ -91,6 +92,7 @@ fn reduction_with_loads(graph: &Graph, readers: &[u32], node: &Node, target: Tar
     let (formula, inputs) = source_of(graph, readers, &node.inputs[0])?;
     let is_computed_once = node.inputs[0].elements() <= graph.values[node.inputs[0].value].elements;
     let can_be_read = is_a_short_float(inputs[0].dtype)
+        && is_a_short_float(node.inputs[0].dtype)
         && inputs[1..].iter().all(|operand| is_a_short_float(operand.dtype) || operand.dtype == Type::Bool);
     let has_float64 = node.inputs.iter().chain(&node.outputs).any(|tensor| tensor.dtype == Type::Float64);
     (is_computed_once && can_be_read && !has_float64).then_some(())?;
@@ -102,20 +104,20 @@ fn reduction_with_loads(graph: &Graph, readers: &[u32], node: &Node, target: Tar
 /// A factor is loaded again for each tile of the other, so its formula must be cheap. And it must not change how the
 /// factor lies in memory: a map that makes it dense saves more than it costs.
 fn product_with_loads(graph: &Graph, readers: &[u32], node: &Node, factor: usize) -> Option<Node> {
-    let Op::Product(on_loads, on_results) = &node.op else { return None };
+    let Op::Product(loaders, on_results) = &node.op else { return None };
     let (read, (_, map)) = (&node.inputs[factor], graph.producer(&node.inputs[factor])?);
     let (formula, inputs) = source_of(graph, readers, read).filter(|_| is_cheap(graph, map))?;
     let [given] = &inputs[..] else { return None };
-    (given.view.strides == read.view.strides).then_some(())?;
-    let (mut node, mut on_loads) = (node.clone(), on_loads.clone());
-    (node.inputs[factor], on_loads[factor]) = (given.clone(), formula);
-    node.op = Op::Product(on_loads, on_results.clone());
+    (given.view.strides == read.view.strides && (factor == 0 || loaders.packing.is_none())).then_some(())?;
+    let (mut node, mut loaders) = (node.clone(), loaders.clone());
+    (node.inputs[factor], loaders.on_loads[factor]) = (given.clone(), formula);
+    node.op = Op::Product(loaders, on_results.clone());
     Some(node)
 }
 
 pub fn fuse_into_loads(graph: &mut Graph, target: Target) {
     let readers = graph.readers();
-    for number in (0..graph.nodes.len()).filter(|_| target.has_formulas) {
+    for number in (0..graph.nodes.len()).filter(|_| target.is_vulkan) {
         if let Some(node) = reduction_with_loads(graph, &readers, &graph.nodes[number], target) {
             graph.replace(number, node);
         }

@@ -10,8 +10,8 @@ use crate::graph::{Graph, Node, Op, Tensor};
 /// The product that gives input `number` of a map, with that map on its results.
 fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: Target) -> Option<Node> {
     let (read, (_, product)) = (&map.inputs[number], graph.producer(&map.inputs[number])?);
-    let (Op::Map(outer), Op::Product(on_loads, inner)) = (&map.op, &product.op) else { return None };
-    let (factors, results) = (&product.inputs[..2], &product.outputs[0]);
+    let (Op::Map(outer), Op::Product(loaders, inner)) = (&map.op, &product.op) else { return None };
+    let (factors, results) = (&product.inputs[..loaders.inputs()], &product.outputs[0]);
     let looks_up = outer.has(Function::Lookup) || outer.has(Function::Offset);
     // A shader has one precision, and its sums must keep theirs.
     let widens_the_sums = outer.has_float64() && factors[0].dtype != Type::Float64;
@@ -34,7 +34,7 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
         Some((number, sums)),
     );
     body.finish(result, target)
-        .map(|(expression, inputs)| Node::new(Op::Product(on_loads.clone(), expression), inputs, output))
+        .map(|(expression, inputs)| Node::new(Op::Product(loaders.clone(), expression), inputs, output))
 }
 
 pub fn fuse(graph: &mut Graph, target: Target) {

@@ -11,10 +11,8 @@ fn reduces(node: &Node) -> bool {
 }
 
 pub fn keep_statistics_wide(graph: &mut Graph, _: Target) {
-    let (mut is_reduced, mut is_handed_out) =
-        (vec![false; graph.values.len()], vec![false; graph.values.len()]);
+    let mut is_reduced = vec![false; graph.values.len()];
     graph.nodes.iter().filter(|node| reduces(node)).for_each(|node| is_reduced[node.inputs[0].value] = true);
-    graph.outputs.iter().for_each(|output| is_handed_out[output.value] = true);
     for node in &graph.nodes {
         let output = &node.outputs[0];
         let follows_a_wide_one = node.inputs.iter().any(|input| {
@@ -23,7 +21,9 @@ pub fn keep_statistics_wide(graph: &mut Graph, _: Target) {
         });
         let is_around = reduces(node)
             || matches!(node.op, Op::Map(_)) && (is_reduced[output.value] || follows_a_wide_one);
-        if is_around && matches!(output.dtype, Type::Float16 | Type::Bfloat16) && !is_handed_out[output.value]
+        if is_around
+            && matches!(output.dtype, Type::Float16 | Type::Bfloat16)
+            && !graph.values[output.value].is_an_output
         {
             graph.values[output.value].dtype = Type::Float32;
         }

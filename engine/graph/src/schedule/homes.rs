@@ -69,8 +69,7 @@ fn home_for(graph: &Graph, uses: &[Use], from: &Tensor, to: &Tensor) -> Option<S
 /// Rewrites every view to its home. A copy then has the same view on both sides, and makes no step.
 pub fn move_values_home(graph: &mut Graph) {
     let (uses, mut homes) = (uses_by_value(graph), Homes(vec![None; graph.values.len()]));
-    let mut is_settled = vec![false; graph.values.len()];
-    graph.outputs.iter().for_each(|output| is_settled[output.value] = true);
+    let mut is_settled = Vec::from_iter(graph.values.iter().map(|value| value.is_an_output));
     for node in graph.nodes.iter().rev() {
         let only_copies = match &node.op {
             Op::Map(expression) => *expression == Expression::input(0, node.outputs[0].dtype),

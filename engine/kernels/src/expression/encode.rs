@@ -8,7 +8,7 @@ use vkreduce_shaders::expression::{
 use vkreduce_shaders::{Shader, divide};
 
 use super::space::{BINDING_ALIGNMENT, Space};
-use super::work::{Role, Work};
+use super::work::{Role, SLACK_BYTES, Work};
 
 /// What a family has chosen for one dispatch.
 pub struct Launch {
@@ -55,8 +55,8 @@ impl Encoder<'_> {
     fn add_operand(&mut self, number: usize, reach: Reach) {
         let (operand, span) = (&self.work.operands[number], self.space.span(self.work, number));
         let size = operand.dtype.size() as u64;
-        let bytes =
-            span.start * size / BINDING_ALIGNMENT * BINDING_ALIGNMENT..(span.end * size).next_multiple_of(4);
+        let end = (span.end * size).next_multiple_of(if operand.has_slack { SLACK_BYTES } else { 4 });
+        let bytes = span.start * size / BINDING_ALIGNMENT * BINDING_ALIGNMENT..end;
         let first = match operand.role {
             Role::Counter => span.start,
             Role::Texels { .. } => 0,

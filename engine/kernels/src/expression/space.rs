@@ -28,6 +28,11 @@ pub struct Axis {
 impl Axis {
     pub const SINGLE: Self = Self { extent: 1, strides: [0; MOST_OPERANDS as usize] };
 
+    /// One along which only one operand moves.
+    pub fn of_one(operand: usize, (extent, stride): (u64, i64)) -> Self {
+        Self { extent, strides: std::array::from_fn(|other| if other == operand { stride } else { 0 }) }
+    }
+
     /// Whether `outer` goes on where this ends, in every operand.
     pub fn continues_into(&self, outer: &Self) -> bool {
         self.strides.map(|stride| stride * self.extent as i64) == outer.strides
@@ -43,8 +48,8 @@ impl Axis {
 pub struct Space {
     /// The innermost first.
     pub axes: Vec<Axis>,
-    /// The terms of a product, which are never cut apart.
-    pub depth: Axis,
+    /// Further axes that the work runs along, such as the terms of a product. They are never cut apart.
+    pub uncut: Vec<Axis>,
     pub offsets: ByOperand,
 }
 
@@ -61,7 +66,7 @@ impl Space {
         let axis =
             |axis: usize| Axis { extent: work.shape[axis], strides: each(&|view| view.strides[axis], false) };
         let axes = (0..work.shape.len()).rev().map(axis).collect();
-        Self { axes, depth: Axis::SINGLE, offsets: each(&|view| view.offset, true) }
+        Self { axes, uncut: Vec::new(), offsets: each(&|view| view.offset, true) }
     }
 
     /// Leaves the first `kept` axes alone. The others are put in the order of the output's memory, and joined where they
@@ -90,26 +95,23 @@ impl Space {
         if own.role == Role::Table {
             return offset as u64..offset as u64 + own.view.elements();
         }
-        let reaches = || self.axes.iter().chain([&self.depth]).map(|axis| axis.reach(operand));
+        let reaches = || self.axes.iter().chain(&self.uncut).map(|axis| axis.reach(operand));
         let (below, above): (i64, i64) =
             (reaches().map(|reach| reach.min(0)).sum(), reaches().map(|reach| reach.max(0)).sum());
         (offset + below) as u64..(offset + above + 1) as u64
     }
 
-    /// Whether an operand can be moved in aligned vectors of `count` along an axis, which may be `depth`.
+    /// Whether an operand can be moved in aligned vectors of `count` along an axis, which may be an uncut one.
     pub fn has_vectors(&self, work: &Work, operand: usize, along: &Axis, count: u64) -> bool {
         let own = &work.operands[operand];
         let is_aligned = |number: i64| number % count as i64 == 0;
-        let others = self
-            .axes
-            .iter()
-            .chain([&self.depth])
-            .filter(|&axis| !std::ptr::eq(axis, along) && axis.extent > 1);
+        let others =
+            self.axes.iter().chain(&self.uncut).filter(|&axis| !std::ptr::eq(axis, along) && axis.extent > 1);
         own.role == Role::Elements
             && count > 1
             && count * own.dtype.size() as u64 >= 4
             && along.strides[operand] == 1
-            && along.extent.is_multiple_of(count)
+            && (along.extent.is_multiple_of(count) || own.has_slack)
             && others.map(|axis| axis.strides[operand]).chain([self.offsets[operand]]).all(is_aligned)
     }
 

@@ -32,6 +32,18 @@ pub struct Operand {
     pub dtype: Type,
     pub view: Strided,
     pub role: Role,
+    /// Whether its memory goes on to a multiple of [`SLACK_BYTES`], so that its last vector may be a ragged one.
+    pub has_slack: bool,
+}
+
+/// The longest vector that can be ragged.
+pub const SLACK_BYTES: u64 = 32;
+
+impl Operand {
+    /// One with no slack.
+    pub fn new(dtype: Type, view: Strided, role: Role) -> Self {
+        Self { dtype, view, role, has_slack: false }
+    }
 }
 
 /// What the three families' problems have in common. The memory of operand N is numbered N.

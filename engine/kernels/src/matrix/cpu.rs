@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use vkreduce_api::{Result, Type};
 
-use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
+use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use crate::cpu::Threads;
 use crate::expression::cpu::memory::Memory;
 use crate::expression::cpu::{BLOCK, Evaluator, Registers};
@@ -183,12 +183,15 @@ fn one_tile<T: Term>(
     columns: Range<u64>,
     room: &mut Room<T>,
 ) {
-    let Space { axes, depth, .. } = evaluator.space;
+    let (axes, depth) = (&evaluator.space.axes, depth_of(evaluator.space, LEFT));
     let position_of = |row: u64| (item * axes[ROWS].extent + row) * axes[COLUMNS].extent + columns.start;
     let (height, width) = (rows.end - rows.start, columns.end - columns.start);
     let offset_of = |factor| evaluator.offset_at(factor, position_of(rows.start));
     let left_axes = [(height, axes[ROWS].strides[LEFT]), (depth.extent, depth.strides[LEFT])];
-    let right_axes = [(depth.extent, depth.strides[RIGHT]), (width, axes[COLUMNS].strides[RIGHT])];
+    let right_axes = [
+        (depth.extent, depth_of(evaluator.space, RIGHT).strides[RIGHT]),
+        (width, axes[COLUMNS].strides[RIGHT]),
+    ];
     room.results.resize((height * width) as usize, T::default());
     // SAFETY: the tile is inside the space, whose memory the evaluator has been promised.
     unsafe {

@@ -1,115 +1,104 @@
 //! Plans a product for Vulkan.
 
-use vkreduce_api::{Error, Result};
+use vkreduce_api::Result;
 use vkreduce_program::{Dispatch, Limits};
 use vkreduce_shaders::Shader;
 use vkreduce_shaders::expression::Reach;
-use vkreduce_shaders::matrix::Constants;
+use vkreduce_shaders::matrix::{Constants, Half};
 
-use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
-use super::tuning::{LOAD_COST, LOAD_LATENCY, RESIDENT_WORKGROUPS, Tile, Tuning};
+use super::choose::Chooser;
+use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
+use super::tile::{Kernel, Tile};
+use super::tuning::Forced;
 use crate::expression::encode::{self, Launch};
-use crate::expression::space::{Axis, Space};
 
-/// How many tiles there are along each axis.
-fn radices(space: &Space, tile: &Tile) -> Vec<u64> {
-    let sizes = [tile.columns, tile.rows].into_iter().chain(std::iter::repeat(1));
-    space.axes.iter().zip(sizes).map(|(axis, size)| axis.extent.div_ceil(size)).collect()
+/// All but those that the families share.
+fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
+    let Chooser { product: Product { loaders, .. }, space, limits, .. } = *chooser;
+    let fragment = limits.fragment.filter(|_| tile.kernel == Kernel::Cooperative);
+    let [block_rows, block_columns, fragment_depth] =
+        fragment.map_or([4, 4, 0], |one| [one.rows, one.columns, one.depth]);
+    Constants {
+        workgroup_size: tile.invocations(limits) as u32,
+        tile_rows: tile.rows as u32,
+        tile_columns: tile.columns as u32,
+        tile_depth: tile.depth as u32,
+        blocks_down: tile.own_rows as u32 / block_rows,
+        blocks_across: tile.own_columns as u32 / block_columns,
+        slices: tile.slices as u32,
+        fragment_rows: block_rows,
+        fragment_columns: block_columns,
+        fragment_depth,
+        weight_bits: loaders.packing.map_or(0, |packing| packing.bits),
+        group_terms: loaders.packing.map_or(0, |packing| packing.group_terms),
+        packing_operands: loaders.inputs() as u32 - 2,
+        wraps_at_32_bits: !chooser.product.term_type.is_float() && chooser.product.term_type.size() <= 4,
+        ragged_depth: chooser.depth() % tile.depth != 0,
+        ragged_columns: space.axes[COLUMNS].extent % 4 != 0,
+        left_along_depth: tile.kernel == Kernel::FewRows || chooser.is_along_depth(LEFT),
+        right_along_depth: chooser.is_along_depth(RIGHT),
+        on_loads: loaders.on_loads,
+        common: Default::default(),
+    }
 }
 
-/// The time of the busiest multiprocessor, counted in multiply-adds. Its workgroups share its arithmetic, and each waits
-/// for memory once for every tile of terms.
-fn estimate(space: &Space, tile: &Tile, tuning: &Tuning) -> f64 {
-    let workgroups = radices(space, tile).iter().product::<u64>().div_ceil(tuning.multiprocessors);
-    let rounds = space.depth.extent.div_ceil(tile.depth);
-    let arithmetic = (tile.rows * tile.columns * tile.depth) as f64 / tile.efficiency;
-    let loads = ((tile.rows + tile.columns) * tile.depth) as f64 * LOAD_COST;
-    let busy = (workgroups * rounds) as f64 * arithmetic.max(loads);
-    // One more wait is for the results' own loads and stores.
-    let waiting = (workgroups.div_ceil(RESIDENT_WORKGROUPS) * (rounds + 1)) as f64 * LOAD_LATENCY;
-    busy.hypot(waiting)
+/// Whether an operand is aligned for the vectors that the kernel would read or write it in.
+fn reach(chooser: &Chooser, tile: &Tile, constants: &Constants, operand: usize) -> Reach {
+    let (space, own_terms) = (chooser.space, tile.depth / tile.slices);
+    let (along, in_few_rows) = match operand {
+        RIGHT if constants.weight_bits > 0 => return Reach::Along,
+        LEFT if chooser.terms_in_a_piece().is_some() && tile.kernel == Kernel::FewRows => {
+            (depth_of(space, LEFT), (32 / constants.weight_bits).into())
+        }
+        LEFT if constants.left_along_depth => (depth_of(space, LEFT), own_terms),
+        RIGHT if constants.right_along_depth => (depth_of(space, RIGHT), own_terms),
+        LEFT => (&space.axes[ROWS], 0),
+        _ => (&space.axes[COLUMNS], tile.own_columns),
+    };
+    let count = match (tile.kernel, operand) {
+        (Kernel::Cooperative, LEFT | RIGHT) => 8,
+        (Kernel::FewRows, LEFT | RIGHT) => in_few_rows,
+        _ => 4,
+    };
+    if space.has_vectors(&chooser.product.work, operand, along, count) { Reach::Along } else { Reach::Singly }
 }
 
-fn choose_tile(
-    product: &Product,
-    space: &Space,
-    limits: &Limits,
-    forced_tile: Option<usize>,
-) -> Result<Tile> {
-    let term_bytes = product.sum_type().size() as u64;
-    let tuning = Tuning::of(limits.profile, term_bytes);
-    let fits = |tile: &&Tile| {
-        tile.invocations() <= limits.workgroup_size.into()
-            && tile.shared_terms() * term_bytes <= limits.shared_bytes.into()
-    };
-    let mut tiles = tuning.tiles.iter().filter(fits);
-    let chosen = match forced_tile {
-        Some(number) => tiles.nth(number),
-        None => tiles.min_by(|a, b| estimate(space, a, &tuning).total_cmp(&estimate(space, b, &tuning))),
-    };
-    chosen.copied().ok_or_else(|| Error::unsupported("the device has no such tile for a product"))
-}
-
-fn dispatch(
-    product: &Product,
-    space: &Space,
-    limits: &Limits,
-    forced_tile: Option<usize>,
-) -> Result<Dispatch> {
-    let (tile, work, depth) =
-        (choose_tile(product, space, limits, forced_tile)?, &product.work, &space.depth);
-    let (columns, rows) = (&space.axes[COLUMNS], &space.axes[ROWS]);
-    // Each factor is read along whichever of its two axes is the nearer in memory.
-    let is_along_depth = |factor: usize, lines: &Axis| {
-        lines.extent == 1 || depth.extent > 1 && depth.strides[factor].abs() < lines.strides[factor].abs()
-    };
-    let (left_along_depth, right_along_depth) = (is_along_depth(LEFT, rows), is_along_depth(RIGHT, columns));
-    let reach = |operand: usize| {
-        let along = match operand {
-            LEFT if left_along_depth => depth,
-            RIGHT if right_along_depth => depth,
-            LEFT => rows,
-            _ => columns,
-        };
-        if space.has_vectors(work, operand, along, 4) { Reach::Along } else { Reach::Singly }
-    };
-    let (radices, precision) = (radices(space, &tile), encode::precision(work, limits)?);
+fn dispatch(chooser: &Chooser) -> Result<Dispatch> {
+    let (Chooser { product, space, limits, .. }, tile) = (*chooser, chooser.tile()?);
+    let (work, constants, radices) = (&product.work, constants(chooser, &tile), tile.counts(space));
     let workgroups: u64 = radices.iter().product();
-    let of_factors =
-        [rows.extent as u32, depth.strides[LEFT] as u32, columns.extent as u32, depth.strides[RIGHT] as u32];
+    let of_factor = |factor: usize, lines: usize| {
+        [space.axes[lines].extent as u32, depth_of(space, factor).strides[factor] as u32]
+    };
     let launch = Launch {
-        shader: if product.sum_type().is_float() {
-            Shader::Product(precision)
-        } else {
-            Shader::IntegerProduct
+        shader: match tile.kernel {
+            Kernel::Cooperative => Shader::CooperativeProduct(chooser.half().unwrap_or(Half::Float16)),
+            Kernel::FewRows => Shader::FewRows,
+            Kernel::Plain if product.sum_type().is_float() => {
+                Shader::Product(encode::precision(work, limits)?)
+            }
+            Kernel::Plain => Shader::IntegerProduct,
         },
         workgroups,
-        parameters: [workgroups as u32, depth.extent as u32].into_iter().chain(of_factors).collect(),
+        parameters: [
+            [workgroups as u32, chooser.depth() as u32],
+            of_factor(LEFT, ROWS),
+            of_factor(RIGHT, COLUMNS),
+        ]
+        .concat(),
         radices,
-        reaches: (0..work.operands.len()).map(reach).collect(),
+        reaches: (0..work.operands.len()).map(|operand| reach(chooser, &tile, &constants, operand)).collect(),
     };
-    encode::dispatch(work, space, limits, launch, |common| {
-        let constants = Constants {
-            workgroup_size: tile.invocations() as u32,
-            tile_rows: tile.rows as u32,
-            tile_columns: tile.columns as u32,
-            tile_depth: tile.depth as u32,
-            blocks_down: tile.blocks_down as u32,
-            blocks_across: tile.blocks_across as u32,
-            slices: tile.slices as u32,
-            ragged_depth: depth.extent % tile.depth != 0,
-            ragged_columns: columns.extent % 4 != 0,
-            left_along_depth,
-            right_along_depth,
-            on_loads: product.on_loads,
-            common,
-        };
-        constants.words()
-    })
+    let mut dispatch =
+        encode::dispatch(work, space, limits, launch, |common| Constants { common, ..constants }.words())?;
+    if tile.kernel == Kernel::Cooperative {
+        dispatch.pipeline.subgroup_size = limits.subgroup_size;
+    }
+    Ok(dispatch)
 }
 
-/// Its dispatches, or why the device cannot run it. `forced_tile` counts those that fit the device.
-pub fn plan(product: &Product, limits: &Limits, forced_tile: Option<usize>) -> Result<Vec<Dispatch>> {
+/// Its dispatches, or why the device cannot run it. `may_round` lets float32 terms be rounded to float16.
+pub fn plan(product: &Product, limits: &Limits, forced: &Forced, may_round: bool) -> Result<Vec<Dispatch>> {
     let portions = product.space().portions(&product.work, limits)?;
-    portions.iter().map(|space| dispatch(product, space, limits, forced_tile)).collect()
+    portions.iter().map(|space| dispatch(&Chooser { product, space, limits, forced, may_round })).collect()
 }

@@ -16,24 +16,57 @@ pub(super) const ROWS: usize = 1;
 /// The most terms of one result, which one workgroup sums. Whoever has more cuts them into a batch.
 pub const MOST_DEPTH: u64 = 1 << 16;
 
+/// A right factor of uint8 that holds weights of a few bits along its depth, the first in the lowest bits. Each column is whole
+/// groups. The next input has a float scale for each group. Any after that has their zero points, packed as the weights are;
+/// without it they are half of the weights' range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packing {
+    /// 2, 4 or 8.
+    pub bits: u32,
+    /// The weights of a column that share a scale: a power of two from 16 up.
+    pub group_terms: u32,
+    /// Whether there are any.
+    pub has_zero_points: bool,
+}
+
+/// How the factors' elements become terms. Only Vulkan has other ways than the default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Loaders {
+    /// What is made of each element of either factor. They have no operand.
+    pub on_loads: [Formula; 2],
+    /// That of the right factor.
+    pub packing: Option<Packing>,
+}
+
+impl Loaders {
+    /// How many of a product's inputs are theirs, and not the expression's.
+    pub fn inputs(&self) -> usize {
+        2 + self.packing.map_or(0, |packing| 1 + usize::from(packing.has_zero_points))
+    }
+}
+
 /// Sums of products, which the expression is given.
 #[derive(Clone, Debug)]
 pub struct Product {
-    /// Its shape is [..., rows, columns]. The first two inputs are the factors' first terms, broadcast to that.
+    /// Its shape is [..., rows, columns]. The loaders' inputs come first, as their first terms broadcast to that.
     pub work: Work,
-    /// The terms of each sum, from 1 to [`MOST_DEPTH`].
-    pub depth: u64,
-    /// From one term to the next, in the left factor and in the right one.
-    pub depth_strides: [i64; 2],
-    /// What is made of each element of either factor: a float, with no operand. Only Vulkan has these.
-    pub on_loads: [Formula; 2],
+    /// For each of those, its extent and its stride along the depth. The left factor has from 1 to [`MOST_DEPTH`] terms.
+    pub depths: Vec<(u64, i64)>,
+    /// What is done as they are loaded.
+    pub loaders: Loaders,
+    /// The type that the terms have, however they are stored.
+    pub term_type: Type,
+}
+
+/// The axis along which one of the loaders' operands has its terms.
+pub(super) fn depth_of(space: &Space, operand: usize) -> &Axis {
+    &space.uncut[operand - LEFT]
 }
 
 impl Product {
     /// What it sums in: float32, float64 or int64.
     pub(super) fn sum_type(&self) -> Type {
-        match self.work.operands[LEFT].dtype {
-            _ if !self.on_loads[0].is_empty() => Type::Float32,
+        match self.term_type {
             Type::Float64 => Type::Float64,
             dtype if dtype.is_float() => Type::Float32,
             _ => Type::Int64,
@@ -43,8 +76,8 @@ impl Product {
     /// A batch that shares its right factor becomes more rows, where it can.
     pub(super) fn space(&self) -> Space {
         let mut space = Space::new(&self.work).simplified(2);
-        space.depth = Axis { extent: self.depth, ..Axis::SINGLE };
-        space.depth.strides[LEFT..=RIGHT].copy_from_slice(&self.depth_strides);
+        space.uncut =
+            (LEFT..).zip(&self.depths).map(|(operand, &depth)| Axis::of_one(operand, depth)).collect();
         while let Some(&batch) = space.axes.get(2) {
             match &mut space.axes[ROWS] {
                 rows if rows.extent == 1 && batch.strides[RIGHT] == 0 => *rows = batch,

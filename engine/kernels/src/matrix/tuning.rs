@@ -2,38 +2,101 @@
 
 use vkreduce_program::Profile;
 
-/// The work of one workgroup. The fields are those of the shader's constants.
-#[derive(Clone, Copy, Debug)]
-pub struct Tile {
-    pub rows: u64,
-    pub columns: u64,
-    pub depth: u64,
-    pub blocks_down: u64,
-    pub blocks_across: u64,
-    pub slices: u64,
-    /// The share of a multiprocessor's arithmetic that it reaches on a large product.
-    pub efficiency: f64,
+use super::tile::{Kernel, Tile};
+use crate::settings::settings;
+
+settings! {
+    /// What the planner is told instead of choosing. 0 leaves a choice to it.
+    struct Forced {
+        /// 1 for the plain one, 2 for cooperative matrices and 3 for few rows, wherever that can run the product.
+        kernel = 0,
+        /// Counted from 1 among the kernel's tiles that fit the device, and round again.
+        tile = 0,
+        /// For few rows: the invocations that have different columns, ...
+        across = 0,
+        /// ... and those that have different terms.
+        slices = 0,
+    }
 }
 
-const fn tile(
+impl Forced {
+    /// Nothing is forced.
+    pub const NONE: Self = Self::DEFAULT;
+
+    /// For [`crate::settings::apply`].
+    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
+        self.fields()
+    }
+}
+
+/// The multiply-adds that a multiprocessor could do while it waits for a load.
+pub const LOAD_LATENCY: f64 = 100_000.0;
+
+/// The multiply-adds that it could do in the time that it takes to load one byte.
+pub const LOAD_COST: f64 = 4.0;
+
+/// The most workgroups that share a multiprocessor, and so wait for their loads together.
+pub const RESIDENT_WORKGROUPS: u64 = 3;
+
+/// The invocations for each multiprocessor that keep memory busy in a product of few rows.
+pub const STREAMING_INVOCATIONS: u64 = 512;
+
+/// The most rows of the kernel for few rows, and the most for which it is faster than cooperative matrices.
+pub const MOST_FEW_ROWS: u64 = 8;
+pub const MOST_ROWS_BEFORE_FRAGMENTS: u64 = 4;
+
+const fn plain(
     [rows, columns, depth]: [u64; 3],
-    [blocks_down, blocks_across]: [u64; 2],
+    [own_rows, own_columns]: [u64; 2],
     slices: u64,
     efficiency: f64,
 ) -> Tile {
-    Tile { rows, columns, depth, blocks_down, blocks_across, slices, efficiency }
+    Tile { kernel: Kernel::Plain, rows, columns, depth, own_rows, own_columns, slices, efficiency }
 }
 
-impl Tile {
-    pub fn invocations(&self) -> u64 {
-        self.rows * self.columns / (16 * self.blocks_down * self.blocks_across) * self.slices
-    }
-
-    /// The terms that it has in shared memory: both factors' with their padding, or a block from each invocation.
-    pub fn shared_terms(&self) -> u64 {
-        (self.depth * (self.rows + self.columns + 8)).max(16 * self.invocations())
-    }
+const fn cooperative(size: [u64; 3], own: [u64; 2], slices: u64, efficiency: f64) -> Tile {
+    Tile { kernel: Kernel::Cooperative, ..plain(size, own, slices, efficiency) }
 }
+
+const NVIDIA: &[Tile] = &[
+    plain([128, 128, 16], [8, 8], 1, 0.65),
+    plain([128, 64, 16], [8, 8], 1, 0.6),
+    plain([64, 64, 16], [8, 8], 2, 0.55),
+    plain([64, 64, 32], [8, 8], 4, 0.55),
+    plain([64, 64, 16], [4, 4], 1, 0.4),
+    plain([128, 32, 32], [8, 4], 2, 0.45),
+    plain([32, 64, 64], [8, 8], 8, 0.45),
+    plain([32, 32, 64], [4, 4], 4, 0.35),
+    plain([16, 32, 128], [4, 4], 8, 0.25),
+    plain([16, 16, 128], [4, 4], 16, 0.2),
+    plain([16, 4, 256], [4, 4], 64, 0.1),
+    plain([16, 16, 16], [4, 4], 4, 0.15),
+    cooperative([128, 128, 64], [64, 32], 1, 4.0),
+    cooperative([128, 128, 32], [64, 32], 1, 3.2),
+    cooperative([128, 128, 64], [64, 64], 1, 3.5),
+    cooperative([128, 256, 32], [64, 64], 1, 3.5),
+    cooperative([128, 64, 64], [32, 32], 1, 2.6),
+    cooperative([128, 64, 64], [64, 32], 1, 2.6),
+    cooperative([64, 64, 64], [32, 32], 1, 1.8),
+    cooperative([64, 64, 128], [32, 32], 2, 1.8),
+    cooperative([32, 64, 128], [32, 32], 4, 1.6),
+    cooperative([32, 32, 256], [32, 32], 8, 1.2),
+    cooperative([16, 64, 128], [16, 32], 4, 1.0),
+    cooperative([16, 32, 256], [16, 32], 8, 0.8),
+    cooperative([16, 16, 64], [16, 16], 4, 0.3),
+];
+
+/// These fit the least limits with any type, and need few registers.
+const UNMEASURED: &[Tile] = &[
+    plain([64, 32, 16], [4, 4], 1, 0.4),
+    plain([16, 16, 32], [4, 4], 4, 0.2),
+    plain([4, 16, 64], [4, 4], 16, 0.1),
+    plain([16, 4, 64], [4, 4], 16, 0.1),
+    cooperative([64, 64, 32], [32, 32], 1, 1.5),
+    cooperative([16, 32, 64], [16, 16], 2, 0.8),
+    cooperative([64, 32, 16], [32, 16], 1, 0.6),
+    cooperative([16, 16, 16], [16, 16], 1, 0.2),
+];
 
 pub struct Tuning {
     pub tiles: &'static [Tile],
@@ -41,46 +104,12 @@ pub struct Tuning {
     pub multiprocessors: u64,
 }
 
-/// The multiply-adds that a multiprocessor could do while it waits for a load.
-pub const LOAD_LATENCY: f64 = 100_000.0;
-
-/// The multiply-adds that it could do in the time that it takes to load one element.
-pub const LOAD_COST: f64 = 16.0;
-
-/// The most workgroups that share a multiprocessor, and so wait for their loads together.
-pub const RESIDENT_WORKGROUPS: u64 = 3;
-
-const NVIDIA: &[Tile] = &[
-    tile([128, 128, 16], [2, 2], 1, 0.65),
-    tile([128, 64, 16], [2, 2], 1, 0.6),
-    tile([64, 64, 16], [2, 2], 2, 0.55),
-    tile([64, 64, 32], [2, 2], 4, 0.55),
-    tile([64, 64, 16], [1, 1], 1, 0.4),
-    tile([128, 32, 32], [2, 1], 2, 0.45),
-    tile([32, 64, 64], [2, 2], 8, 0.45),
-    tile([32, 32, 64], [1, 1], 4, 0.35),
-    tile([16, 32, 128], [1, 1], 8, 0.25),
-    tile([16, 16, 128], [1, 1], 16, 0.2),
-    tile([4, 16, 256], [1, 1], 64, 0.1),
-    tile([4, 64, 64], [1, 1], 16, 0.1),
-    tile([16, 4, 256], [1, 1], 64, 0.1),
-    tile([16, 16, 16], [1, 1], 4, 0.15),
-];
-
-/// These fit the least limits with any type, and need few registers.
-const UNMEASURED: &[Tile] = &[
-    tile([64, 32, 16], [1, 1], 1, 0.4),
-    tile([16, 16, 32], [1, 1], 4, 0.2),
-    tile([4, 16, 64], [1, 1], 16, 0.1),
-    tile([16, 4, 64], [1, 1], 16, 0.1),
-];
-
 impl Tuning {
     /// Sums that take two words would not fit the registers of the large tiles.
-    pub fn of(profile: Profile, term_bytes: u64) -> Self {
+    pub fn of(profile: Profile, sum_bytes: u64) -> Self {
         match profile {
             Profile::Nvidia { multiprocessors } => Self {
-                tiles: if term_bytes == 4 { NVIDIA } else { UNMEASURED },
+                tiles: if sum_bytes == 4 { NVIDIA } else { UNMEASURED },
                 multiprocessors: multiprocessors.into(),
             },
             Profile::Unmeasured => Self { tiles: UNMEASURED, multiprocessors: 32 },

@@ -34,15 +34,17 @@ def session(
     model: str | bytes | os.PathLike[str],
     device: str = "auto",
     sess_options: ort.SessionOptions | None = None,
+    precision: str = "full",
 ) -> ort.InferenceSession:
     """A session of a model, given as a path or as its bytes. Other nodes than ours run on the CPU provider.
 
     `device` is "cpu", "vulkan", "vulkan:N" or "auto". "auto" takes a GPU if every node of the model is ours,
     and otherwise the CPU back end, which copies nothing. The provider is added to `sess_options`, so those
     serve one session. A failure of the provider is raised: the run is not repeated on the CPU provider.
+    `precision="half"` lets float32 products round their factors to float16, where that is faster.
     """
     options = sess_options or ort.SessionOptions()
-    options.add_provider_for_devices([_choose(device, model)], {})
+    options.add_provider_for_devices([_choose(device, model)], {"precision": precision})
     return ort.InferenceSession(model, options, enable_fallback=0)
 
 

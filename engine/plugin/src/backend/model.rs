@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use lru::LruCache;
-use vkreduce_api::{Result, Type};
-use vkreduce_graph::vulkan::Forced;
+use vkreduce_api::{Precision, Result, Type};
+use vkreduce_graph::vulkan::Settings;
 use vkreduce_graph::{Schedule, Target, cpu, passes, vulkan};
 use vkreduce_onnx::{Fetch, Given, Port};
 use vkreduce_vulkan::Prepared;
@@ -25,15 +25,22 @@ pub struct Model {
     /// Of the inputs and then the outputs.
     pub names: Vec<CString>,
     passes: &'static [passes::Pass],
-    forced: Forced,
+    settings: Settings,
     plans: Mutex<LruCache<Vec<Option<Given>>, Arc<PreparedModel>>>,
 }
 
 impl Model {
-    /// `settings` are the draft extension's: `fuse` (0 or 1), and those of [`Forced`].
-    pub fn load(context: &Context, bytes: Bytes, fetch: Fetch, settings: &str) -> Result<Self> {
+    /// `forced` has the draft extension's settings: `fuse` (0 or 1), and those of [`Settings`].
+    pub fn load(
+        context: &Context,
+        bytes: Bytes,
+        fetch: Fetch,
+        precision: Precision,
+        forced: &str,
+    ) -> Result<Self> {
         let mut fuse = 1;
-        let forced = Forced::new(settings, vec![("fuse", &mut fuse)])?;
+        let mut settings = Settings::new(forced, vec![("fuse", &mut fuse)])?;
+        settings.may_round = precision == Precision::Half;
         let (onnx, weights) = vkreduce_onnx::load(bytes, fetch)?;
         let name = |port: &Port| CString::new(port.name.replace('\0', " ")).unwrap_or_default();
         Ok(Self {
@@ -42,7 +49,7 @@ impl Model {
             context: context.clone(),
             weights: Arc::new(DeviceWeights::new(context, &weights)?),
             passes: if fuse == 0 { &[] } else { passes::ALL },
-            forced,
+            settings,
             plans: Mutex::new(LruCache::new(KEPT_PLANS)),
         })
     }
@@ -85,7 +92,7 @@ impl Model {
         let (scratch_bytes, plan) = match &self.context {
             Context::Vulkan(context) => {
                 let vulkan::Plan { program, steps, scratch_bytes } =
-                    vulkan::Plan::new(schedule, inputs.len(), &context.limits, &self.forced)?;
+                    vulkan::Plan::new(schedule, inputs.len(), &context.limits, &self.settings)?;
                 (scratch_bytes, Plan::Vulkan { prepared: Prepared::new(context, program)?, steps })
             }
             Context::Cpu(context) => {

@@ -77,13 +77,13 @@ pub fn copy(problem: &Problem, dtype: Type, start: u64, limits: &Limits) -> Resu
     let mut work = Work {
         shape: shape.to_vec(),
         operands: vec![
-            Operand { dtype: image.value_type(), view: texels, role },
-            Operand { dtype, view: Strided::dense(&shape), role: Role::Elements },
+            Operand::new(image.value_type(), texels, role),
+            Operand::new(dtype, Strided::dense(&shape), Role::Elements),
         ],
         expression: Expression::input(0, dtype),
     };
     if problem.descriptor.update {
-        work.operands.push(Operand { dtype: Type::Int64, view: view([0, 4, 0, 0, 1]), role: Role::Counter });
+        work.operands.push(Operand::new(Type::Int64, view([0, 4, 0, 0, 1]), Role::Counter));
         work.expression = update(problem.operator, channels);
     }
     let mut dispatches = map::plan(&work, limits, &map::Tuning::STANDARD)?;
