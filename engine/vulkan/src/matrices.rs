@@ -53,7 +53,10 @@ impl Features {
         Self {
             matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default().cooperative_matrix(true),
             float16: vk::PhysicalDeviceShaderFloat16Int8Features::default().shader_float16(true),
-            memory_model: vk::PhysicalDeviceVulkanMemoryModelFeatures::default().vulkan_memory_model(true),
+            // Once the model is enabled, every shader's atomics need the scope, whichever model it declares.
+            memory_model: vk::PhysicalDeviceVulkanMemoryModelFeatures::default()
+                .vulkan_memory_model(true)
+                .vulkan_memory_model_device_scope(true),
             bfloat16: Bfloat16Features {
                 structure_type: vk::StructureType::from_raw(BFLOAT16_NUMBER),
                 next: std::ptr::null_mut(),
@@ -99,6 +102,7 @@ pub unsafe fn fragment(
     let takes_bfloat16 = asks_for_bfloat16
         && bfloat16.has_the_type & bfloat16.has_matrices == vk::TRUE
         && shapes_for(ComponentTypeKHR::from_raw(BFLOAT16_NUMBER)).any(|other| other == shape);
-    (matrices.cooperative_matrix & float16.shader_float16 & memory_model.vulkan_memory_model == vk::TRUE)
+    let has_memory_model = memory_model.vulkan_memory_model & memory_model.vulkan_memory_model_device_scope;
+    (matrices.cooperative_matrix & float16.shader_float16 & has_memory_model == vk::TRUE)
         .then_some(Fragment { rows, columns, depth, is_spread_evenly: false, takes_bfloat16 })
 }

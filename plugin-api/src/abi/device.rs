@@ -18,8 +18,9 @@ pub const VKR_FEATURE_BUFFER_ADDRESSES: u32 = 16;
 /// Feature: VK_KHR_shader_float_controls, or Vulkan 1.2 in both the instance and the device. Has the driver keep NaN,
 /// infinity and negative zero, which it may otherwise assume away. Ignored on a device that cannot.
 pub const VKR_FEATURE_FLOAT_CONTROLS: u32 = 32;
-/// Feature: cooperativeMatrix (VK_KHR_cooperative_matrix), shaderFloat16 and vulkanMemoryModel. Makes float16 products and
-/// attention several times as fast. Ignored without VKR_FEATURE_STORAGE_16BIT and VKR_FEATURE_SUBGROUP_SIZE_CONTROL.
+/// Feature: cooperativeMatrix (VK_KHR_cooperative_matrix), shaderFloat16, vulkanMemoryModel and
+/// vulkanMemoryModelDeviceScope. Makes float16 products and attention several times as fast. Ignored without
+/// VKR_FEATURE_STORAGE_16BIT and VKR_FEATURE_SUBGROUP_SIZE_CONTROL.
 pub const VKR_FEATURE_COOPERATIVE_MATRIX: u32 = 64;
 /// Feature: shaderBFloat16Type and shaderBFloat16CooperativeMatrix (VK_KHR_shader_bfloat16). Does the same for bfloat16
 /// products. Ignored without VKR_FEATURE_COOPERATIVE_MATRIX.
