@@ -24,7 +24,9 @@ fn generated() -> String {
 fn the_header_is_fresh() {
     let path = Path::new("include/vkreduce.h");
     if std::env::var_os("VKREDUCE_BLESS").is_some() {
-        std::fs::write(path, generated()).unwrap();
+        // The other test reads it meanwhile, and must never see half of it.
+        std::fs::write(path.with_extension("new"), generated()).unwrap();
+        std::fs::rename(path.with_extension("new"), path).unwrap();
     }
     let header = std::fs::read_to_string(path).unwrap();
     assert!(header == generated(), "the header is stale: run this test with VKREDUCE_BLESS=1");
