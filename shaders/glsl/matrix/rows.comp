@@ -36,17 +36,34 @@ void addTerms(uint firstColumn, uint firstTerm) {
     }
 }
 
-// The same where a round's packed weights of one column are a piece, and lie in one group. The scale is taken out of their sum.
+// Whether a round's packed weights of one column are a piece, and lie in one group.
+const bool HAS_PIECES = OWN_TERMS * WEIGHT_BITS == 128;
+
+// What `addPieces` takes next. They are loaded a round ahead, since unpacking leaves memory idle for long.
+uvec4 nextPieces[OWN_COLUMNS];
+float nextScales[OWN_COLUMNS], nextZeroPoints[OWN_COLUMNS];
+
+void loadPieces(uint firstColumn, uint firstTerm) {
+    uint term = min(firstTerm, depth - OWN_TERMS);
+    EACH(i, OWN_COLUMNS) {
+        uint column = packedColumn(firstColumn + i);
+        nextPieces[i] = readPiece(RIGHT, 16, startOfColumn(column) / 16 + term / OWN_TERMS);
+        nextScales[i] = scaleAt(column, term);
+        nextZeroPoints[i] = zeroPointAt(column, term);
+    }
+}
+
+// As `addTerms`, with the scale taken out of a piece's sum.
 void addPieces(uint firstColumn, uint firstTerm) {
     uint term = RAGGED_DEPTH ? min(firstTerm, depth - OWN_TERMS) : firstTerm;
     uvec4 pieces[OWN_COLUMNS];
     float scales[OWN_COLUMNS], zeroPoints[OWN_COLUMNS], parts[TILE_ROWS][OWN_COLUMNS];
     EACH(i, OWN_COLUMNS) {
-        uint column = packedColumn(firstColumn + i);
-        pieces[i] = readPiece(RIGHT, 16, startOfColumn(column) / 16 + term / OWN_TERMS);
-        scales[i] = scaleAt(column, term);
-        zeroPoints[i] = zeroPointAt(column, term);
+        pieces[i] = nextPieces[i];
+        scales[i] = nextScales[i];
+        zeroPoints[i] = nextZeroPoints[i];
     }
+    loadPieces(firstColumn, firstTerm + TILE_DEPTH);
     EACH(word, 4) EACH(row, TILE_ROWS) {
         readAlong(LEFT, uvec2(row, term + word * WORD_TERMS), WORD_TERMS);
         EACH(i, OWN_COLUMNS) EACH(number, WORD_TERMS) {
@@ -93,8 +110,9 @@ void main() {
     across = RIGHT_ALONG_DEPTH ? gl_LocalInvocationID.x / SLICES : gl_LocalInvocationID.x % ACROSS;
     slice = RIGHT_ALONG_DEPTH ? gl_LocalInvocationID.x % SLICES : gl_LocalInvocationID.x / ACROSS;
     EACH(row, TILE_ROWS) EACH(column, OWN_COLUMNS) sums[row][column] = 0.0;
+    if (HAS_PIECES) loadPieces(across * OWN_COLUMNS, slice * OWN_TERMS);
     [[dont_unroll]] for (uint firstTerm = 0; firstTerm < depth; firstTerm += TILE_DEPTH) {
-        if (OWN_TERMS * WEIGHT_BITS == 128) addPieces(across * OWN_COLUMNS, firstTerm + slice * OWN_TERMS);
+        if (HAS_PIECES) addPieces(across * OWN_COLUMNS, firstTerm + slice * OWN_TERMS);
         else addTerms(across * OWN_COLUMNS, firstTerm + slice * OWN_TERMS);
     }
     finishTurns(TILE_ROWS);
