@@ -12,7 +12,7 @@ use crate::harness::model::{Sketch, ints};
 use crate::harness::{Suite, context, need_cooperative_matrices, need_feature, need_type, on_cpu};
 
 /// As many as any device has for one kernel.
-const MOST_TILES: u64 = 13;
+const MOST_TILES: u64 = 12;
 
 const PLAIN: &str = "kernel=1";
 const COOPERATIVE: &str = "kernel=2";

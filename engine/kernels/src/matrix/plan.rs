@@ -33,7 +33,7 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
         group_terms: loaders.packing.map_or(0, |packing| packing.group_terms),
         packing_operands: loaders.inputs() as u32 - 2,
         wraps_at_32_bits: !chooser.product.term_type.is_float() && chooser.product.term_type.size() <= 4,
-        ragged_depth: chooser.depth() % tile.depth != 0,
+        ragged_depth: !chooser.depth().is_multiple_of(tile.depth),
         ragged_columns: space.axes[COLUMNS].extent % 4 != 0,
         left_along_depth: tile.kernel == Kernel::FewRows || chooser.is_along_depth(LEFT),
         right_along_depth: chooser.is_along_depth(RIGHT),
