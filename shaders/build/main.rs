@@ -2,6 +2,8 @@
 
 #![allow(dead_code, unused_imports, reason = "the library uses the rest of the shared modules")]
 
+#[path = "../src/attention.rs"]
+mod attention;
 #[path = "../src/catalog.rs"]
 mod catalog;
 mod compile;
@@ -41,6 +43,7 @@ fn build() -> Result<()> {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let shaders: Vec<_> = Shader::all().collect();
     let mut interfaces: Vec<_> = shaders.iter().map(|shader| shader.interface()).collect();
+    interfaces.sort_by_key(|interface| interface.folder);
     interfaces.dedup_by_key(|interface| interface.folder);
     for interface in &interfaces {
         reflect::check(interface)

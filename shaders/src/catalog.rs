@@ -3,7 +3,7 @@
 use crate::declare::{Interface, Recipe};
 use crate::expression::{self, Precision};
 use crate::matrix::Half;
-use crate::{index, map, matrix, probe, reduce};
+use crate::{attention, index, map, matrix, probe, reduce};
 
 /// One stored SPIR-V module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,7 @@ pub enum Shader {
     IntegerProduct,
     CooperativeProduct(Half),
     FewRows,
+    Attention(attention::Kernel),
     Probe,
 }
 
@@ -25,13 +26,17 @@ impl Shader {
         let by_precision = [Self::Map, Self::Scatter, Self::Product]
             .into_iter()
             .flat_map(|shader| Precision::ALL.map(shader));
-        reduce::Variant::all().map(Self::Reduce).chain(by_precision).chain([
-            Self::IntegerProduct,
-            Self::CooperativeProduct(Half::Float16),
-            Self::CooperativeProduct(Half::Bfloat16),
-            Self::FewRows,
-            Self::Probe,
-        ])
+        reduce::Variant::all()
+            .map(Self::Reduce)
+            .chain(by_precision)
+            .chain(attention::Kernel::ALL.map(Self::Attention))
+            .chain([
+                Self::IntegerProduct,
+                Self::CooperativeProduct(Half::Float16),
+                Self::CooperativeProduct(Half::Bfloat16),
+                Self::FewRows,
+                Self::Probe,
+            ])
     }
 
     /// That of its family.
@@ -43,6 +48,7 @@ impl Shader {
             Self::Product(_) | Self::IntegerProduct | Self::CooperativeProduct(_) | Self::FewRows => {
                 expression::interface("matrix", matrix::Constants::FIELDS)
             }
+            Self::Attention(_) => attention::interface(),
             Self::Probe => probe::interface(),
         }
     }
@@ -60,6 +66,9 @@ impl Shader {
                 plain("cooperative.comp", vec![Precision::Float32.define(), ("INTEGER", 0), half.define()])
             }
             Self::FewRows => plain("rows.comp", vec![Precision::Float32.define(), ("INTEGER", 0)]),
+            Self::Attention(kernel) => {
+                plain(kernel.file(), vec![Precision::Float32.define(), Half::Float16.define()])
+            }
             Self::Probe => plain("probe.comp", Vec::new()),
         }
     }

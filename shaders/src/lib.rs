@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod attention;
 mod catalog;
 mod declare;
 pub mod divide;

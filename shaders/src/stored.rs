@@ -32,7 +32,8 @@ impl Shader {
             | Self::Product(_)
             | Self::IntegerProduct
             | Self::CooperativeProduct(_)
-            | Self::FewRows => Contraction::Forbidden,
+            | Self::FewRows
+            | Self::Attention(_) => Contraction::Forbidden,
             Self::Probe => Contraction::Allowed,
         }
     }

@@ -8,7 +8,7 @@ use vkreduce_shaders::expression::{self, Common, Formula, Function, Instruction,
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
-use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, index, map, matrix, probe};
+use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe};
 
 /// Every third number gives one, where it is allowed.
 fn formula(number: usize, is_allowed: bool) -> Formula {
@@ -125,6 +125,37 @@ fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
     }
 }
 
+fn attention_constants(kernel: attention::Kernel, number: usize) -> attention::Constants {
+    let (is_odd, mut common) = (number % 2 == 1, common(Shader::Attention(kernel), number / 2 * 2));
+    common.operands = 7;
+    common.formats[4..6].iter_mut().for_each(|format| format.dtype = Some(Type::Int64));
+    common.code[0].immediate = 6;
+    let is_tiled = matches!(kernel, attention::Kernel::Plain | attention::Kernel::Cooperative);
+    attention::Constants {
+        workgroup_size: 16,
+        width: 24,
+        value_width: 16,
+        group: 3,
+        tile_rows: if is_tiled { 16 } else { 1 },
+        tile_keys: 16,
+        own_rows: if kernel == attention::Kernel::Plain { 4 } else { 8 },
+        across: 4,
+        fragment_rows: 8,
+        fragment_columns: 8,
+        fragment_depth: 8,
+        subgroup_size: 8,
+        empty_rows: attention::EmptyRows::ALL[number % 3],
+        prefetches: is_odd,
+        has_window: true,
+        has_lengths: true,
+        lengths_are_last_keys: is_odd,
+        window_follows_lengths: is_odd,
+        is_split: is_odd,
+        exp2_drops_nan: is_odd,
+        common,
+    }
+}
+
 /// Debian 12's is older than cooperative matrices, so scripts/test names another.
 fn validator() -> std::ffi::OsString {
     std::env::var_os("VKREDUCE_TEST_SPIRV_VAL").unwrap_or("spirv-val".into())
@@ -160,6 +191,7 @@ fn spirv_val_accepts_every_shader() {
                 | Shader::IntegerProduct
                 | Shader::CooperativeProduct(_)
                 | Shader::FewRows => product_constants(shader, number).words(),
+                Shader::Attention(kernel) => attention_constants(kernel, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
                 }
