@@ -66,8 +66,9 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // infinity and negative zero, which it may otherwise assume away. Ignored on a device that cannot.
 #define VKR_FEATURE_FLOAT_CONTROLS 32
 
-// Feature: cooperativeMatrix (VK_KHR_cooperative_matrix), shaderFloat16 and vulkanMemoryModel. Makes float16 products and
-// attention several times as fast. Ignored without VKR_FEATURE_STORAGE_16BIT and VKR_FEATURE_SUBGROUP_SIZE_CONTROL.
+// Feature: cooperativeMatrix (VK_KHR_cooperative_matrix), shaderFloat16, vulkanMemoryModel and
+// vulkanMemoryModelDeviceScope. Makes float16 products and attention several times as fast. Ignored without
+// VKR_FEATURE_STORAGE_16BIT and VKR_FEATURE_SUBGROUP_SIZE_CONTROL.
 #define VKR_FEATURE_COOPERATIVE_MATRIX 64
 
 // Feature: shaderBFloat16Type and shaderBFloat16CooperativeMatrix (VK_KHR_shader_bfloat16). Does the same for bfloat16
@@ -800,7 +801,9 @@ typedef struct VkrPortInfo {
 
 // Whole ONNX models. A model is loaded once, and prepared for each set of input shapes. That gives a VkrOperation, whose
 // slots are the model's inputs and outputs and VkrSlot_Scratch: `slot_info`, `bind`, `record` and `execute` work on it as
-// on any other. Its tensors are dense and row-major, and what is written overlaps nothing. Any thread may call.
+// on any other. Its tensors are dense and row-major, and what is written overlaps nothing, but for a cache that is updated in
+// place: an input and an output of one shape may have the very same memory, if the model only writes into a copy of that
+// input. Any thread may call.
 typedef struct VkrModels {
     // The size of this table in the plugin.
     uint32_t size;

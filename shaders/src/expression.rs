@@ -68,6 +68,8 @@ choices! {
         /// For an int64 index, extent and stride: the index times the stride. A negative index counts from the end. One
         /// that is out of range is reported, and gives an offset that is in no table.
         Offset,
+        /// It ends a scatter's expression, and gives its second argument. That is written at the first, an int64 offset.
+        At,
         /// To any type. It rounds to nearest even, truncates a float to an integer, and wraps.
         Cast,
         /// The second argument where the first, a bool, is true, and otherwise the third.
@@ -124,7 +126,7 @@ pub struct Format {
 pub struct Instruction {
     pub function: Function,
     pub dtype: Type,
-    /// The numbers of earlier instructions.
+    /// The numbers of earlier instructions. Until a parameter is encoded, they may tell it from others of its value.
     pub arguments: [u8; 3],
     /// A literal's bits, or the number of the operand that is read.
     pub immediate: u64,

@@ -10,7 +10,7 @@ constants! {
         workgroup_size: u32,
         /// Whether an invocation goes through all of axis 0 in order, and gives the expression what the output holds.
         combines: bool,
-        /// Its operands and its expression. Operand 1 has the offsets.
+        /// Its operands and its expression, which ends with `At`.
         common: Common,
     }
 }

@@ -7,6 +7,7 @@ use vkreduce_api::{Result, abi};
 use vkreduce_kernels::cpu::Context;
 use vkreduce_tensor::error::Within;
 
+use crate::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
 use crate::schedule::{Caption, Memory, Place, PlacedStep, Schedule};
 use crate::twin::{self, Twin};
 
@@ -23,8 +24,8 @@ struct Step {
 pub struct Plan {
     /// Where it was prepared.
     pub context: Arc<Context>,
-    /// How long the scratch must be.
-    pub scratch_bytes: u64,
+    /// What it is like from outside.
+    pub outline: Outline,
     steps: Vec<Step>,
     data: Vec<u8>,
     /// Where a step's own working memory starts in the scratch.
@@ -35,12 +36,14 @@ pub struct Plan {
 pub struct Binding {
     /// What it runs.
     pub plan: Arc<Plan>,
-    memories: Vec<twin::Memory>,
+    /// For each step that is not left out.
+    memories: Vec<Option<twin::Memory>>,
 }
 
 impl Plan {
     /// Plans each step.
     pub fn new(context: &Arc<Context>, schedule: Schedule) -> Result<Arc<Self>> {
+        let outline = Outline::of(&schedule);
         let step = |PlacedStep { problem, places, caption }| {
             Ok(Step { twin: Twin::new(context, problem).within(&caption.label)?, places, caption })
         };
@@ -50,7 +53,7 @@ impl Plan {
         let scratch_bytes = if needed == 0 { 0 } else { needed + SCRATCH_ALIGNMENT as u64 };
         Ok(Arc::new(Self {
             context: context.clone(),
-            scratch_bytes,
+            outline: Outline { scratch_bytes, ..outline },
             steps,
             data: schedule.data,
             working_offset: schedule.scratch_bytes,
@@ -59,15 +62,16 @@ impl Plan {
 }
 
 impl Binding {
-    /// `addresses` are in the order of a [`crate::vulkan::Plan`]'s memories, for a model with so many `inputs`.
-    pub fn new(plan: &Arc<Plan>, addresses: &[usize], inputs: usize) -> Result<Self> {
-        let scratch = addresses[1].next_multiple_of(SCRATCH_ALIGNMENT);
+    /// `addresses` have the numbers of [`crate::outline`], for a model with so many `inputs`. The steps that are `left_out`
+    /// are in ascending order.
+    pub fn new(plan: &Arc<Plan>, addresses: &[usize], inputs: usize, left_out: &[usize]) -> Result<Self> {
+        let scratch = addresses[SCRATCH].next_multiple_of(SCRATCH_ALIGNMENT);
         let address_of = |Place { memory, offset }| {
             let start = match memory {
-                Memory::Weights => addresses[0],
+                Memory::Weights => addresses[WEIGHTS],
                 Memory::Scratch => scratch,
-                Memory::Input(number) => addresses[2 + number],
-                Memory::Output(number) => addresses[2 + inputs + number],
+                Memory::Input(number) => addresses[FIRST_TENSOR + number],
+                Memory::Output(number) => addresses[FIRST_TENSOR + inputs + number],
                 Memory::Data => plan.data.as_ptr() as usize,
             };
             start + offset as usize
@@ -76,7 +80,10 @@ impl Binding {
             let addresses = step.places.iter().map(|&(number, place)| (number, address_of(place)));
             step.twin.bind(addresses, scratch + plan.working_offset as usize).within(&step.caption.label)
         };
-        Ok(Self { plan: plan.clone(), memories: plan.steps.iter().map(bind).collect::<Result<_>>()? })
+        let memories = (0..)
+            .zip(&plan.steps)
+            .map(|(number, step)| left_out.binary_search(&number).is_err().then(|| bind(step)).transpose());
+        Ok(Self { plan: plan.clone(), memories: memories.collect::<Result<_>>()? })
     }
 
     /// The numbers of all the steps.
@@ -91,9 +98,13 @@ impl Binding {
     /// to the ABI.
     pub unsafe fn execute(&self, steps: Range<usize>, host: Option<&abi::Parallel>) -> Result<()> {
         let run = |number: usize| {
-            let Step { twin, caption, .. } = &self.plan.steps[number];
+            let (Step { twin, caption, .. }, Some(memory)) =
+                (&self.plan.steps[number], &self.memories[number])
+            else {
+                return Ok(());
+            };
             // SAFETY: by the caller's promise, and the graph's views have been checked against their values.
-            let outcome = unsafe { twin.execute(&self.memories[number], &self.plan.context, host) };
+            let outcome = unsafe { twin.execute(memory, &self.plan.context, host) };
             outcome.within(if caption.suspects.is_empty() { &caption.label } else { &caption.suspects })
         };
         steps.map(run).fold(Ok(()), Result::and)

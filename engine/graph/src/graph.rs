@@ -1,13 +1,11 @@
 //! The graph as data. A *value* is a row of elements with no shape. A *tensor* is a view of one, so reshaping, slicing,
 //! transposing and broadcasting need no node.
 
-use std::fmt;
-
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type, View};
-use vkreduce_kernels::Strided;
-use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, arity};
+use vkreduce_kernels::expression::{Expression, Function, arity};
 use vkreduce_kernels::matrix::Loaders;
 use vkreduce_kernels::reduce::Formulas;
+use vkreduce_kernels::{Strided, attention};
 use vkreduce_tensor::{Array, Number};
 
 /// The number of what something was built for, such as a node of a model. Messages name it through the caller.
@@ -38,6 +36,16 @@ impl Tensor {
     /// How many elements it has.
     pub fn elements(&self) -> u64 {
         self.view.elements()
+    }
+
+    /// The same elements in another shape, if that is a view of the same value.
+    pub(crate) fn reshaped(&self, shape: &[u64]) -> Option<Self> {
+        self.seen_through(&Strided::dense(shape))
+    }
+
+    /// Whether it is of a float type that float32 holds.
+    pub(crate) fn is_a_short_float(&self) -> bool {
+        self.dtype.is_float() && self.dtype != Type::Float64
     }
 
     /// What `view` picks from its elements, if that is a view of the same value.
@@ -138,9 +146,32 @@ pub enum Op {
     Reduce(Box<Reduction>),
     /// Copies each input to its own view of the output.
     Assemble(Vec<Strided>),
-    /// Copies the first input, and writes the third over that at the offsets in the second. With a function and an axis,
-    /// it combines them with what is there instead, and offsets may repeat along that axis.
-    Scatter(Option<(Function, usize)>),
+    /// Copies the last input, and writes an expression of the others over that. It ends with `At`.
+    Scatter(Box<Updates>, Expression),
+    /// The first inputs are queries, keys and values with the output's batch, and what the options ask for. The expression
+    /// is given the product of a query with a key. Its own inputs have the shape [..., queries, keys].
+    Attention(attention::Options, Expression),
+}
+
+/// What a scatter writes.
+#[derive(Clone, Debug)]
+pub struct Updates {
+    /// That of the expression's inputs.
+    pub shape: Vec<u64>,
+    /// Where the expression is given what the output holds: the one axis along which offsets may repeat.
+    pub combined_axis: Option<usize>,
+}
+
+impl Op {
+    /// Whether it is a step that only Vulkan has.
+    pub(crate) fn needs_vulkan(&self) -> bool {
+        match self {
+            Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) => false,
+            Self::Product(loaders, _) => **loaders != Loaders::default(),
+            Self::Reduce(reduction) => reduction.formulas != Formulas::default(),
+            Self::Attention(..) => true,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -160,7 +191,25 @@ impl Node {
 
     /// Whether it looks elements up in an input.
     pub fn has_table(&self, input: usize) -> bool {
-        matches!(&self.op, Op::Map(expression) if expression.has_table(input))
+        matches!(&self.op, Op::Map(expression) | Op::Scatter(_, expression) if expression.has_table(input))
+    }
+
+    /// The function of a map that has just one, of all its inputs.
+    pub fn function(&self) -> Option<Function> {
+        let Op::Map(expression) = &self.op else { return None };
+        let (function, inputs) = (expression.0.last()?.function, self.inputs.len());
+        (expression.0.len() == inputs + 1 && arity(function) == inputs).then_some(function)
+    }
+
+    /// Whether it is a map that gives its input as it is.
+    pub fn only_copies(&self) -> bool {
+        matches!(&self.op, Op::Map(expression) if *expression == Expression::input(0, self.outputs[0].dtype))
+    }
+
+    /// The factors, if it is a product and nothing more.
+    pub fn plain_factors(&self) -> Option<&[Tensor; 2]> {
+        let is_plain = matches!(&self.op, Op::Product(_, expression) if expression.0.len() == 1);
+        <&[Tensor; 2]>::try_from(&self.inputs[..]).ok().filter(|_| is_plain && !self.op.needs_vulkan())
     }
 }
 
@@ -251,64 +300,5 @@ impl Graph {
             )),
             None => Ok(()),
         }
-    }
-}
-
-impl fmt::Display for Op {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let computed = |one: Instruction| (arity(one.function) > 0).then(|| format!("{:?}", one.function));
-        let functions =
-            |expression: &Expression| Vec::from_iter(expression.0.iter().copied().filter_map(computed));
-        let on = |place: &str, formula: &Formula| {
-            let functions = Vec::from_iter(formula.instructions().filter_map(computed));
-            (!functions.is_empty()).then(|| format!("{} on {place}", functions.join(" ")))
-        };
-        let (name, fused) = match self {
-            Self::Map(expression) if expression.0.len() == 1 => ("Copy".into(), Vec::new()),
-            Self::Map(expression) => ("Map".into(), functions(expression)),
-            Self::Product(loaders, expression) => {
-                let packed = loaders.packing.map(|packing| format!("{}-bit weights", packing.bits));
-                let factors =
-                    [on("the left", &loaders.on_loads[0]), on("the right", &loaders.on_loads[1]), packed];
-                ("Product".into(), factors.into_iter().flatten().chain(functions(expression)).collect())
-            }
-            Self::Reduce(reduction) => {
-                let Reduction { operator, scale, input_slots, output_slots, formulas, .. } = &**reduction;
-                let slots = input_slots[1..].iter().chain(&output_slots[1..]);
-                let fused =
-                    (on("loads", &formulas.on_loads).into_iter().chain(scale.map(|_| "Scale".into())))
-                        .chain(slots.filter(|&&slot| !formulas.have_operand_in(slot)).map(Slot::to_string))
-                        .chain(on("results", &formulas.on_results));
-                (operator.to_string(), fused.collect())
-            }
-            Self::Assemble(_) => ("Assemble".into(), Vec::new()),
-            Self::Scatter(combined) => {
-                ("Scatter".into(), Vec::from_iter(combined.map(|(function, _)| format!("{function:?}"))))
-            }
-        };
-        if fused.is_empty() {
-            formatter.write_str(&name)
-        } else {
-            write!(formatter, "{name}({})", fused.join(", "))
-        }
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let list = |tensors: &[Tensor]| {
-            tensors
-                .iter()
-                .map(|one| format!("%{} {} {:?}", one.value, one.dtype, one.shape()))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        write!(formatter, "{} = {} of {}", list(&self.outputs), self.op, list(&self.inputs))
-    }
-}
-
-impl fmt::Display for Graph {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.nodes.iter().try_for_each(|node| writeln!(formatter, "{node}"))
     }
 }

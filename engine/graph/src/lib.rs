@@ -5,19 +5,28 @@
 
 #![deny(unsafe_code)]
 
+mod body;
 mod build;
 #[allow(unsafe_code)]
 pub mod cpu;
 mod graph;
+pub mod link;
+pub mod outline;
 pub mod passes;
+mod print;
 mod schedule;
+mod scores;
 mod step;
+mod target;
 #[allow(unsafe_code)]
 mod twin;
 pub mod vulkan;
 
-pub use build::{Builder, Target, broadcast_shapes};
+pub use build::{Builder, Visible, broadcast_shapes};
 pub use graph::{Constant, Graph, Op, Origin, Reduction, Tensor};
-pub use schedule::{PLACE_ALIGNMENT, Schedule};
+pub use schedule::{Carried, PLACE_ALIGNMENT, Schedule};
+pub use target::Target;
 pub use vkreduce_kernels::Strided;
+pub use vkreduce_kernels::attention::{EmptyRows, Lengths, Window};
 pub use vkreduce_kernels::expression::Function;
+pub use vkreduce_kernels::matrix::Packing;

@@ -1,28 +1,20 @@
 //! A node as problems for the kernel families.
 
 use vkreduce_api::{Result, View};
-use vkreduce_kernels::expression::{Expression, Function, Instruction, Operand, Role, Work};
+use vkreduce_kernels::attention::{self, Attention};
+use vkreduce_kernels::expression::{Expression, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::{Loaders, Product};
 use vkreduce_kernels::{Strided, reduce};
 
-use crate::graph::{Graph, Node, Op, Tensor, ValueId};
+use crate::graph::{Graph, Node, Op, Tensor, Updates, ValueId};
 
 pub enum Problem {
     Map(Work),
     Scatter(Scatter),
     Product(Box<Product>),
     Reduce(Box<reduce::Problem>),
-}
-
-impl Problem {
-    pub fn needs_vulkan(&self) -> bool {
-        match self {
-            Self::Map(_) | Self::Scatter(_) => false,
-            Self::Product(product) => product.loaders != Loaders::default(),
-            Self::Reduce(problem) => problem.formulas != reduce::Formulas::default(),
-        }
-    }
+    Attention(Box<Attention>),
 }
 
 /// One problem, and the value in each of its memories, by the family's number for that.
@@ -70,17 +62,35 @@ fn product(graph: &Graph, node: &Node, loaders: Loaders, expression: &Expression
     Step { problem: Problem::Product(Box::new(Product { work, depths, loaders, term_type })), values }
 }
 
-fn scatter(graph: &Graph, node: &Node, combined: Option<(Function, usize)>) -> Step {
-    let (output, offsets, updates) = (&node.outputs[0], &node.inputs[1], &node.inputs[2]);
-    let mut expression = Expression::input(1, output.dtype);
-    if let Some((function, _)) = combined {
-        let held = expression.add(Instruction::leaf(Function::Given, output.dtype, 0));
-        expression.apply(function, output.dtype, &[held, 0]);
+/// The copy of the data, and then the updates.
+fn scatter(graph: &Graph, node: &Node, updates: &Updates, expression: &Expression) -> Vec<Step> {
+    let (output, (inputs, data)) = (&node.outputs[0], node.inputs.split_at(node.inputs.len() - 1));
+    let (mut work, values) =
+        work_of(graph, &Vec::from_iter([output].into_iter().chain(inputs)), expression.clone());
+    (work.shape, work.operands[0].role) = (updates.shape.clone(), Role::Table);
+    let problem = Problem::Scatter(Scatter { work, combined_axis: updates.combined_axis });
+    copy(graph, &data[0], output).into_iter().chain([Step { problem, values }]).collect()
+}
+
+fn attention(graph: &Graph, node: &Node, options: attention::Options, expression: &Expression) -> Step {
+    let (mut work, values) =
+        work_of(graph, &Vec::from_iter(node.outputs.iter().chain(&node.inputs)), expression.clone());
+    let take_last_axis =
+        |view: &mut Strided| (view.shape.pop().unwrap_or(1), view.strides.pop().unwrap_or(0));
+    work.shape.pop();
+    let elements = std::array::from_fn(|operand| take_last_axis(&mut work.operands[operand].view));
+    let (mut keys, mut key_strides) = (0, vec![0; work.operands.len()]);
+    for (number, Operand { view, .. }) in work.operands.iter_mut().enumerate() {
+        let is_of_keys_or_values = matches!(number, 2 | 3);
+        if is_of_keys_or_values || number > options.inputs() {
+            (keys, key_strides[number]) = take_last_axis(view);
+        }
+        // What has no axis of queries is the same for all of them.
+        view.strides.resize(work.shape.len(), 0);
+        view.shape.clone_from(&work.shape);
     }
-    let (mut work, values) = work_of(graph, &[output, offsets, updates], expression);
-    (work.shape, work.operands[0].role) = (offsets.shape().to_vec(), Role::Table);
     Step {
-        problem: Problem::Scatter(Scatter { work, combined_axis: combined.map(|(_, axis)| axis) }),
+        problem: Problem::Attention(Box::new(Attention { work, keys, key_strides, elements, options })),
         values,
     }
 }
@@ -95,9 +105,7 @@ pub fn view_of(graph: &Graph, tensor: &Tensor) -> View {
 pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
     let output = &node.outputs[0];
     Ok(match &node.op {
-        Op::Map(expression) if *expression == Expression::input(0, output.dtype) => {
-            Vec::from_iter(copy(graph, &node.inputs[0], output))
-        }
+        Op::Map(_) if node.only_copies() => Vec::from_iter(copy(graph, &node.inputs[0], output)),
         Op::Map(expression) => {
             let (work, values) =
                 work_of(graph, &Vec::from_iter([output].into_iter().chain(&node.inputs)), expression.clone());
@@ -110,9 +118,8 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
             };
             node.inputs.iter().zip(parts).filter_map(part).collect()
         }
-        &Op::Scatter(combined) => {
-            copy(graph, &node.inputs[0], output).into_iter().chain([scatter(graph, node, combined)]).collect()
-        }
+        Op::Scatter(updates, expression) => scatter(graph, node, updates, expression),
+        Op::Attention(options, expression) => vec![attention(graph, node, *options, expression)],
         Op::Reduce(reduction) => {
             let tensors = || node.inputs.iter().chain(&node.outputs);
             let descriptor = reduction.descriptor(tensors().map(|tensor| view_of(graph, tensor)));

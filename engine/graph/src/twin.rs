@@ -26,12 +26,15 @@ pub enum Memory {
 
 impl Twin {
     pub fn new(context: &Arc<Context>, problem: Problem) -> Result<Self> {
+        let for_vulkan =
+            || Err(Error::new(Status::Internal, "a fault in vkreduce: the CPU was given a step of Vulkan's"));
         Ok(match problem {
-            _ if problem.needs_vulkan() => {
-                return Err(Error::new(
-                    Status::Internal,
-                    "a fault in vkreduce: the CPU was given a step of Vulkan's",
-                ));
+            Problem::Attention(_) => return for_vulkan(),
+            Problem::Product(product) if product.loaders != matrix::Loaders::default() => {
+                return for_vulkan();
+            }
+            Problem::Reduce(problem) if problem.formulas != reduce::Formulas::default() => {
+                return for_vulkan();
             }
             Problem::Map(work) => Self::Map(map::Twin::new(work)),
             Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),
@@ -79,7 +82,7 @@ impl Twin {
                 (_, Memory::Reduce(binding)) => binding.execute(host)?,
                 (Self::Map(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Product(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
-                (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses),
+                (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses)?,
                 (Self::Reduce(_), Memory::Addresses(_)) => {
                     unreachable!("`bind` gives a reduction its own binding")
                 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use vkreduce_api::Result;
-use vkreduce_kernels::{index, map, matrix, reduce, settings};
-use vkreduce_program::{Dispatch, Limits, MemoryId, Program, Resource};
+use vkreduce_kernels::{attention, index, map, matrix, reduce, settings};
+use vkreduce_program::{Limits, MemoryId, Program, Resource};
 use vkreduce_tensor::error::Within;
 
+use crate::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
 use crate::schedule::{Memory, Place, PlacedStep, Schedule};
 use crate::step::Problem;
 
@@ -15,69 +16,63 @@ use crate::step::Problem;
 pub struct Settings {
     /// Whether the terms of float32 products may be rounded to float16.
     pub may_round: bool,
+    /// Whether the model is a decoder, whose lengths grow with each token and should then need no new pipeline.
+    pub may_grow: bool,
     map: map::Tuning,
     matrix: matrix::Forced,
+    attention: attention::Forced,
 }
 
 impl Settings {
-    /// From the draft extension's text, which has those of maps and of products, and the caller's own `others`.
+    /// From the draft extension's text, which has those of maps, products and attention, and the caller's own `others`.
     pub fn new(text: &str, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
-        let (mut map, mut matrix) = (map::Tuning::STANDARD, matrix::Forced::NONE);
+        let (mut map, mut matrix, mut attention) =
+            (map::Tuning::STANDARD, matrix::Forced::NONE, attention::Forced::NONE);
         settings::apply(
             text,
-            &mut Vec::from_iter([map.settings(), matrix.settings(), others].into_iter().flatten()),
+            &mut Vec::from_iter(
+                [map.settings(), matrix.settings(), attention.settings(), others].into_iter().flatten(),
+            ),
         )?;
-        Ok(Self { may_round: false, map, matrix })
+        Ok(Self { may_round: false, may_grow: false, map, matrix, attention })
     }
 }
 
-/// A graph's program. Its memories are the weights, the scratch, each input and each output, in that order.
+/// A graph's program. Its memories have the numbers of [`crate::outline`].
+#[derive(Default)]
 pub struct Plan {
     /// All the dispatches.
     pub program: Program,
     /// Those of each step.
     pub steps: Vec<Range<usize>>,
-    /// How long the scratch must be.
-    pub scratch_bytes: u64,
-}
-
-/// A problem's dispatches, and its own working memory.
-fn plan_step(problem: Problem, limits: &Limits, settings: &Settings) -> Result<(Vec<Dispatch>, u64)> {
-    Ok(match problem {
-        Problem::Map(work) => (map::plan(&work, limits, &settings.map)?, 0),
-        Problem::Scatter(scatter) => (index::plan(&scatter, limits)?, 0),
-        Problem::Product(product) => {
-            (matrix::plan(&product, limits, &settings.matrix, settings.may_round)?, 0)
-        }
-        Problem::Reduce(problem) => {
-            let plan = reduce::Plan::new(*problem, limits, &reduce::Tuning::of(limits.profile))?;
-            (plan.program().dispatches, plan.signature().scratch_bytes)
-        }
-    })
+    /// The rest.
+    pub outline: Outline,
 }
 
 impl Plan {
-    /// `inputs` is how many the model has.
+    /// `inputs` is how many the graph has.
     pub fn new(schedule: Schedule, inputs: usize, limits: &Limits, settings: &Settings) -> Result<Self> {
-        let program = Program { label: "model".into(), dispatches: Vec::new(), data: schedule.data };
-        let mut plan = Self { program, steps: Vec::new(), scratch_bytes: schedule.scratch_bytes };
+        let outline = Outline::of(&schedule);
+        let program = Program { label: "model".into(), data: schedule.data, ..Program::default() };
+        let mut plan = Self { program, steps: Vec::new(), outline };
         let id_of = |memory| match memory {
-            Memory::Weights => MemoryId(0),
-            Memory::Scratch => MemoryId(1),
-            Memory::Input(number) => MemoryId(2 + number as u32),
-            Memory::Output(number) => MemoryId((2 + inputs + number) as u32),
+            Memory::Weights => MemoryId(WEIGHTS as u32),
+            Memory::Scratch => MemoryId(SCRATCH as u32),
+            Memory::Input(number) => MemoryId((FIRST_TENSOR + number) as u32),
+            Memory::Output(number) => MemoryId((FIRST_TENSOR + inputs + number) as u32),
             Memory::Data => MemoryId::DATA,
         };
         let working_memory = Place { memory: Memory::Scratch, offset: schedule.scratch_bytes };
         for PlacedStep { problem, places, caption } in schedule.steps {
-            let (mut dispatches, own_bytes) = plan_step(problem, limits, settings).within(&caption.label)?;
-            for binding in dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.bindings) {
+            let first = plan.program.dispatches.len();
+            let own_bytes = plan.add(problem, limits, settings).within(&caption.label)?;
+            for binding in
+                plan.program.dispatches[first..].iter_mut().flat_map(|dispatch| &mut dispatch.bindings)
+            {
                 match &mut binding.resource {
                     Resource::Buffer { memory, bytes, .. } => {
-                        let place = places
-                            .iter()
-                            .find(|(number, _)| *number == memory.0)
-                            .map_or(working_memory, |&(_, place)| place);
+                        let own = places.iter().find(|(number, _)| *number == memory.0);
+                        let place = own.map_or(working_memory, |&(_, place)| place);
                         (*memory, *bytes) =
                             (id_of(place.memory), place.offset + bytes.start..place.offset + bytes.end);
                     }
@@ -85,11 +80,45 @@ impl Plan {
                     Resource::Image { .. } | Resource::Table(_) | Resource::Counters { .. } => {}
                 }
             }
-            let first = plan.program.dispatches.len();
-            plan.steps.push(first..first + dispatches.len());
-            plan.program.dispatches.append(&mut dispatches);
-            plan.scratch_bytes = plan.scratch_bytes.max(working_memory.offset + own_bytes);
+            plan.steps.push(first..plan.program.dispatches.len());
+            plan.outline.scratch_bytes = plan.outline.scratch_bytes.max(working_memory.offset + own_bytes);
         }
         Ok(plan)
+    }
+
+    /// Appends a problem's dispatches, and gives the length of its own working memory.
+    fn add(&mut self, problem: Problem, limits: &Limits, settings: &Settings) -> Result<u64> {
+        let (dispatches, working_bytes) = match problem {
+            Problem::Map(work) => {
+                let is_a_copy = work.expression.0.len() == 1;
+                if settings.may_grow && is_a_copy {
+                    self.program.foreseen.extend(map::plan(&work, limits, &settings.map.as_for_much_work())?);
+                }
+                (map::plan(&work, limits, &settings.map)?, 0)
+            }
+            Problem::Scatter(scatter) => (index::plan(&scatter, limits)?, 0),
+            Problem::Product(product) => {
+                (matrix::plan(&product, limits, &settings.matrix, settings.may_round)?, 0)
+            }
+            Problem::Reduce(problem) => {
+                let usual = reduce::Tuning::of(limits.profile);
+                let tuning = if settings.may_grow { usual.for_any_length(&problem) } else { usual };
+                let plan = reduce::Plan::new(*problem, limits, &tuning)?;
+                (plan.program().dispatches, plan.signature().scratch_bytes)
+            }
+            Problem::Attention(problem) => {
+                let plan = attention::plan(
+                    &problem,
+                    limits,
+                    &settings.attention,
+                    settings.may_round,
+                    settings.may_grow,
+                )?;
+                self.program.foreseen.extend(plan.alternatives);
+                (plan.dispatches, plan.working_bytes)
+            }
+        };
+        self.program.dispatches.extend(dispatches);
+        Ok(working_bytes)
     }
 }

@@ -3,6 +3,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod attention;
 #[allow(unsafe_code)]
 pub mod cpu;
 pub mod expression;

@@ -76,7 +76,7 @@ impl Probe {
         let dispatch = Dispatch {
             pipeline: PipelineKey {
                 shader: Shader::Probe,
-                constants: constants.words(),
+                constants: constants.words().into(),
                 texel_format: None,
                 subgroup_size: 0,
             },
@@ -84,6 +84,6 @@ impl Probe {
             bindings: vec![whole(INPUT, input, Access::Read), whole(OUTPUT, output, Access::Write)],
             grid: grid.map(|workgroups| workgroups as u32),
         };
-        Program { label: "probe".into(), dispatches: vec![dispatch], data: Vec::new() }
+        Program { label: "probe".into(), dispatches: vec![dispatch], ..Program::default() }
     }
 }

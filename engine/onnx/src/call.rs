@@ -164,6 +164,18 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// Refuses a node that has any of these inputs, each given by its number and its name.
+    pub fn refuse_inputs(&self, inputs: &[(usize, &str)]) -> Result<()> {
+        match inputs.iter().find(|&&(number, _)| self.optional(number).is_some()) {
+            Some((_, name)) => unsupported!("its input `{name}` is not supported"),
+            None => Ok(()),
+        }
+    }
+
+    pub fn uses_output(&self, number: usize) -> bool {
+        self.is_used.get(number) == Some(&true)
+    }
+
     pub fn dtype(&self, name: &str) -> Result<Option<Type>> {
         self.optional_int(name)?.map(|number| tensor_proto::dtype(number as i32)).transpose()
     }

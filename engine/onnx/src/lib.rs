@@ -1,26 +1,32 @@
 //! ONNX models as graphs.
 //!
 //! Loading happens once: `read` numbers a model's values and inlines its functions, `needs` finds what is used and what
-//! decides shapes, and `load` folds the constants. For each set of input shapes, `trace` then has every node build its
-//! part of a graph, through the few lines that it has in `operators`.
+//! decides shapes, and `load` folds the constants. `siblings` and `layouts` arrange the weights of products. For each set of
+//! input shapes, `trace` then has every node build its part of a graph, through the few lines that it has in `operators`. A
+//! decoder is traced in `pieces`.
 
 #![forbid(unsafe_code)]
 
 mod build;
 mod call;
 mod constants;
+mod layouts;
 mod load;
 mod model;
 mod needs;
 mod operators;
+mod pieces;
 pub mod proto;
 mod read;
+mod siblings;
 pub mod survey;
 mod trace;
 
 pub use constants::{Fetch, Weights};
+pub use layouts::Lines;
 pub use load::{has_only_known_operators, load};
 pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};
 pub use operators::operator_names;
+pub use pieces::{Handed, Piece};
 pub use read::NEWEST_OPSET;
 pub use trace::Given;

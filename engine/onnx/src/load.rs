@@ -10,10 +10,12 @@ use vkreduce_tensor::error::{OrInvalid, Within};
 
 use crate::build::build;
 use crate::constants::{Fetch, Weights};
+use crate::layouts::{self, Lines};
 use crate::model::{Known, MOST_FOLDED, MOST_SHAPING_ELEMENTS, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
 use crate::read::{Outline, read};
+use crate::siblings::Joiner;
 
 /// Names the first node that is wrong. Failing that, names every operator that cannot be run, with its count and the reason.
 fn refuse_unsupported(model: &Model) -> Result<()> {
@@ -78,15 +80,27 @@ fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut N
     model.drop_nodes(&is_folded);
 }
 
-fn known(array: Array, decides_shapes: bool, weights: &mut Weights) -> Result<Known> {
+/// `packing` has the axis of depth of a product's weights, and how to lay those out.
+fn known(
+    array: Array,
+    decides_shapes: bool,
+    packing: Option<(usize, Lines)>,
+    weights: &mut Weights,
+) -> Result<Known> {
     let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
+    if let Some((depth_axis, lines)) = packing.filter(|_| !stays_on_host)
+        && let Some((stored, view)) = layouts::packed(&array, depth_axis, lines)?
+    {
+        let constant =
+            Constant { array: None, weight_offset: Some(weights.add(stored.clone())), varies: false };
+        return Ok(Known { view, ..Known::dense(&stored, constant) });
+    }
     // A copy, since the array itself may keep the whole file in memory.
     let on_host = stays_on_host
         .then(|| Array::new(array.dtype(), array.shape().to_vec(), array.bytes().to_vec()))
         .transpose()?;
-    let (dtype, shape) = (array.dtype(), array.shape().iter().map(|&extent| extent as u64).collect());
-    let weight_offset = (array.elements() > 1).then(|| weights.add(array));
-    Ok(Known { dtype, shape, constant: Constant { array: on_host, weight_offset, varies: false } })
+    let weight_offset = (array.elements() > 1).then(|| weights.add(array.clone()));
+    Ok(Known::dense(&array, Constant { array: on_host, weight_offset, varies: false }))
 }
 
 /// Whether every node that matters is of an operator that can be run. No constant is read.
@@ -98,8 +112,8 @@ pub fn has_only_known_operators(bytes: Bytes) -> bool {
     })
 }
 
-/// A model, and what its device must be given before it runs.
-pub fn load(bytes: Bytes, fetch: Fetch) -> Result<(Model, Weights)> {
+/// A model, and what its device must be given before it runs. With `lines`, the weights of products are joined and packed.
+pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, Weights)> {
     let proto = proto::Model::decode(bytes).or_invalid("the ONNX model is broken or cut off")?;
     let Outline { mut model, constants } = read(&proto)?;
     let mut needs = needs::find(&mut model, constants.len());
@@ -113,10 +127,20 @@ pub fn load(bytes: Bytes, fetch: Fetch) -> Result<(Model, Weights)> {
     let defaults: Vec<_> =
         model.inputs.iter().filter_map(|input| Some((input.value, arrays[input.value].take()?))).collect();
     fold_constants(&mut model, &mut arrays, &mut needs);
+    if lines.is_some() {
+        Joiner { model: &mut model, arrays: &mut arrays, needs: &mut needs }.run()?;
+    }
+    let depth_axes = layouts::depth_axes(&model, arrays.len());
     defaults.into_iter().for_each(|(value, array)| arrays[value] = Some(array));
     let mut weights = Weights::default();
-    for (array, &decides_shapes) in arrays.into_iter().zip(&needs.decides_shapes) {
-        model.known.push(array.map(|array| known(array, decides_shapes, &mut weights)).transpose()?);
+    for ((array, &decides_shapes), depth_axis) in
+        arrays.into_iter().zip(&needs.decides_shapes).zip(depth_axes)
+    {
+        model.known.push(
+            array
+                .map(|array| known(array, decides_shapes, depth_axis.zip(lines), &mut weights))
+                .transpose()?,
+        );
     }
     // Attributes too may be slices of the file.
     let tensors = model

@@ -1,8 +1,8 @@
 //! A model whose values have numbers, and whose shapes are still open.
 
 use vkreduce_api::{Result, Type};
-use vkreduce_graph::{Constant, Origin};
-use vkreduce_tensor::invalid;
+use vkreduce_graph::{Constant, Origin, Strided};
+use vkreduce_tensor::{Array, invalid};
 
 use crate::operators::Operator;
 use crate::proto::Attribute;
@@ -56,14 +56,14 @@ impl Port {
 }
 
 /// The model's own graph, or a branch of an `If`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Body {
     /// In an order that they can run in.
     pub nodes: Vec<Origin>,
     pub outputs: Vec<ValueNumber>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Node {
     /// How messages refer to it.
     pub label: String,
@@ -82,12 +82,34 @@ pub(crate) struct Node {
     pub decides_shapes: bool,
 }
 
+impl Node {
+    pub fn input(&self, number: usize) -> Option<ValueNumber> {
+        self.inputs.get(number).copied().flatten()
+    }
+}
+
 /// A value that is known when the model is loaded.
 #[derive(Clone, Debug)]
 pub(crate) struct Known {
     pub dtype: Type,
-    pub shape: Vec<u64>,
+    /// How many the constant has.
+    pub elements: u64,
+    /// Where the value's are among those.
+    pub view: Strided,
     pub constant: Constant,
+}
+
+impl Known {
+    /// One whose elements are in their own order.
+    pub fn dense(array: &Array, constant: Constant) -> Self {
+        let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();
+        Self {
+            dtype: array.dtype(),
+            elements: array.elements() as u64,
+            view: Strided::dense(&shape),
+            constant,
+        }
+    }
 }
 
 /// A model that has been loaded.

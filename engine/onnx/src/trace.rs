@@ -9,7 +9,7 @@ use vkreduce_tensor::{Array, invalid, unsupported};
 use crate::build::build;
 use crate::call::values_on_host;
 use crate::model::{
-    Body, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Port, ValueNumber,
+    Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Port, ValueNumber,
 };
 
 /// What a host says of an input.
@@ -19,7 +19,7 @@ pub struct Given {
     pub dtype: Type,
     /// Its extents.
     pub shape: Vec<u64>,
-    /// Its bytes, if [`Self::must_have_values`].
+    /// Its bytes, if they are part of the graph.
     pub values: Option<Vec<u8>>,
 }
 
@@ -46,29 +46,44 @@ impl<'a> Tracer<'a> {
     pub fn tensor(&mut self, value: ValueNumber) -> Result<Tensor> {
         match (&mut self.tensors[value], &self.model.known[value]) {
             (Some(tensor), _) => Ok(tensor.clone()),
-            (empty, Some(Known { dtype, shape, constant })) => {
-                Ok(empty.insert(self.builder.constant(*dtype, shape, constant.clone())?).clone())
+            (empty, Some(Known { dtype, elements, view, constant })) => {
+                let stored = self.builder.constant(*dtype, &[*elements], constant.clone())?;
+                Builder::check_shape(&view.shape)?;
+                Ok(empty.insert(self.builder.view(&stored, view.clone())?).clone())
             }
             (None, None) => invalid!("it reads a value that only another branch gives"),
         }
     }
 
-    fn add_input(&mut self, number: usize, given: &Given) -> Result<()> {
-        let (port, Given { dtype, shape, values }) = (&self.model.inputs[number], given);
-        port.check(*dtype, shape)?;
-        let tensor = match values {
-            _ if !given.must_have_values(port) => self.builder.input(number, *dtype, shape),
+    /// Makes a value the graph's input with some number, or a constant if its elements are given.
+    pub fn add_input(
+        &mut self,
+        number: usize,
+        value: ValueNumber,
+        Given { dtype, shape, values }: &Given,
+    ) -> Result<()> {
+        self.tensors[value] = Some(match values {
             Some(values) => {
-                Array::new(*dtype, shape.iter().map(|&extent| extent as i64).collect(), values.clone())
-                    .and_then(|array| self.builder.array(array, true))
+                let array =
+                    Array::new(*dtype, shape.iter().map(|&extent| extent as i64).collect(), values.clone())?;
+                self.builder.array(array, true)?
             }
-            None => invalid!(
-                "the input `{}` decides shapes, so its values are needed to prepare the model",
-                port.name
-            ),
-        };
-        self.tensors[port.value] = Some(tensor.within(format!("the input `{}`", port.name))?);
+            None => self.builder.input(number, *dtype, shape)?,
+        });
         Ok(())
+    }
+
+    /// The model's output with this number, with its origin.
+    pub fn output(&mut self, number: usize) -> Result<(Tensor, Origin)> {
+        let Port { name, dtype, value, .. } = &self.model.outputs[number];
+        let tensor = self.tensor(*value)?;
+        if let Some(declared) = dtype.filter(|&declared| declared != tensor.dtype) {
+            invalid!("the output `{name}` is declared as {declared}, but its node gives {}", tensor.dtype);
+        }
+        if tensor.rank() > VKR_MAX_RANK {
+            unsupported!("the output `{name}` has rank {}: the most is {VKR_MAX_RANK}", tensor.rank());
+        }
+        Ok((tensor, self.model.nodes.len() + number))
     }
 
     pub fn add_node(&mut self, number: Origin) -> Result<()> {
@@ -91,7 +106,7 @@ impl<'a> Tracer<'a> {
             } else {
                 otherwise
             };
-            self.add_body(branch)?;
+            self.add_nodes(&branch.nodes)?;
             for (&inner, outer) in
                 branch.outputs.iter().zip(&node.outputs).filter_map(|(inner, outer)| Some((inner, (*outer)?)))
             {
@@ -105,46 +120,50 @@ impl<'a> Tracer<'a> {
         Ok(())
     }
 
-    fn add_body(&mut self, body: &Body) -> Result<()> {
-        body.nodes
-            .iter()
-            .try_for_each(|&number| self.add_node(number).within(&self.model.nodes[number].label))
+    pub fn add_nodes(&mut self, nodes: &[Origin]) -> Result<()> {
+        nodes.iter().try_for_each(|&number| self.add_node(number).within(&self.model.nodes[number].label))
     }
 }
 
 impl Model {
-    /// `inputs` has an entry for each of the model's. One that has a default may be `None`.
-    pub fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<Graph> {
-        let mut tracer = Tracer::new(self, target)?;
-        for (number, (port, given)) in self.inputs.iter().zip(inputs).enumerate() {
+    /// Refuses inputs that the model cannot take, and drops the values of those that need none. `inputs` has an entry for each
+    /// of the model's. One that has a default may be `None`.
+    pub fn accept(&self, inputs: &mut [Option<Given>]) -> Result<()> {
+        for (port, given) in self.inputs.iter().zip(inputs) {
+            let name = &port.name;
             match given {
-                Some(given) => tracer.add_input(number, given)?,
+                Some(given) => {
+                    port.check(given.dtype, &given.shape)?;
+                    Builder::check_shape(&given.shape).within(format_args!("the input `{name}`"))?;
+                    match (given.must_have_values(port), &given.values) {
+                        (true, None) => invalid!(
+                            "the input `{name}` decides shapes, so its values are needed to prepare the model"
+                        ),
+                        (true, Some(_)) => {}
+                        (false, _) => given.values = None,
+                    }
+                }
                 None if port.has_default => {}
                 None => {
                     let names: Vec<_> = self.inputs.iter().map(|input| input.name.as_str()).collect();
-                    invalid!(
-                        "the input `{}` is missing: the model's inputs are {}",
-                        port.name,
-                        names.join(", ")
-                    );
+                    invalid!("the input `{name}` is missing: the model's inputs are {}", names.join(", "));
                 }
             }
         }
-        tracer.add_body(&self.body)?;
-        let mut outputs = Vec::new();
-        for (number, Port { name, dtype, value, .. }) in self.outputs.iter().enumerate() {
-            let tensor = tracer.tensor(*value)?;
-            if let Some(declared) = dtype.filter(|&declared| declared != tensor.dtype) {
-                invalid!(
-                    "the output `{name}` is declared as {declared}, but its node gives {}",
-                    tensor.dtype
-                );
+        Ok(())
+    }
+
+    /// The graph of the whole model, for inputs that it has accepted.
+    pub fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<Graph> {
+        let mut tracer = Tracer::new(self, target)?;
+        for (number, (port, given)) in self.inputs.iter().zip(inputs).enumerate() {
+            if let Some(given) = given {
+                tracer.add_input(number, port.value, given).within(format!("the input `{}`", port.name))?;
             }
-            if tensor.rank() > VKR_MAX_RANK {
-                unsupported!("the output `{name}` has rank {}: the most is {VKR_MAX_RANK}", tensor.rank());
-            }
-            outputs.push((tensor, self.nodes.len() + number));
         }
+        tracer.add_nodes(&self.body.nodes)?;
+        let outputs =
+            (0..self.outputs.len()).map(|number| tracer.output(number)).collect::<Result<Vec<_>>>()?;
         tracer.builder.finish(&outputs)
     }
 }

@@ -45,7 +45,10 @@ impl Ranges {
 }
 
 /// For each dispatch, whether a barrier must come before it.
-pub fn barriers(dispatches: &[Dispatch], place_of: impl Fn(MemoryId) -> Place) -> Vec<bool> {
+pub fn barriers<'a>(
+    dispatches: impl IntoIterator<Item = &'a Dispatch>,
+    place_of: impl Fn(MemoryId) -> Place,
+) -> Vec<bool> {
     const WHOLE: Range<u64> = 0..1;
     let reach = |resource: &Resource| match *resource {
         Resource::Buffer { memory, ref bytes, access } => {
@@ -77,7 +80,7 @@ pub fn barriers(dispatches: &[Dispatch], place_of: impl Fn(MemoryId) -> Place) -
         }
         conflicts
     };
-    dispatches.iter().map(needs_barrier).collect()
+    dispatches.into_iter().map(needs_barrier).collect()
 }
 
 #[cfg(test)]
@@ -97,7 +100,7 @@ mod tests {
         let dispatch = |resource: &Resource| Dispatch {
             pipeline: PipelineKey {
                 shader: Shader::Probe,
-                constants: Vec::new(),
+                constants: Vec::new().into(),
                 texel_format: None,
                 subgroup_size: 0,
             },

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use vkreduce_shaders::{Shader, TexelFormat};
 
+use crate::words::Words;
+
 /// All that a pipeline is made from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PipelineKey {
     /// The stored module.
     pub shader: Shader,
     /// Word N is the value of the specialization constant with the id N.
-    pub constants: Vec<u32>,
+    pub constants: Words,
     /// The format of its storage image, if it has one.
     pub texel_format: Option<TexelFormat>,
     /// The subgroup size that it counts on, or 0 if it uses no subgroups.
@@ -105,6 +107,8 @@ pub struct Program {
     pub label: String,
     /// In order.
     pub dispatches: Vec<Dispatch>,
+    /// Dispatches that it does not run, but that a program like it will soon. Their pipelines are created with its own.
+    pub foreseen: Vec<Dispatch>,
     /// A few bytes that they read.
     pub data: Vec<u8>,
 }

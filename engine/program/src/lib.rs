@@ -6,7 +6,9 @@
 mod barriers;
 mod device;
 mod dispatch;
+mod words;
 
 pub use barriers::{Place, barriers};
 pub use device::{Description, Fragment, Limits, Profile};
 pub use dispatch::{Access, Binding, Dispatch, MemoryId, PipelineKey, Program, Resource};
+pub use words::Words;

@@ -1,7 +1,7 @@
 //! A program with its memory, and its recording.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 use gpu_allocator::MemoryLocation;
@@ -14,6 +14,7 @@ use crate::descriptors::{self, Target};
 use crate::device::Object;
 use crate::memory::Memory;
 use crate::prepared::Prepared;
+use crate::replay::Replay;
 use crate::reports::Reports;
 
 /// What one dispatch needs beside its pipeline and its grid.
@@ -29,10 +30,12 @@ struct Arguments {
 pub struct Bound {
     /// What it runs.
     pub prepared: Arc<Prepared>,
-    arguments: Vec<Arguments>,
+    /// For each dispatch that is not left out.
+    arguments: Vec<Option<Arguments>>,
     _pool: Option<Object<vk::DescriptorPool>>,
     _counters: Option<Buffer>,
     pub(crate) reports: Option<Reports>,
+    pub(crate) replay: Mutex<Replay>,
 }
 
 /// Zeros, as many as any dispatch of a program counts with.
@@ -51,11 +54,15 @@ fn counters_for(prepared: &Prepared) -> Result<Option<Buffer>> {
 }
 
 impl Bound {
-    /// `memories` has an entry for each [`MemoryId`] of the program.
+    /// `memories` has an entry for each [`MemoryId`] of the program. The dispatches that are `left_out` are never recorded.
     ///
     /// # Safety
     /// Those that the program uses belong to its device, and hold all that it reaches.
-    pub unsafe fn new(prepared: &Arc<Prepared>, memories: &[Memory]) -> Result<Self> {
+    pub unsafe fn new(
+        prepared: &Arc<Prepared>,
+        memories: &[Memory],
+        left_out: &[Range<usize>],
+    ) -> Result<Self> {
         let (device, counters) = (&prepared.context.device, counters_for(prepared)?);
         let (reports, data) =
             (Reports::new(prepared)?, Memory::buffer(prepared.data.as_ref().map_or(0, Buffer::handle), 0));
@@ -85,10 +92,17 @@ impl Bound {
                 Target::Buffer(Memory::buffer(handle, 0).as_range(&(0..4 * words)))
             }
         };
-        let barriers = barriers(&prepared.dispatches, |id| memory(id).place());
-        let mut arguments = Vec::with_capacity(barriers.len());
-        for ((dispatch, pipeline), follows_barrier) in
-            prepared.dispatches.iter().zip(&prepared.pipelines).zip(barriers)
+        let mut is_run = vec![true; prepared.dispatches.len()];
+        left_out.iter().for_each(|range| is_run[range.clone()].fill(false));
+        let run = prepared
+            .dispatches
+            .iter()
+            .zip(&is_run)
+            .filter_map(|(dispatch, &is_run)| is_run.then_some(dispatch));
+        let mut barriers = barriers(run, |id| memory(id).place()).into_iter();
+        let mut arguments = Vec::with_capacity(is_run.len());
+        for ((dispatch, pipeline), &is_run) in
+            prepared.dispatches.iter().zip(&prepared.pipelines).zip(&is_run)
         {
             let targets: Vec<_> =
                 dispatch.bindings.iter().map(|binding| (binding.number, target(binding))).collect();
@@ -122,14 +136,30 @@ impl Bound {
                 };
                 push.extend(value.to_le_bytes());
             }
-            arguments.push(Arguments { follows_barrier, set, push });
+            arguments.push(is_run.then(|| Arguments {
+                follows_barrier: barriers.next() == Some(true),
+                set,
+                push,
+            }));
         }
-        Ok(Self { prepared: prepared.clone(), arguments, _pool: pool, _counters: counters, reports })
+        Ok(Self {
+            prepared: prepared.clone(),
+            arguments,
+            _pool: pool,
+            _counters: counters,
+            reports,
+            replay: Mutex::default(),
+        })
     }
 
-    /// How many dispatches it records.
+    /// How many dispatches its program has.
     pub fn dispatches(&self) -> usize {
         self.arguments.len()
+    }
+
+    /// How many of some of those it records.
+    pub(crate) fn recorded_among(&self, part: Range<usize>) -> usize {
+        self.arguments[part].iter().flatten().count()
     }
 
     /// Records the work. It allocates nothing and takes no lock.
@@ -158,6 +188,7 @@ impl Bound {
                 debug.cmd_begin_debug_utils_label(commands, &label);
             }
             for (index, ((dispatch, pipeline), arguments)) in work {
+                let Some(arguments) = arguments else { continue };
                 // A part that starts in the middle is ordered by whoever asked for it.
                 if arguments.follows_barrier && (index == 0 || index > part.start) {
                     device.record_compute_barrier(commands);

@@ -164,7 +164,7 @@ impl Context {
                 program?.dispatches.into_iter().map(|dispatch| (dispatch.pipeline.clone(), dispatch)),
             );
         }
-        self.pipelines.of(&Vec::from_iter(by_pipeline.into_values())).map(drop)
+        self.pipelines.of(&Vec::from_iter(by_pipeline.into_values()), &[]).map(drop)
     }
 
     /// The pipeline cache of the plugin's own device.

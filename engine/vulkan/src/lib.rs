@@ -21,6 +21,7 @@ mod pipelines;
 mod prepared;
 mod queue;
 mod quirks;
+mod replay;
 mod reports;
 mod restrictions;
 mod rules;

@@ -64,11 +64,11 @@ impl Pipelines {
         Self { device, cache, rules, templates: Memo::new(), layouts: Memo::new(), pipelines: Memo::new() }
     }
 
-    /// The pipeline of each dispatch. Those that are new are created side by side.
-    pub fn of(&self, dispatches: &[Dispatch]) -> Result<Vec<Arc<Pipeline>>> {
+    /// The pipeline of each dispatch. Those that are new are created side by side, with those of `foreseen`.
+    pub fn of(&self, dispatches: &[Dispatch], foreseen: &[Dispatch]) -> Result<Vec<Arc<Pipeline>>> {
         let get =
             |dispatch: &Dispatch| self.pipelines.get(dispatch.pipeline.clone(), || self.create(dispatch));
-        let (mut new, mut seen) = (Vec::from_iter(dispatches), HashSet::new());
+        let (mut new, mut seen) = (Vec::from_iter(dispatches.iter().chain(foreseen)), HashSet::new());
         new.retain(|&dispatch| !self.pipelines.has(&dispatch.pipeline) && seen.insert(&dispatch.pipeline));
         // Logged here, so that a host's callback stays on the host's threads.
         for Dispatch { pipeline: PipelineKey { shader, constants, .. }, .. } in &new {

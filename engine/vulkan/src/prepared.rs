@@ -31,8 +31,11 @@ pub struct Prepared {
 
 impl Prepared {
     /// Creates the pipelines that the context does not have yet.
-    pub fn new(context: &Arc<Context>, Program { label, dispatches, data }: Program) -> Result<Arc<Self>> {
-        let pipelines = context.pipelines.of(&dispatches)?;
+    pub fn new(
+        context: &Arc<Context>,
+        Program { label, dispatches, foreseen, data }: Program,
+    ) -> Result<Arc<Self>> {
+        let pipelines = context.pipelines.of(&dispatches, &foreseen)?;
         let resources =
             dispatches.iter().flat_map(|dispatch| &dispatch.bindings).map(|binding| &binding.resource);
         let words: Vec<_> = resources

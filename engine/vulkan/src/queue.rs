@@ -19,6 +19,7 @@ pub struct Timestamps {
 
 pub struct Queue {
     raw: vk::Queue,
+    pub family: u32,
     pool: Object<vk::CommandPool>,
     pub commands: vk::CommandBuffer,
     /// Made on first use. The device with which RADV compiles without a card has none.
@@ -54,6 +55,7 @@ impl Queue {
             }
             Ok(Self {
                 raw: device.raw.get_device_queue(family, 0),
+                family,
                 pool,
                 commands,
                 fence: None,

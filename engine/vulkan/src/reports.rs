@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use ash::vk;
+use gpu_allocator::MemoryLocation;
 use vkreduce_api::{Error, Result};
 use vkreduce_program::Resource;
 
@@ -34,8 +35,10 @@ impl Reports {
         if messages.is_empty() {
             return Ok(None);
         }
-        let buffer =
-            Buffer::holding(&prepared.context.device, &vec![0; messages.len() * REPORT_BYTES], "report")?;
+        // The host reads every word after every run, and the device hardly ever writes one.
+        let bytes = (messages.len() * REPORT_BYTES) as u64;
+        let mut buffer = Buffer::new(&prepared.context.device, bytes, MemoryLocation::GpuToCpu, "report")?;
+        buffer.mapped()?.fill(0);
         Ok(Some(Self { buffer: Mutex::new(buffer), messages }))
     }
 

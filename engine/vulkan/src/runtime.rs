@@ -13,6 +13,7 @@ use crate::bound::Bound;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::queue::{Queue, Timestamps};
+use crate::replay::LEAST_DISPATCHES;
 use crate::reports::Reports;
 use crate::staging::{STAGING_BYTES, copy_bytes};
 use crate::support::{Checked, lock};
@@ -97,9 +98,17 @@ impl Context {
     /// As for [`Self::run`].
     pub unsafe fn run_parts(&self, parts: &[(&Bound, Range<usize>)]) -> Result<(abi::Timing, Result<()>)> {
         use vk::PipelineStageFlags as Stage;
-        let dispatches = parts.iter().map(|(_, part)| part.len() as u32).sum();
+        let dispatches = parts.iter().map(|(bound, part)| bound.recorded_among(part.clone()) as u32).sum();
         let (mut queue, mut timing) = (self.queue()?, abi::Timing { dispatches, ..abi::Timing::blank() });
         let started = Instant::now();
+        let replayed = match parts {
+            [(bound, part)] if part.len() == bound.dispatches() && part.len() >= LEAST_DISPATCHES => {
+                // SAFETY: the command buffer is recording, and goes with the binding.
+                let record = |commands: vk::CommandBuffer| unsafe { bound.record(commands.as_raw()) };
+                lock(&bound.replay).next(&self.device, queue.family, record)?
+            }
+            _ => None,
+        };
         // SAFETY: the bindings are this device's, and outlive the wait.
         queue.submit(|queue, device| unsafe {
             let queries = queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw);
@@ -112,7 +121,10 @@ impl Context {
                     self.device.record_compute_barrier(queue.commands);
                 }
                 let recording = Instant::now();
-                binding.record_part(queue.commands.as_raw(), part.clone());
+                match replayed {
+                    Some(commands) => device.cmd_execute_commands(queue.commands, &[commands]),
+                    None => binding.record_part(queue.commands.as_raw(), part.clone()),
+                }
                 timing.record_seconds += recording.elapsed().as_secs_f64();
             }
             queries.inspect(|&queries| {

@@ -103,7 +103,9 @@ pub struct PortInfo {
 
 /// Whole ONNX models. A model is loaded once, and prepared for each set of input shapes. That gives a VkrOperation, whose
 /// slots are the model's inputs and outputs and VkrSlot_Scratch: `slot_info`, `bind`, `record` and `execute` work on it as
-/// on any other. Its tensors are dense and row-major, and what is written overlaps nothing. Any thread may call.
+/// on any other. Its tensors are dense and row-major, and what is written overlaps nothing, but for a cache that is updated in
+/// place: an input and an output of one shape may have the very same memory, if the model only writes into a copy of that
+/// input. Any thread may call.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Models {

@@ -7,11 +7,6 @@ const uint BLOCK_ELEMENTS = BLOCK_COLUMNS * BLOCK_ROWS;
 
 uvec2 loaded[MOST_OPERANDS][BLOCKS * BLOCK_ELEMENTS];
 
-uvec2 readOrCount(uint operand, uint at) {
-    if (REACH_OF(operand) == REACH_COUNTER) return wideAdd(extras[operand], uvec2(at, 0));
-    return readElement(operand, at);
-}
-
 // Columns past `lastColumn` repeat that one. An operand that does not move along an axis is read once for it.
 void loadOperand(uint operand, uint block, uint lastColumn) {
     uint at = offsetOf(operand), first = block * BLOCK_ELEMENTS, reach = REACH_OF(operand);

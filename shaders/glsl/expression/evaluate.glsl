@@ -24,6 +24,11 @@ uvec2 lookUp(uint operand, uvec2 offset) {
     return mix(uvec2(0), readElement(operand, starts[operand] + mix(0u, offset.x, isInside)), bvec2(isInside));
 }
 
+uvec2 readOrCount(uint operand, uint at) {
+    if (REACH_OF(operand) == REACH_COUNTER) return wideAdd(extras[operand], uvec2(at, 0));
+    return readElement(operand, at);
+}
+
 // Each operand's element.
 uvec2 operands[MOST_OPERANDS];
 
@@ -37,6 +42,7 @@ uvec2 resultOf(uint instruction, uvec2 given) {
     case FUNCTION_GIVEN: return given;
     case FUNCTION_PARAMETER: return parameters[instruction];
     case FUNCTION_LOOKUP: return lookUp(IMMEDIATE(CODE, instruction).x, a);
+    case FUNCTION_AT: return b;
     case FUNCTION_OFFSET: return offsetFor(a, b, c);
     }
     return computed(CODE, instruction, a, b, c);

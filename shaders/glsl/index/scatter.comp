@@ -1,17 +1,16 @@
 #version 450
-// Writes elements at offsets that are looked up. Where they combine with what is there, all that can meet in one place
+// Writes elements at offsets that are computed. Where they combine with what is there, all that can meet in one place
 // are taken in order by one invocation, so there is no race and every run gives the same bits.
 
 #include "index/interface.glsl"
 #include "expression/evaluate.glsl"
 
-const uint OFFSETS = 1, UPDATES = 2;
-
 // The output's binding holds the part of it that begins at `firstBound`.
 void scatter(uvec2 firstBound) {
-    uvec2 offset = wideAdd(readElement(OFFSETS, offsetOf(OFFSETS)), wideNegate(firstBound));
-    operands[UPDATES] = readElement(UPDATES, offsetOf(UPDATES));
-    uvec2 result = evaluate(lookUp(OUTPUT, offset));
+    EACH(operand, OPERANDS) if (REACH_OF(operand) != REACH_TABLE) operands[operand] = readOrCount(operand, offsetOf(operand));
+    uvec2 result = evaluate(uvec2(0));
+    uvec2 offset = wideAdd(registers[ARGUMENT(CODE, INSTRUCTIONS - 1, 0)], wideNegate(firstBound));
+    if (COMBINES) result = evaluate(lookUp(OUTPUT, offset));
     if (isInTable(OUTPUT, offset)) writeElement(starts[OUTPUT] + offset.x, result);
 }
 
@@ -24,4 +23,5 @@ void main() {
     locate(number);
     if (!COMBINES) scatter(firstBound);
     else [[dont_unroll]] for (position[0] = 0; position[0] < turns; ++position[0]) scatter(firstBound);
+    reportRefusals();
 }

@@ -1,41 +1,17 @@
 //! The builder itself, and the values that no node gives.
 
 use std::collections::HashMap;
+use std::panic::Location;
 use std::sync::Arc;
 
 use vkreduce_api::{Result, Type};
 use vkreduce_kernels::expression::{Expression, bits_of};
 use vkreduce_kernels::{MAX_ELEMENTS, Strided, cpu};
-use vkreduce_program::Limits;
 use vkreduce_tensor::{Array, Number, unsupported};
 
 use super::fold::{can_fold, fold};
 use crate::graph::{Constant, Graph, Node, Op, Origin, Source, Tensor, Value};
-
-/// What the shape of a graph depends on in a device.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    /// The bytes that one operand of a dispatch can span.
-    pub binding_bytes: u32,
-    /// The operands in memory that one dispatch can have.
-    pub storage_buffers: usize,
-    /// Only Vulkan has formulas, packed weights and attention in one pass. The CPU runs their parts one after another.
-    pub is_vulkan: bool,
-}
-
-impl Target {
-    /// The CPU. It has no such limits, but a graph for it is cut as for a large device.
-    pub const CPU: Self = Self { binding_bytes: u32::MAX, storage_buffers: usize::MAX, is_vulkan: false };
-
-    /// A Vulkan device.
-    pub fn of(limits: &Limits) -> Self {
-        Self {
-            binding_bytes: limits.binding_bytes,
-            storage_buffers: limits.storage_buffers as usize,
-            is_vulkan: true,
-        }
-    }
-}
+use crate::target::Target;
 
 /// A graph that is being made.
 pub struct Builder {
@@ -47,7 +23,8 @@ pub struct Builder {
     pub(super) target: Target,
     /// So that the same work is done once.
     pub(super) maps: HashMap<(Expression, Vec<Tensor>), Tensor>,
-    scalars: HashMap<(Type, u64, bool), Tensor>,
+    /// By their type and their bits and, for those that vary, by the code that asked for them.
+    scalars: HashMap<(Type, u64, Option<&'static Location<'static>>), Tensor>,
     cpu: Arc<cpu::Context>,
 }
 
@@ -113,25 +90,32 @@ impl Builder {
         self.constant(array.dtype(), &shape, Constant { array: Some(array), weight_offset: None, varies })
     }
 
-    fn number(&mut self, dtype: Type, number: Number, varies: bool) -> Result<Tensor> {
+    fn number(
+        &mut self,
+        dtype: Type,
+        number: Number,
+        varying_for: Option<&'static Location>,
+    ) -> Result<Tensor> {
         let array = Array::from_numbers(dtype, Vec::new(), [number])?;
-        let key = (dtype, bits_of(array.get(0), dtype), varies);
+        let key = (dtype, bits_of(array.get(0), dtype), varying_for);
         if let Some(tensor) = self.scalars.get(&key) {
             return Ok(tensor.clone());
         }
-        let tensor = self.array(array, varies)?;
+        let tensor = self.array(array, varying_for.is_some())?;
         self.scalars.insert(key, tensor.clone());
         Ok(tensor)
     }
 
     /// A number that is the same for all inputs, rounded to `dtype`.
     pub fn scalar(&mut self, dtype: Type, number: f64) -> Result<Tensor> {
-        self.number(dtype, Number::Real(number), false)
+        self.number(dtype, Number::Real(number), None)
     }
 
-    /// An int64 that follows from shapes.
+    /// An int64 that follows from shapes. Two sizes of different meanings stay apart where they happen to be equal, since
+    /// that one shape would otherwise need a pipeline of its own.
+    #[track_caller]
     pub fn size(&mut self, number: i64) -> Result<Tensor> {
-        self.number(Type::Int64, Number::Integer(number.into()), true)
+        self.number(Type::Int64, Number::Integer(number.into()), Some(Location::caller()))
     }
 
     pub(super) fn empty(&mut self, dtype: Type, shape: &[u64]) -> Result<Tensor> {

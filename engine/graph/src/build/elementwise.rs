@@ -28,7 +28,7 @@ fn result_type(function: Function, dtype: Type) -> Option<Type> {
         Not | And | Or | Xor => (!is_float).then_some(dtype),
         ShiftLeft | ShiftRight => (!is_float && !is_bool).then_some(dtype),
         Offset => (dtype == Type::Int64).then_some(dtype),
-        Operand | Given | Literal | Parameter | Lookup | Cast => None,
+        Operand | Given | Literal | Parameter | Lookup | At | Cast => None,
     }
 }
 

@@ -10,12 +10,12 @@ use crate::graph::{Constant, Graph, Node, Source, ValueId};
 use crate::step::{Step, steps_of};
 use crate::twin::Twin;
 
-/// Whether all that a node reads is on the host.
+/// Whether the CPU can run a node, and has all that it reads.
 pub fn can_fold(graph: &Graph, node: &Node) -> bool {
     let is_known = |source: &Source| {
         matches!(source, Source::Counter | Source::Constant(Constant { array: Some(_), .. }))
     };
-    node.inputs.iter().all(|input| is_known(&graph.values[input.value].source))
+    !node.op.needs_vulkan() && node.inputs.iter().all(|input| is_known(&graph.values[input.value].source))
 }
 
 /// The bytes of each output of such a node.

@@ -1,5 +1,6 @@
 //! Makes a graph. Each call checks its types and shapes, and computes its result at once if its inputs are known.
 
+mod attention;
 mod builder;
 mod elementwise;
 #[allow(unsafe_code)]
@@ -8,5 +9,6 @@ mod indexing;
 mod sums;
 mod views;
 
-pub use builder::{Builder, Target};
+pub use attention::Visible;
+pub use builder::Builder;
 pub use views::broadcast_shapes;

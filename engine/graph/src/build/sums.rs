@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Operator, Result, Slot, Type, View};
 use vkreduce_kernels::expression::{Expression, Function, most_bound};
-use vkreduce_kernels::matrix::MOST_DEPTH;
+use vkreduce_kernels::matrix::{Loaders, MOST_DEPTH, Packing};
 use vkreduce_kernels::reduce::Problem;
 use vkreduce_tensor::invalid;
 
@@ -13,6 +13,11 @@ use crate::step::view_of;
 
 /// The terms of each part, where a product's are too many for one workgroup.
 const PART_DEPTH: u64 = 1 << 12;
+
+/// So few results leave most of a GPU idle. Past some depth, parts then save more than the dispatch that adds them up costs.
+const FEW_RESULTS: u64 = 1 << 12;
+const MOST_DEPTH_OF_FEW: u64 = 1 << 13;
+const PART_DEPTH_OF_FEW: u64 = 1 << 10;
 
 impl Builder {
     /// The Input and the Output come first in their lists. The results are in the order of `outputs`.
@@ -70,10 +75,50 @@ impl Builder {
             left.view.strides[batch.len() + 1].abs().max(right.view.strides[batch.len()].abs()).max(1) as u64;
         // Half of a binding is left for the rows or the columns.
         let most_bound = most_bound(self.target.binding_bytes, left.dtype.size().max(4)) / 2 / longest_stride;
-        match depth <= MOST_DEPTH.min(most_bound.max(1)) {
+        let has_few_results =
+            self.target.is_vulkan && with(&[rows, columns]).iter().product::<u64>() <= FEW_RESULTS;
+        let (most_depth, part_depth) =
+            if has_few_results { (MOST_DEPTH_OF_FEW, PART_DEPTH_OF_FEW) } else { (MOST_DEPTH, PART_DEPTH) };
+        match depth <= most_depth.min(most_bound.max(1)) {
             true => self.whole_product(left, right, dtype),
-            false => self.product_in_parts(&left, &right, dtype, PART_DEPTH.min(most_bound.max(1))),
+            false => self.product_in_parts(&left, &right, dtype, part_depth.min(most_bound.max(1))),
         }
+    }
+
+    /// [..., rows, depth] times packed weights, if the device can unpack those as it loads them. `parts` are the weights, their
+    /// scales and any zero points, each dense and with a row for each column of the result.
+    pub fn packed_product(
+        &mut self,
+        left: &Tensor,
+        parts: &[Tensor],
+        packing: Packing,
+    ) -> Result<Option<Tensor>> {
+        let (&[ref batch @ .., rows, depth], columns) = (left.shape(), parts[0].shape()[0]) else {
+            return Ok(None);
+        };
+        // The kernels count on their alignment, which a value that a node gives may lose.
+        let is_in_place = |part: &Tensor| {
+            self.graph.producer(part).is_none() && self.graph.is_whole(part) && part.view.is_dense()
+        };
+        let has_work = left.elements() > 0 && columns > 0;
+        if !(self.target.is_vulkan
+            && has_work
+            && depth <= MOST_DEPTH
+            && left.is_a_short_float()
+            && parts.iter().all(is_in_place))
+        {
+            return Ok(None);
+        }
+        let mut inputs = vec![left.clone()];
+        for part in parts {
+            let part = self.transpose(part, &[1, 0])?;
+            inputs.push(self.broadcast(&part, &[batch, part.shape()].concat())?);
+        }
+        let op = Op::Product(
+            Box::new(Loaders { packing: Some(packing), ..Loaders::default() }),
+            Expression::given(left.dtype),
+        );
+        self.add_simple(op, inputs, left.dtype, &[batch, &[rows, columns]].concat()).map(Some)
     }
 
     fn whole_product(&mut self, left: Tensor, right: Tensor, dtype: Type) -> Result<Tensor> {

@@ -20,8 +20,8 @@ pub fn broadcast_shapes(a: &[u64], b: &[u64]) -> Result<Vec<u64>> {
 }
 
 impl Builder {
-    /// What `view` picks from a tensor's elements, which it counts in row-major order.
-    fn view(&mut self, tensor: &Tensor, view: Strided) -> Result<Tensor> {
+    /// What `view` picks from a tensor's elements, which it counts in row-major order. It stays among those.
+    pub fn view(&mut self, tensor: &Tensor, view: Strided) -> Result<Tensor> {
         if view.elements() == 0 {
             return self.empty(tensor.dtype, &view.shape);
         }

@@ -5,13 +5,13 @@ use vkreduce_api::{Operator, Slot};
 use vkreduce_kernels::expression::Function::{Add, Cast, Divide, Multiply, Not, Select};
 
 use super::growing::Growing;
-use super::matcher::{Matcher, either_way, function_of, widens};
-use crate::build::Target;
+use super::matcher::{Matcher, either_way, widens};
 use crate::graph::{Graph, Node, Tensor};
+use crate::target::Target;
 
 /// The normalisation that gives input `number` of a map, grown by that map.
 fn grown_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: Target) -> Option<Node> {
-    let (normalised, function) = (&map.inputs[number], function_of(map)?);
+    let (normalised, function) = (&map.inputs[number], map.function()?);
     let mut norm = Growing::of(graph.producer(normalised)?.1, target)
         .filter(|norm| norm.reduction.operator.normalizes())?;
     let is_all_for_the_map =

@@ -7,12 +7,8 @@ use vkreduce_kernels::reduce::{LOAD_OPERAND, RESULT_OPERAND};
 
 use super::growing::Growing;
 use super::maps::is_cheap;
-use crate::build::Target;
 use crate::graph::{Graph, Node, Op, Tensor};
-
-fn is_a_short_float(dtype: Type) -> bool {
-    dtype.is_float() && dtype != Type::Float64
-}
+use crate::target::Target;
 
 /// A map of one or two inputs, as a formula that is given its input `given`.
 fn formula_of(graph: &Graph, map: &Node, given: usize) -> Option<Formula> {
@@ -43,13 +39,9 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
     let mut node = Growing::of(graph.producer(read)?.1, target)?;
     let is_all_for_the_map =
         node.outputs.len() == 1 && readers[read.value] == 1 && graph.is_whole(read) && read.view.is_dense();
-    let has_short_floats = map
-        .inputs
-        .iter()
-        .chain(&map.outputs)
-        .chain(&node.inputs[..1])
-        .all(|input| is_a_short_float(input.dtype))
-        && node.inputs.iter().all(|input| input.dtype != Type::Float64);
+    let has_short_floats =
+        map.inputs.iter().chain(&map.outputs).chain(&node.inputs[..1]).all(|input| input.is_a_short_float())
+            && node.inputs.iter().all(|input| input.dtype != Type::Float64);
     (is_all_for_the_map && has_short_floats && node.reduction.formulas.on_results.is_empty()).then_some(())?;
     let frame = node.outputs[0].view.clone();
     node.reduction.formulas.on_results = formula_of(graph, map, number)?;
@@ -91,9 +83,9 @@ fn reduction_with_loads(graph: &Graph, readers: &[u32], node: &Node, target: Tar
     let mut node = Growing::of(node, target)?;
     let (formula, inputs) = source_of(graph, readers, &node.inputs[0])?;
     let is_computed_once = node.inputs[0].elements() <= graph.values[node.inputs[0].value].elements;
-    let can_be_read = is_a_short_float(inputs[0].dtype)
-        && is_a_short_float(node.inputs[0].dtype)
-        && inputs[1..].iter().all(|operand| is_a_short_float(operand.dtype) || operand.dtype == Type::Bool);
+    let can_be_read = inputs[0].is_a_short_float()
+        && node.inputs[0].is_a_short_float()
+        && inputs[1..].iter().all(|operand| operand.is_a_short_float() || operand.dtype == Type::Bool);
     let has_float64 = node.inputs.iter().chain(&node.outputs).any(|tensor| tensor.dtype == Type::Float64);
     (is_computed_once && can_be_read && !has_float64).then_some(())?;
     (node.inputs[0], node.reduction.formulas.on_loads) = (inputs[0].clone(), formula);

@@ -2,8 +2,8 @@
 
 use vkreduce_api::{Operator, Slot};
 
-use crate::build::Target;
 use crate::graph::{Node, Op, Reduction, Tensor};
+use crate::target::Target;
 
 /// A node of the reduce family, taken apart.
 #[derive(Clone)]

@@ -1,36 +1,64 @@
-//! Joins maps, so that what one gives the next never reaches memory.
+//! Joins maps, so that what one gives the next, or a scatter, never reaches memory.
 
-use vkreduce_kernels::expression::Function;
+use vkreduce_kernels::expression::{Expression, Function};
 
-use super::body::Body;
-use crate::build::Target;
-use crate::graph::{Graph, Node, Op};
+use crate::body::Body;
+use crate::graph::{Graph, Node, Op, Tensor};
+use crate::target::Target;
+
+/// Up to so many elements, a dispatch of its own costs a map more than looking its elements up again does.
+const FEW_ELEMENTS: u64 = 1 << 12;
+
+/// Whether a function is one or two instructions of a device.
+fn is_simple(function: Function) -> bool {
+    use Function::*;
+    matches!(
+        function,
+        Operand | Literal | Cast | Select | Offset | Negate | Abs | Add | Subtract | Multiply | Min | Max
+    ) || matches!(function, Equal | Less | LessOrEqual | Not | And | Or)
+}
 
 /// Whether computing a map again costs no more than reading its result would.
 pub fn is_cheap(graph: &Graph, node: &Node) -> bool {
-    use Function::*;
     let Op::Map(expression) = &node.op else { return false };
     let is_read = |input: &&_| !graph.is_counter(input) && graph.scalar(input).is_none();
-    let is_simple = |function| {
-        matches!(
-            function,
-            Operand | Literal | Cast | Select | Offset | Negate | Abs | Add | Subtract | Multiply | Min | Max
-        ) || matches!(function, Equal | Less | LessOrEqual | Not | And | Or)
-    };
     node.inputs.iter().filter(is_read).count() <= 1 && expression.0.iter().all(|one| is_simple(one.function))
 }
 
-/// A map with the one that gives its input `number` inside it, if that pays and fits.
+/// The expression of a map or a scatter, and the inputs that it reads.
+fn elementwise_part(node: &Node) -> Option<(&Expression, &[Tensor])> {
+    match &node.op {
+        Op::Map(expression) => Some((expression, &node.inputs)),
+        Op::Scatter(_, expression) => Some((expression, node.inputs.split_last()?.1)),
+        _ => None,
+    }
+}
+
+/// The same node with another such part.
+fn with_part(node: &Node, (expression, mut inputs): (Expression, Vec<Tensor>)) -> Node {
+    let op = match &node.op {
+        Op::Scatter(updates, _) => {
+            inputs.extend(node.inputs.last().cloned());
+            Op::Scatter(updates.clone(), expression)
+        }
+        _ => Op::Map(expression),
+    };
+    Node { op, inputs, outputs: node.outputs.clone(), suspects: node.suspects.clone() }
+}
+
+/// A node with the map that gives its input `number` inside it, if that pays and fits.
 fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, target: Target) -> Option<Node> {
-    let (input, (_, producer)) = (&node.inputs[number], graph.producer(&node.inputs[number])?);
-    let (Op::Map(outer), Op::Map(inner)) = (&node.op, &producer.op) else { return None };
-    let own_reads = node.inputs.iter().filter(|other| other.value == input.value).count() as u64;
+    let (outer, inputs) = elementwise_part(node)?;
+    let (input, (_, producer)) = (inputs.get(number)?, graph.producer(&inputs[number])?);
+    let Op::Map(inner) = &producer.op else { return None };
+    let own_reads = inputs.iter().filter(|other| other.value == input.value).count() as u64;
     let is_computed_once = u64::from(readers[input.value]) == own_reads
         && own_reads * input.elements() <= graph.values[input.value].elements;
-    if node.has_table(number) || !is_computed_once && !is_cheap(graph, producer) {
+    let is_a_small_gather = input.elements() <= FEW_ELEMENTS && inner.0.last()?.function == Function::Lookup;
+    if node.has_table(number) || !(is_computed_once || is_a_small_gather || is_cheap(graph, producer)) {
         return None;
     }
-    let lined_up = |(own, tensor): (usize, &crate::Tensor)| match producer.has_table(own) {
+    let lined_up = |(own, tensor): (usize, &Tensor)| match producer.has_table(own) {
         true => Some(tensor.clone()),
         false => tensor.seen_through(&input.view),
     };
@@ -40,21 +68,17 @@ fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, tar
         &producer.inputs.iter().enumerate().map(lined_up).collect::<Option<Vec<_>>>()?,
         None,
     );
-    let result = body.append(outer, &node.inputs, Some((number, inner)));
-    let (expression, inputs) = body.finish(result, target)?;
-    let suspects = [&producer.suspects[..], &node.suspects].concat();
-    Some(Node { op: Op::Map(expression), inputs, outputs: node.outputs.clone(), suspects })
+    let result = body.append(outer, inputs, Some((number, inner)));
+    let mut joined = with_part(node, body.finish(result, target)?);
+    joined.suspects.extend(producer.suspects.iter().filter(|suspect| !node.suspects.contains(suspect)));
+    Some(joined)
 }
 
-/// The same map with its known numbers in its expression, and each input once.
+/// The same node with its known numbers in its expression, and each input once.
 fn tidied(graph: &Graph, node: &Node, target: Target) -> Option<Node> {
-    let (Op::Map(expression), mut body) = (&node.op, Body::new(graph, &[])) else { return None };
-    let result = body.append(expression, &node.inputs, None);
-    body.finish(result, target).map(|(expression, inputs)| Node {
-        op: Op::Map(expression),
-        inputs,
-        ..node.clone()
-    })
+    let ((expression, inputs), mut body) = (elementwise_part(node)?, Body::new(graph, &[]));
+    let result = body.append(expression, inputs, None);
+    body.finish(result, target).map(|part| with_part(node, part))
 }
 
 /// Replaces a node, and keeps the count of readers. A map that has lost its last one no longer counts as one itself.

@@ -5,19 +5,12 @@
 
 use vkreduce_api::{Operator, Type};
 use vkreduce_kernels::Strided;
-use vkreduce_kernels::expression::{Function, arity};
+use vkreduce_kernels::expression::Function;
 
 use crate::graph::{Graph, Node, Op, Tensor};
 
 /// How many casts in a row are seen through.
 const MOST_CASTS: usize = 8;
-
-/// The function of a map that has just one, of all its inputs.
-pub fn function_of(node: &Node) -> Option<Function> {
-    let Op::Map(expression) = &node.op else { return None };
-    let function = expression.0.last()?.function;
-    (expression.0.len() == node.inputs.len() + 1 && arity(function) == node.inputs.len()).then_some(function)
-}
 
 /// Tries `test` on two operands in both orders.
 pub fn either_way<T>([a, b]: [Tensor; 2], test: impl Fn(&Tensor, &Tensor) -> Option<T>) -> Option<T> {
@@ -41,7 +34,7 @@ pub struct Matcher<'a>(pub &'a Graph);
 impl<'a> Matcher<'a> {
     /// The arguments, if `function` gives the tensor directly.
     pub fn given_by<const N: usize>(self, tensor: &Tensor, function: Function) -> Option<[Tensor; N]> {
-        let (_, node) = self.0.producer(tensor).filter(|(_, node)| function_of(node) == Some(function))?;
+        let (_, node) = self.0.producer(tensor).filter(|(_, node)| node.function() == Some(function))?;
         let lined_up = node.inputs.iter().map(|input| input.seen_through(&tensor.view));
         lined_up.collect::<Option<Vec<_>>>()?.try_into().ok()
     }
@@ -63,7 +56,7 @@ impl<'a> Matcher<'a> {
         self.before_casts(tensor, widens)
     }
 
-    fn before_float_casts(self, tensor: &Tensor) -> Tensor {
+    pub fn before_float_casts(self, tensor: &Tensor) -> Tensor {
         self.before_casts(tensor, |from, to| from.is_float() && to.is_float())
     }
 

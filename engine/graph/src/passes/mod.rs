@@ -1,7 +1,7 @@
 //! The passes. Each takes a graph to one with the same results, which is checked before the next begins.
 
 mod around;
-mod body;
+mod attention;
 mod dead;
 mod formulas;
 mod growing;
@@ -13,8 +13,8 @@ mod wide;
 
 use vkreduce_api::Result;
 
-use crate::build::Target;
 use crate::graph::Graph;
+use crate::target::Target;
 
 /// A rewriting. It may leave dead nodes, but finds none.
 pub type Pass = fn(&mut Graph, Target);
@@ -25,6 +25,7 @@ pub const FOR_REDUCTIONS: &[Pass] = &[spelled::recognise, around::absorb_after, 
 /// All of them.
 pub const ALL: &[Pass] = &[
     spelled::recognise,
+    attention::recognise,
     around::absorb_after,
     around::absorb_before,
     maps::fuse,

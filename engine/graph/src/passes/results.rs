@@ -3,9 +3,9 @@
 use vkreduce_api::Type;
 use vkreduce_kernels::expression::Function;
 
-use super::body::Body;
-use crate::build::Target;
+use crate::body::Body;
 use crate::graph::{Graph, Node, Op, Tensor};
+use crate::target::Target;
 
 /// The product that gives input `number` of a map, with that map on its results.
 fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: Target) -> Option<Node> {

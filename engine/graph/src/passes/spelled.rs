@@ -7,8 +7,8 @@ use vkreduce_kernels::expression::Function::{
 };
 
 use super::matcher::{Matcher, Statistic, either_way, widens};
-use crate::build::Target;
 use crate::graph::{Graph, Node, Op, Reduction, Tensor};
+use crate::target::Target;
 
 /// A reduction and its inputs.
 type Found = (Reduction, Vec<Tensor>);

@@ -3,8 +3,8 @@
 
 use vkreduce_api::Type;
 
-use crate::build::Target;
 use crate::graph::{Graph, Node, Op};
+use crate::target::Target;
 
 fn reduces(node: &Node) -> bool {
     matches!(&node.op, Op::Reduce(reduction) if !reduction.operator.normalizes())

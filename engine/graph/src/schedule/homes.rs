@@ -1,7 +1,6 @@
 //! Saves copies: a value that is only on its way into another is given a home there, and is written in its place at once.
 
 use vkreduce_kernels::Strided;
-use vkreduce_kernels::expression::Expression;
 
 use crate::graph::{Graph, Node, Op, Tensor, ValueId};
 
@@ -41,7 +40,7 @@ fn uses_by_value(graph: &Graph) -> Vec<Vec<Use>> {
         let read =
             node.inputs.iter().enumerate().map(|(number, input)| (input.clone(), node.has_table(number)));
         let written =
-            written_views(node).into_iter().map(|output| (output, matches!(node.op, Op::Scatter(_))));
+            written_views(node).into_iter().map(|output| (output, matches!(node.op, Op::Scatter(..))));
         read.chain(written).for_each(|(tensor, must_be_dense)| {
             uses[tensor.value].push(Use { view: tensor.view, must_be_dense })
         });
@@ -66,20 +65,33 @@ fn home_for(graph: &Graph, uses: &[Use], from: &Tensor, to: &Tensor) -> Option<S
         .then_some(home)
 }
 
+/// What a node copies, each with where to.
+fn copies_of(node: &Node) -> Vec<(&Tensor, Tensor)> {
+    let sources = match &node.op {
+        Op::Scatter(..) => &node.inputs[node.inputs.len() - 1..],
+        Op::Assemble(_) => &node.inputs[..],
+        _ if node.only_copies() => &node.inputs[..],
+        _ => &[],
+    };
+    sources.iter().zip(written_views(node)).collect()
+}
+
 /// Rewrites every view to its home. A copy then has the same view on both sides, and makes no step.
 pub fn move_values_home(graph: &mut Graph) {
-    let (uses, mut homes) = (uses_by_value(graph), Homes(vec![None; graph.values.len()]));
+    let (uses, readers, mut homes) =
+        (uses_by_value(graph), graph.readers(), Homes(vec![None; graph.values.len()]));
     let mut is_settled = Vec::from_iter(graph.values.iter().map(|value| value.is_an_output));
+    // Whether a scatter will write over a value in its home, so that it cannot wait there for another reader.
+    let mut is_overwritten = vec![false; graph.values.len()];
     for node in graph.nodes.iter().rev() {
-        let only_copies = match &node.op {
-            Op::Map(expression) => *expression == Expression::input(0, node.outputs[0].dtype),
-            op => matches!(op, Op::Assemble(_)),
-        };
-        for (from, to) in node.inputs.iter().zip(written_views(node)).filter(|_| only_copies) {
-            if let Some(to) = homes.place_of(&to).filter(|_| !is_settled[from.value])
+        let overwrites = matches!(node.op, Op::Scatter(..)) || is_overwritten[node.outputs[0].value];
+        for (from, to) in copies_of(node) {
+            let may_move = !is_settled[from.value] && (!overwrites || readers[from.value] == 1);
+            if let Some(to) = homes.place_of(&to).filter(|_| may_move)
                 && let Some(home) = home_for(graph, &uses[from.value], from, &to)
             {
                 (homes.0[from.value], is_settled[from.value]) = (Some((to.value, home)), true);
+                is_overwritten[from.value] = overwrites;
             }
         }
         // What was not given a home before its own node is reached has been read where it is.

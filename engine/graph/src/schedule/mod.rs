@@ -3,8 +3,9 @@
 mod homes;
 mod scratch;
 
-use scratch::Scratch;
+pub(crate) use scratch::Scratch;
 use vkreduce_api::Result;
+use vkreduce_kernels::expression::Expression;
 use vkreduce_tensor::error::Within;
 use vkreduce_tensor::unsupported;
 
@@ -15,7 +16,7 @@ use crate::step::{Problem, Step, steps_of};
 pub const PLACE_ALIGNMENT: u64 = 256;
 
 /// No device has a scratch this large, and sums of such sizes do not overflow.
-const MOST_SCRATCH: u64 = 1 << 56;
+pub(crate) const MOST_SCRATCH: u64 = 1 << 56;
 
 /// One of the memories that a model runs in.
 #[derive(Clone, Copy, Debug)]
@@ -52,10 +53,21 @@ pub(crate) struct PlacedStep {
     pub caption: Caption,
 }
 
+/// An input that only one step reads, which copies it whole to an output. The two may be bound to the same memory, and that
+/// step is then left out. So a cache is updated in place.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Carried {
+    pub input: usize,
+    pub output: usize,
+    pub step: usize,
+}
+
 /// What either device needs to run a graph.
 pub struct Schedule {
     pub(crate) steps: Vec<PlacedStep>,
     pub(crate) data: Vec<u8>,
+    pub(crate) carried: Vec<Carried>,
     /// For the values. A step's own working memory comes after that.
     pub(crate) scratch_bytes: u64,
 }
@@ -73,6 +85,31 @@ fn caption(node: &Node, origin: Origin, label_of: &dyn Fn(Origin) -> String) -> 
         label: label_of(origin),
         suspects: suspects.into_iter().map(label_of).collect::<Vec<_>>().join(" or "),
     }
+}
+
+/// What a step carries over, if it is such a copy. `uses` counts the steps that have each value.
+fn carried_by(
+    graph: &Graph,
+    uses: &[u32],
+    step: &PlacedStep,
+    values: &[(u32, ValueId)],
+    number: usize,
+) -> Option<Carried> {
+    let (Problem::Map(work), &[(_, to), (_, from)]) = (&step.problem, values) else { return None };
+    let [Memory::Output(output), Memory::Input(input)] = [0, 1].map(|operand| step.places[operand].1.memory)
+    else {
+        return None;
+    };
+    let is_whole = |operand: usize, value: ValueId| {
+        let view = &work.operands[operand].view;
+        view.is_dense() && view.elements() == graph.values[value].elements
+    };
+    let is_a_copy = work.expression == Expression::input(0, graph.values[to].dtype);
+    (is_a_copy && uses[from] == 1 && is_whole(0, to) && is_whole(1, from)).then_some(Carried {
+        input,
+        output,
+        step: number,
+    })
 }
 
 struct Placer<'a> {
@@ -109,11 +146,14 @@ impl Schedule {
     pub fn new(mut graph: Graph, label_of: &dyn Fn(Origin) -> String) -> Result<Self> {
         let origins: Vec<_> = graph.origins().map(|(_, origins)| origins[0]).collect();
         homes::move_values_home(&mut graph);
-        let (mut steps, mut last_use) = (Vec::new(), vec![0; graph.values.len()]);
+        let (mut steps, mut last_use, mut uses) =
+            (Vec::new(), vec![0; graph.values.len()], vec![0; graph.values.len()]);
         for (node, origin) in graph.nodes.iter().zip(origins) {
             let caption = caption(node, origin, label_of);
             for step in steps_of(&graph, node).within(&caption.label)? {
-                step.values.iter().for_each(|&(_, value)| last_use[value] = steps.len());
+                step.values
+                    .iter()
+                    .for_each(|&(_, value)| (last_use[value], uses[value]) = (steps.len(), uses[value] + 1));
                 steps.push((step, caption.clone()));
             }
         }
@@ -124,7 +164,7 @@ impl Schedule {
         for (number, output) in graph.outputs.iter().enumerate() {
             placer.places[output.value] = Some(Place { memory: Memory::Output(number), offset: 0 });
         }
-        let mut placed = Vec::new();
+        let (mut placed, mut carried) = (Vec::new(), Vec::new());
         for (number, (Step { problem, values }, caption)) in steps.into_iter().enumerate() {
             let places = values.iter().map(|&(memory, value)| (memory, placer.place_of(value))).collect();
             if placer.scratch.bytes > MOST_SCRATCH {
@@ -135,13 +175,15 @@ impl Schedule {
                     placer.scratch.give_back(offset, room_for(&graph.values[value]));
                 }
             }
-            placed.push(PlacedStep { problem, places, caption });
+            let step = PlacedStep { problem, places, caption };
+            carried.extend(carried_by(&graph, &uses, &step, &values, number));
+            placed.push(step);
         }
-        Ok(Self { steps: placed, data: placer.data, scratch_bytes: placer.scratch.bytes })
+        Ok(Self { steps: placed, data: placer.data, carried, scratch_bytes: placer.scratch.bytes })
     }
 
     /// For each step, what it computes and for whom.
-    pub fn captions(&self) -> Vec<String> {
+    pub(crate) fn captions(&self) -> Vec<String> {
         self.steps.iter().map(|step| format!("{}, for {}", step.caption.work, step.caption.label)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use vkreduce_api::{Error, Result, Type};
 use vkreduce_program::{Access, Binding, Dispatch, Limits, MemoryId, PipelineKey, Resource};
 use vkreduce_shaders::expression::{
-    Common, Format, Function, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach, TABLE,
+    Common, Format, Function, Instruction, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach, TABLE,
 };
 use vkreduce_shaders::{Shader, divide};
 
@@ -105,7 +105,8 @@ impl Encoder<'_> {
                 // The shaders count the output as the first operand.
                 Function::Operand | Function::Lookup => encoded.immediate += 1,
                 Function::Parameter => {
-                    self.parameters.extend(words_of(std::mem::take(&mut encoded.immediate)))
+                    self.parameters.extend(words_of(instruction.immediate));
+                    *encoded = Instruction::leaf(Function::Parameter, instruction.dtype, 0);
                 }
                 _ => {}
             }
@@ -161,7 +162,7 @@ pub fn dispatch(
     Ok(Dispatch {
         pipeline: PipelineKey {
             shader: launch.shader,
-            constants: constants(common),
+            constants: constants(common).into(),
             texel_format: if let Role::Texels { format, .. } = work.operands[0].role {
                 Some(format)
             } else {

@@ -13,7 +13,7 @@ pub fn arity(function: Function) -> usize {
         | LogOnePlus | Sin | Cos | Tan | Asin | Acos | Atan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh
         | Erf | Sigmoid | NormalCdf | IsNan | Not => 1,
         Equal | Less | LessOrEqual | Add | Subtract | Multiply | Divide | Power | Min | Max | Remainder
-        | Modulo | And | Or | Xor | ShiftLeft | ShiftRight => 2,
+        | Modulo | And | Or | Xor | ShiftLeft | ShiftRight | At => 2,
         Offset | Select => 3,
     }
 }

@@ -3,13 +3,10 @@
 use crate::expression::Work;
 use crate::expression::space::{Axis, Space};
 
-/// The operand that has the offsets.
-pub(super) const OFFSETS: usize = 1;
-
 /// Writes an expression into a table.
 #[derive(Clone, Debug)]
 pub struct Scatter {
-    /// The output is a table. The inputs are int64 offsets into it, and the updates. An offset outside it writes nothing.
+    /// The output is a table. The expression ends with `At`. An offset outside the table writes nothing.
     pub work: Work,
     /// Where the expression is given what the table holds: the one axis along which offsets may repeat.
     pub combined_axis: Option<usize>,

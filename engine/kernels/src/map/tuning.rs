@@ -22,6 +22,11 @@ impl Tuning {
     /// The one tuning.
     pub const STANDARD: Self = Self::DEFAULT;
 
+    /// The same, as it is for work of any great size.
+    pub fn as_for_much_work(self) -> Self {
+        Self { few_blocks: 0, ..self }
+    }
+
     /// For [`crate::settings::apply`].
     pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
         self.fields()

@@ -2,9 +2,10 @@
 //!
 //! A figure is a share of the memory limit. Names such as `sum_rows_odd` are the benchmark's workloads.
 
-use vkreduce_api::{Error, Result};
+use vkreduce_api::{Error, Operator, Result};
 use vkreduce_program::Profile;
 
+use super::problem::Problem;
 use crate::settings::{self, settings};
 
 settings! {
@@ -186,6 +187,8 @@ settings! {
         split_chunks = 0,
         /// 1 gives one workgroup all the chunks, where it can.
         join_chunks = 0,
+        /// 1 loops over tiles even where there is only one.
+        always_loops = 0,
         /// Bytes in a binding.
         binding_bytes = 0,
     }
@@ -246,6 +249,28 @@ impl Tuning {
             Profile::Nvidia { multiprocessors } => {
                 Self { multiprocessors: multiprocessors.into(), ..Self::NVIDIA }
             }
+        }
+    }
+
+    /// The same, but with one pipeline for every length if the problem is a few sums of integers, as those of a decoder's
+    /// mask are. They are exact, so their order is free.
+    pub fn for_any_length(self, problem: &Problem) -> Self {
+        const MOST_RESULTS: u64 = 256;
+        const MOST_LENGTH: u64 = 1 << 17;
+        let (input, results) = (problem.input(), problem.output().elements());
+        let is_a_count = problem.operator == Operator::Sum && !input.dtype.is_float();
+        if !is_a_count || results > MOST_RESULTS || input.elements() > results * MOST_LENGTH {
+            return self;
+        }
+        Self {
+            vector_bytes: 1,
+            run_elements: 0,
+            aligned_runs: 0,
+            lanes: 256,
+            tile_steps: 16,
+            chunk_tiles: 64,
+            always_loops: 1,
+            ..self
         }
     }
 

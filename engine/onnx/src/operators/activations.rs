@@ -19,7 +19,12 @@ pub const ALL: &[Operator] = &[
         call.on_floats(|call, x| elu(call, x, call.real("alpha", 1.0), call.real("alpha", 1.0)))
     }),
     operator("Selu", 1, "alpha gamma", |call| call.on_floats(selu)),
-    operator("Gelu", 1, "approximate", |call| call.on_floats(gelu)),
+    operator("Gelu", 1, "approximate", |call| {
+        let by_tanh = call.choice("approximate", &[("none", false), ("tanh", true)])?;
+        call.on_floats(|call, x| gelu(call, x, by_tanh))
+    }),
+    operator("com.microsoft.BiasGelu", 2, "", |call| biased_gelu(call, false)),
+    operator("com.microsoft.FastGelu", 2, "", |call| biased_gelu(call, true)),
     operator("HardSigmoid", 1, "alpha beta", |call| {
         call.on_floats(|call, x| hard_sigmoid(call, x, call.real("alpha", 0.2), call.real("beta", 0.5)))
     }),
@@ -79,8 +84,16 @@ fn selu(call: &mut Call, x: &Tensor) -> Result<Tensor> {
     call.apply_with(Multiply, &curve, gamma)
 }
 
-fn gelu(call: &mut Call, x: &Tensor) -> Result<Tensor> {
-    let gate = if call.choice("approximate", &[("none", false), ("tanh", true)])? {
+fn biased_gelu(call: &mut Call, by_tanh: bool) -> Result<Tensor> {
+    if let (x, Some(bias)) = (call.input(0)?, call.optional(1)) {
+        let bias = call.broadcast(&bias, x.shape())?;
+        call.inputs[0] = Some(call.apply(Add, &[&x, &bias])?);
+    }
+    call.on_floats(|call, x| gelu(call, x, by_tanh))
+}
+
+fn gelu(call: &mut Call, x: &Tensor, by_tanh: bool) -> Result<Tensor> {
+    let gate = if by_tanh {
         // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its digits far below 0.
         let twice_root = 2.0 * std::f64::consts::FRAC_2_PI.sqrt();
         let square = call.apply(Multiply, &[x, x])?;

@@ -27,6 +27,8 @@ pub struct Operator {
     pub build: fn(&mut Call) -> Result<Tensor>,
     on_host: &'static [usize],
     form_only: Option<usize>,
+    /// The input that has the keys of earlier runs, if it can have one.
+    pub cache: Option<usize>,
 }
 
 pub const fn operator(
@@ -35,7 +37,7 @@ pub const fn operator(
     attributes: &'static str,
     build: fn(&mut Call) -> Result<Tensor>,
 ) -> Operator {
-    Operator { name, most_inputs, attributes, build, on_host: &[], form_only: None }
+    Operator { name, most_inputs, attributes, build, on_host: &[], form_only: None, cache: None }
 }
 
 impl Operator {
@@ -45,6 +47,10 @@ impl Operator {
 
     pub const fn with_only_the_form_of(self, input: usize) -> Self {
         Self { form_only: Some(input), ..self }
+    }
+
+    pub const fn with_a_cache_in(self, input: usize) -> Self {
+        Self { cache: Some(input), ..self }
     }
 
     pub fn need_of(&self, input: usize) -> Need {

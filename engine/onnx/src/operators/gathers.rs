@@ -10,7 +10,10 @@ use super::views::without;
 use crate::call::Call;
 
 pub const ALL: &[Operator] = &[
-    operator("Gather", 2, "axis", gather),
+    operator("Gather", 2, "axis", |call| {
+        let [data, indices] = call.first_inputs()?;
+        gathered(call, &data, &indices, call.axis(&data, 0)?)
+    }),
     operator("GatherElements", 2, "axis", |call| {
         element_offsets(call).and_then(|(data, offsets, _)| call.look_up(&data, &offsets))
     }),
@@ -20,7 +23,7 @@ pub const ALL: &[Operator] = &[
 ];
 
 /// Adds to some offsets those of a view with these axes. They are broadcast to it.
-fn plus_view(
+pub fn plus_view(
     call: &mut Call,
     offsets: &Tensor,
     axes: impl IntoIterator<Item = (u64, i64)>,
@@ -31,27 +34,26 @@ fn plus_view(
     call.apply(Add, &[offsets, &own])
 }
 
-/// The offsets of whole slices of `data`. Its axes from `first` to `end` give way to those of `starts`.
-fn slices_at(call: &mut Call, data: &Tensor, starts: &Tensor, first: usize, end: usize) -> Result<Tensor> {
-    let dense = Strided::dense(data.shape());
+/// The offsets of whole slices of a layout. Its axes from `first` to `end` give way to those of `starts`.
+fn slices_at(call: &mut Call, layout: &Strided, starts: &Tensor, first: usize, end: usize) -> Result<Tensor> {
     let looked_up = starts.shape().iter().map(|&extent| (extent, 0));
-    let axes: Vec<_> = dense.axes().take(first).chain(looked_up).chain(dense.axes().skip(end)).collect();
-    let starts = call.reshape(starts, &[starts.shape(), &vec![1; data.rank() - end]].concat())?;
+    let axes: Vec<_> = layout.axes().take(first).chain(looked_up).chain(layout.axes().skip(end)).collect();
+    let starts = call.reshape(starts, &[starts.shape(), &vec![1; layout.shape.len() - end]].concat())?;
     plus_view(call, &starts, axes)
 }
 
-fn gather(call: &mut Call) -> Result<Tensor> {
-    let [data, indices] = call.first_inputs()?;
-    let axis = call.axis(&data, 0)?;
-    let (starts, extent) = (call.offsets(&indices, data.shape(), axis)?, data.shape()[axis]);
+/// The slices of `data` at some indices along an axis.
+pub fn gathered(call: &mut Call, data: &Tensor, indices: &Tensor, axis: usize) -> Result<Tensor> {
+    let (table, layout) = call.as_table(data)?;
+    let (starts, extent) = (call.offsets(indices, &layout, axis)?, data.shape()[axis]);
     // One known index, which has just been checked, picks a view.
-    if let Some(index) = call.known(&indices, 1)?.and_then(|known| known.numbers().next()) {
-        let slice = call.slice(&data, axis, index.integer().rem_euclid(extent.max(1).into()) as u64, 1, 1)?;
+    if let Some(index) = call.known(indices, 1)?.and_then(|known| known.numbers().next()) {
+        let slice = call.slice(data, axis, index.integer().rem_euclid(extent.max(1).into()) as u64, 1, 1)?;
         return call
             .reshape(&slice, &[&data.shape()[..axis], indices.shape(), &data.shape()[axis + 1..]].concat());
     }
-    let offsets = slices_at(call, &data, &starts, axis, axis + 1)?;
-    call.look_up(&data, &offsets)
+    let offsets = slices_at(call, &layout, &starts, axis, axis + 1)?;
+    call.look_up(&table, &offsets)
 }
 
 /// The data, an offset in it for each index, and the axis.
@@ -64,7 +66,7 @@ pub fn element_offsets(call: &mut Call) -> Result<(Tensor, Tensor, usize)> {
     {
         invalid!("indices of shape {:?} do not fit data of {:?}", indices.shape(), data.shape());
     }
-    let along = call.offsets(&indices, data.shape(), axis)?;
+    let along = call.offsets(&indices, &dense, axis)?;
     let others =
         (0..data.rank()).map(|own| (indices.shape()[own], if own == axis { 0 } else { dense.strides[own] }));
     Ok((data.clone(), plus_view(call, &along, others)?, axis))
@@ -87,8 +89,8 @@ pub fn slice_offsets(call: &mut Call) -> Result<(Tensor, Tensor)> {
     for place in 0..length {
         let column = call.slice(&indices, tuples.len(), place, 1, 1)?;
         let column = call.reshape(&column, tuples)?;
-        let offsets = call.offsets(&column, data.shape(), batch + place as usize)?;
+        let offsets = call.offsets(&column, &dense, batch + place as usize)?;
         starts = call.apply(Add, &[&starts, &offsets])?;
     }
-    Ok((data.clone(), slices_at(call, &data, &starts, 0, batch + length as usize)?))
+    Ok((data.clone(), slices_at(call, &dense, &starts, 0, batch + length as usize)?))
 }

@@ -15,7 +15,7 @@ pub const ALL: &[Operator] = &[
 ];
 
 /// A list is a row on the left and a column on the right, and that axis is not in the result.
-fn multiply(call: &mut Call, a: &Tensor, b: &Tensor, dtype: Type) -> Result<Tensor> {
+pub fn multiply(call: &mut Call, a: &Tensor, b: &Tensor, dtype: Type) -> Result<Tensor> {
     let left = if a.rank() == 1 { call.reshape(a, &[1, a.elements()])? } else { a.clone() };
     let right = if b.rank() == 1 { call.reshape(b, &[b.elements(), 1])? } else { b.clone() };
     let product = call.product(&left, &right, dtype)?;

@@ -2,12 +2,16 @@
 
 mod activations;
 mod arithmetic;
+mod attention;
 mod entry;
 mod gathers;
+mod grouped;
+mod heads;
 mod logic;
 mod matrices;
 mod padding;
 mod reductions;
+mod rotary;
 mod scatters;
 mod sources;
 mod views;
@@ -18,7 +22,10 @@ use vkreduce_tensor::{invalid, unsupported};
 
 use crate::proto::Attribute;
 
-const GROUPS: [&[Operator]; 10] = [
+const GROUPS: [&[Operator]; 13] = [
+    attention::ALL,
+    grouped::ALL,
+    rotary::ALL,
     activations::ALL,
     arithmetic::ALL,
     gathers::ALL,

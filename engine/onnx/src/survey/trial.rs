@@ -113,10 +113,8 @@ fn numbered(proto: &proto::Model, by_name: &HashMap<String, Declared>) -> Result
         let array = constant
             .as_ref()
             .map(|(_, stored)| stored.read(&mut |_: &External| invalid!("a small constant is external")));
-        model.known.push(array.transpose()?.map(|array| Known {
-            dtype: array.dtype(),
-            shape: array.shape().iter().map(|&extent| extent as u64).collect(),
-            constant: Constant { array: Some(array), weight_offset: None, varies: false },
+        model.known.push(array.transpose()?.map(|array| {
+            Known::dense(&array, Constant { array: Some(array.clone()), weight_offset: None, varies: false })
         }));
     }
     Ok((model, declared))

@@ -110,6 +110,7 @@ impl Binding {
             _ => unreachable!("a binding and its model are for one device"),
         };
         model
+            .outline
             .captions
             .iter()
             .enumerate()

@@ -5,6 +5,7 @@ mod buffer;
 mod context;
 mod model;
 mod operation;
+mod pieces;
 mod prepared_model;
 mod weights;
 

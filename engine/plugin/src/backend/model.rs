@@ -8,11 +8,13 @@ use bytes::Bytes;
 use lru::LruCache;
 use vkreduce_api::{Precision, Result, Type};
 use vkreduce_graph::vulkan::Settings;
-use vkreduce_graph::{Schedule, Target, cpu, passes, vulkan};
-use vkreduce_onnx::{Fetch, Given, Port};
+use vkreduce_graph::{Graph, Schedule, Target, cpu, passes, vulkan};
+use vkreduce_onnx::{Fetch, Given, Lines, Port};
+use vkreduce_program::Limits;
 use vkreduce_vulkan::Prepared;
 
 use super::context::Context;
+use super::pieces::Pieces;
 use super::prepared_model::{Form, Plan, PreparedModel};
 use super::weights::DeviceWeights;
 
@@ -26,11 +28,12 @@ pub struct Model {
     pub names: Vec<CString>,
     passes: &'static [passes::Pass],
     settings: Settings,
+    pieces: Option<Pieces>,
     plans: Mutex<LruCache<Vec<Option<Given>>, Arc<PreparedModel>>>,
 }
 
 impl Model {
-    /// `forced` has the draft extension's settings: `fuse` (0 or 1), and those of [`Settings`].
+    /// `forced` has the draft extension's settings: `fuse` (0 or 1), `lines` (1 along the depth, 2 along the columns), and those of [`Settings`].
     pub fn load(
         context: &Context,
         bytes: Bytes,
@@ -38,13 +41,20 @@ impl Model {
         precision: Precision,
         forced: &str,
     ) -> Result<Self> {
-        let mut fuse = 1;
-        let mut settings = Settings::new(forced, vec![("fuse", &mut fuse)])?;
+        let (mut fuse, mut lines) = (1, 0);
+        let mut settings = Settings::new(forced, vec![("fuse", &mut fuse), ("lines", &mut lines)])?;
         settings.may_round = precision == Precision::Half;
-        let (onnx, weights) = vkreduce_onnx::load(bytes, fetch)?;
+        let (is_vulkan, lines) = (
+            matches!(context, Context::Vulkan(_)),
+            [Lines::Best, Lines::AlongDepth, Lines::AlongColumns][lines as usize % 3],
+        );
+        let (onnx, weights) = vkreduce_onnx::load(bytes, fetch, (is_vulkan && fuse != 0).then_some(lines))?;
+        let pieces = is_vulkan.then(|| Pieces::of(&onnx)).flatten();
+        settings.may_grow = pieces.is_some();
         let name = |port: &Port| CString::new(port.name.replace('\0', " ")).unwrap_or_default();
         Ok(Self {
             names: onnx.inputs.iter().chain(&onnx.outputs).map(name).collect(),
+            pieces,
             onnx,
             context: context.clone(),
             weights: Arc::new(DeviceWeights::new(context, &weights)?),
@@ -55,7 +65,8 @@ impl Model {
     }
 
     /// `inputs` has an entry for each of the model's.
-    pub fn prepare(&self, inputs: Vec<Option<Given>>) -> Result<Arc<PreparedModel>> {
+    pub fn prepare(&self, mut inputs: Vec<Option<Given>>) -> Result<Arc<PreparedModel>> {
+        self.onnx.accept(&mut inputs)?;
         // The lock is not held while planning, so that a thread with known shapes never waits for a driver.
         let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(prepared) = plans().get(&inputs) {
@@ -66,40 +77,72 @@ impl Model {
         Ok(prepared)
     }
 
-    fn plan(&self, inputs: &[Option<Given>]) -> Result<PreparedModel> {
-        let target = if let Context::Vulkan(context) = &self.context {
-            Target::of(&context.limits)
-        } else {
-            Target::CPU
-        };
-        let mut graph = self.onnx.trace(inputs, target)?;
+    fn schedule(&self, mut graph: Graph, target: Target) -> Result<Schedule> {
         passes::run(&mut graph, self.passes, target)?;
+        Schedule::new(graph, &|origin| self.onnx.label(origin))
+    }
+
+    /// The graph of the whole model, and its outputs.
+    fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<(Graph, Vec<Given>)> {
+        let graph = self.onnx.trace(inputs, target)?;
+        let outputs = graph.outputs.iter().map(|tensor| Given {
+            dtype: tensor.dtype,
+            shape: tensor.shape().to_vec(),
+            values: None,
+        });
+        let outputs = outputs.collect();
+        Ok((graph, outputs))
+    }
+
+    fn plan_for_vulkan(
+        &self,
+        inputs: &[Option<Given>],
+        limits: &Limits,
+    ) -> Result<(vulkan::Plan, Vec<Given>)> {
+        let target = Target::of(limits);
+        let planner =
+            |graph, inputs| vulkan::Plan::new(self.schedule(graph, target)?, inputs, limits, &self.settings);
+        if let Some(pieces) = &self.pieces {
+            return pieces.plan(&self.onnx, inputs, target, &planner);
+        }
+        let (graph, outputs) = self.trace(inputs, target)?;
+        Ok((planner(graph, inputs.len())?, outputs))
+    }
+
+    fn plan(&self, inputs: &[Option<Given>]) -> Result<PreparedModel> {
+        let (plan, outline, outputs) = match &self.context {
+            Context::Vulkan(context) => {
+                let (vulkan::Plan { program, steps, outline }, outputs) =
+                    self.plan_for_vulkan(inputs, &context.limits)?;
+                (Plan::Vulkan { prepared: Prepared::new(context, program)?, steps }, outline, outputs)
+            }
+            Context::Cpu(context) => {
+                let (graph, outputs) = self.trace(inputs, Target::CPU)?;
+                let plan = cpu::Plan::new(context, self.schedule(graph, Target::CPU)?)?;
+                (Plan::Cpu(plan.clone()), plan.outline.clone(), outputs)
+            }
+        };
         let input = |(port, given): (&Port, &Option<Given>)| Form {
             label: format!("the input `{}`", port.name),
             dtype: given.as_ref().map(|given| given.dtype).or(port.dtype).unwrap_or(Type::Uint8),
             shape: given.as_ref().map_or(vec![0], |given| given.shape.clone()),
-            needs_memory: given.as_ref().is_some_and(|given| !given.must_have_values(port)),
+            needs_memory: given.as_ref().is_some_and(|given| given.values.is_none()),
         };
-        let outputs = self.onnx.outputs.iter().zip(&graph.outputs).map(|(port, tensor)| Form {
+        let output = |(port, Given { dtype, shape, .. }): (&Port, Given)| Form {
             label: format!("the output `{}`", port.name),
-            dtype: tensor.dtype,
-            shape: tensor.shape().to_vec(),
+            dtype,
+            shape,
             needs_memory: true,
-        });
-        let tensors = self.onnx.inputs.iter().zip(inputs).map(input).chain(outputs).collect();
-        let schedule = Schedule::new(graph, &|origin| self.onnx.label(origin))?;
-        let captions = schedule.captions();
-        let (scratch_bytes, plan) = match &self.context {
-            Context::Vulkan(context) => {
-                let vulkan::Plan { program, steps, scratch_bytes } =
-                    vulkan::Plan::new(schedule, inputs.len(), &context.limits, &self.settings)?;
-                (scratch_bytes, Plan::Vulkan { prepared: Prepared::new(context, program)?, steps })
-            }
-            Context::Cpu(context) => {
-                cpu::Plan::new(context, schedule).map(|plan| (plan.scratch_bytes, Plan::Cpu(plan)))?
-            }
         };
+        let tensors = self
+            .onnx
+            .inputs
+            .iter()
+            .zip(inputs)
+            .map(input)
+            .chain(self.onnx.outputs.iter().zip(outputs).map(output))
+            .collect();
         let (weights, alignment) = (self.weights.clone(), self.context.alignment());
-        Ok(PreparedModel { plan, captions, tensors, inputs: inputs.len(), scratch_bytes, alignment, weights })
+        Ok(PreparedModel { plan, outline, tensors, inputs: inputs.len(), alignment, weights })
     }
 }

@@ -145,7 +145,7 @@ impl Operation {
         let on_vulkan = |signature: Signature, prepared| {
             let memories = signature.check(MemoryKind::Buffer, self.alignment(), offered)?;
             // SAFETY: by the caller's promise, and each is large enough.
-            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &for_vulkan(&memories)?) }?, None))
+            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &for_vulkan(&memories)?, &[]) }?, None))
         };
         match self {
             Self::Vulkan(plan, prepared) => on_vulkan(plan.signature(), prepared),
@@ -160,18 +160,20 @@ impl Operation {
 /// # Safety
 /// As for [`Operation::bind`].
 unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory]) -> Result<Binding> {
-    let memories = model.check(offered)?.into_iter();
+    let prepared_model::Checked { memories, left_out } = model.check(offered)?;
+    let memories = memories.into_iter();
     match &model.plan {
-        prepared_model::Plan::Vulkan { prepared, .. } => {
+        prepared_model::Plan::Vulkan { prepared, steps } => {
+            let left_out: Vec<_> = left_out.into_iter().map(|step| steps[step].clone()).collect();
             let buffers: Vec<_> =
                 memories.map(|memory| Memory::buffer(memory.handle, memory.offset)).collect();
             // SAFETY: by the caller's promise, and each is large enough.
-            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &buffers) }?, Some(model.clone())))
+            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &buffers, &left_out) }?, Some(model.clone())))
         }
         prepared_model::Plan::Cpu(plan) => {
             let addresses: Vec<_> = memories.map(|memory| (memory.handle + memory.offset) as usize).collect();
             Ok(Binding::CpuModel(
-                vkreduce_graph::cpu::Binding::new(plan, &addresses, model.inputs)?,
+                vkreduce_graph::cpu::Binding::new(plan, &addresses, model.inputs, &left_out)?,
                 model.clone(),
             ))
         }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use vkreduce_api::abi::{self, MemoryKind, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT, Versioned};
 use vkreduce_api::{Result, Slot, Type};
-use vkreduce_graph::cpu;
+use vkreduce_graph::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
+use vkreduce_graph::{Carried, cpu};
 use vkreduce_kernels::{check_buffer, origin};
 use vkreduce_tensor::invalid;
 use vkreduce_vulkan::Prepared;
@@ -34,13 +35,11 @@ pub enum Plan {
 
 pub struct PreparedModel {
     pub plan: Plan,
-    /// One for each step.
-    pub captions: Vec<String>,
+    pub outline: Outline,
     /// The inputs, and then the outputs.
     pub tensors: Vec<Form>,
     /// How many of those are inputs.
     pub inputs: usize,
-    pub scratch_bytes: u64,
     pub alignment: u32,
     pub weights: Arc<DeviceWeights>,
 }
@@ -60,10 +59,13 @@ pub fn port_in(slot: u32, inputs: usize, outputs: usize) -> Result<usize> {
     }
 }
 
-/// The numbers that both plans give their memories. The tensors follow.
-const WEIGHTS: usize = 0;
-const SCRATCH: usize = 1;
-const FIRST_TENSOR: usize = 2;
+/// The memory that a host has offered, once it is checked.
+pub struct Checked {
+    /// By their numbers.
+    pub memories: Vec<abi::Memory>,
+    /// The steps that would copy an input onto itself, in ascending order.
+    pub left_out: Vec<usize>,
+}
 
 impl PreparedModel {
     fn memory_kind(&self) -> MemoryKind {
@@ -89,7 +91,7 @@ impl PreparedModel {
     fn bytes(&self, number: usize) -> u64 {
         let exact = match number {
             WEIGHTS => self.weights.bytes,
-            SCRATCH => self.scratch_bytes,
+            SCRATCH => self.outline.scratch_bytes,
             _ => match &self.tensors[number - FIRST_TENSOR] {
                 Form { dtype, shape, needs_memory: true, .. } => {
                     shape.iter().product::<u64>() * dtype.size() as u64
@@ -104,19 +106,29 @@ impl PreparedModel {
     pub fn slot(&self, slot: u32) -> Result<(Type, Vec<u64>, u64)> {
         let number = self.number_of(slot)?;
         let tensor = number.checked_sub(FIRST_TENSOR).map(|tensor| &self.tensors[tensor]);
-        let (dtype, shape) =
-            tensor.map_or((Type::Uint8, vec![self.scratch_bytes]), |form| (form.dtype, form.shape.clone()));
+        let (dtype, shape) = tensor
+            .map_or((Type::Uint8, vec![self.outline.scratch_bytes]), |form| (form.dtype, form.shape.clone()));
         Ok((dtype, shape, self.bytes(number)))
     }
 
-    /// Refuses memory that is written where any other is.
-    fn check_apart(&self, memories: &[abi::Memory]) -> Result<()> {
+    /// Refuses memory that is written where any other is. Only a carried input may be just where its output is, and the steps
+    /// of those are given.
+    fn check_apart(&self, memories: &[abi::Memory]) -> Result<Vec<usize>> {
         let place = |number: usize| {
             let memory = &memories[number];
             ((memory.handle - origin(memory), origin(memory) + memory.offset), number)
         };
-        let mut places: Vec<_> =
-            (0..memories.len()).filter(|&number| self.bytes(number) > 0).map(place).collect();
+        let (mut is_checked, mut left_out) = (vec![true; memories.len()], Vec::new());
+        for &Carried { input, output, step } in &self.outline.carried {
+            if place(FIRST_TENSOR + input).0 == place(FIRST_TENSOR + self.inputs + output).0 {
+                is_checked[FIRST_TENSOR + input] = false;
+                left_out.push(step);
+            }
+        }
+        let mut places: Vec<_> = (0..memories.len())
+            .filter(|&number| is_checked[number] && self.bytes(number) > 0)
+            .map(place)
+            .collect();
         places.sort_unstable();
         // Of those so far, the one that ends last: of all, and of those that are written.
         let (mut last, mut last_written) = (None, None);
@@ -130,11 +142,10 @@ impl PreparedModel {
             let own = Some(((object, start + self.bytes(number)), number));
             (last, last_written) = (last.max(own), last_written.max(own.filter(|_| is_written)));
         }
-        Ok(())
+        Ok(left_out)
     }
 
-    /// Every memory of the plan, by its number.
-    pub fn check(&self, offered: &[abi::Memory]) -> Result<Vec<abi::Memory>> {
+    pub fn check(&self, offered: &[abi::Memory]) -> Result<Checked> {
         let mut memories = vec![None; FIRST_TENSOR + self.tensors.len()];
         memories[WEIGHTS] = Some(self.weights.memory()?);
         for memory in offered {
@@ -154,7 +165,7 @@ impl PreparedModel {
             }
         };
         let memories = memories.into_iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
-        self.check_apart(&memories).map(|()| memories)
+        self.check_apart(&memories).map(|left_out| Checked { memories, left_out })
     }
 
     /// The steps and the memory, for people.
@@ -163,10 +174,14 @@ impl PreparedModel {
         for Form { label, dtype, shape, .. } in &self.tensors {
             _ = writeln!(text, "{label}: {dtype} {shape:?}");
         }
-        for (number, caption) in (1..).zip(&self.captions) {
+        for (number, caption) in (1..).zip(&self.outline.captions) {
             _ = writeln!(text, "step {number}: {caption}");
         }
-        _ = writeln!(text, "weights: {} bytes\nscratch: {} bytes", self.weights.bytes, self.scratch_bytes);
+        _ = writeln!(
+            text,
+            "weights: {} bytes\nscratch: {} bytes",
+            self.weights.bytes, self.outline.scratch_bytes
+        );
         if let Plan::Vulkan { steps, .. } = &self.plan {
             _ = writeln!(text, "dispatches: {}", steps.last().map_or(0, |last| last.end));
         }

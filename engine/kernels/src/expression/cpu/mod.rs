@@ -24,6 +24,11 @@ impl Registers {
     pub fn new() -> Self {
         Self([[0; BLOCK]; MOST_INSTRUCTIONS as usize])
     }
+
+    /// The results of one instruction.
+    pub fn of(&self, instruction: usize) -> &[u64] {
+        &self.0[instruction]
+    }
 }
 
 /// Some work and its memory.
@@ -131,6 +136,7 @@ impl<'a> Evaluator<'a> {
                 Function::Offset => {
                     of_three(out, &|index, extent, stride| self.offset_for(index, extent, stride))
                 }
+                Function::At => out.copy_from_slice(argument(1)),
                 Function::Select => {
                     of_three(out, &|condition, yes, no| if condition != 0 { yes } else { no })
                 }

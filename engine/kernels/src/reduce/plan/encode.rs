@@ -61,7 +61,7 @@ impl Encoded {
     pub fn dispatch(&self) -> Dispatch {
         let pipeline = PipelineKey {
             shader: Shader::Reduce(self.variant),
-            constants: self.constants.words(),
+            constants: self.constants.words().into(),
             texel_format: self.texel_format,
             subgroup_size: self.constants.subgroup_size,
         };

@@ -136,7 +136,7 @@ impl Plan {
                 .map(Encoded::dispatch)
                 .chain(self.copies.iter().cloned())
                 .collect(),
-            data: Vec::new(),
+            ..Program::default()
         }
     }
 

@@ -100,7 +100,7 @@ impl Scheduler<'_> {
     fn single_pass(&self, slabs: &[Region]) -> Option<(Order, Pass)> {
         let ([slab], order) = (slabs, self.order) else { return None };
         let (tiles, chunks) = (slab.positions().div_ceil(order.team_steps()), self.chunks_in(slab));
-        if tiles == 1 {
+        if tiles == 1 && self.device.tuning.always_loops == 0 {
             Some((
                 order,
                 Pass::OneTile { segments: forced_or(self.device.tuning.segments, self.segments_per_team()) },

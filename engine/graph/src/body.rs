@@ -4,25 +4,25 @@ use vkreduce_kernels::expression::{
     Expression, Function, Instruction, MOST_INSTRUCTIONS, MOST_OPERANDS, bits_of,
 };
 
-use crate::build::Target;
 use crate::graph::{Graph, Tensor};
+use crate::target::Target;
 
 pub struct Body<'a> {
     graph: &'a Graph,
     expression: Expression,
     inputs: Vec<Tensor>,
-    /// For each input, what reads it: `Operand`, `Lookup`, or for a factor `Given`.
+    /// For each input, what reads it: `Operand`, `Lookup`, or `Given` for one that no instruction reads.
     readers: Vec<Function>,
 }
 
 impl<'a> Body<'a> {
-    /// `factors` are the first inputs, which no instruction reads.
-    pub fn new(graph: &'a Graph, factors: &[Tensor]) -> Self {
+    /// The `leading` inputs come first, and are the family's own, as a product's factors are.
+    pub fn new(graph: &'a Graph, leading: &[Tensor]) -> Self {
         Self {
             graph,
             expression: Expression::default(),
-            inputs: factors.to_vec(),
-            readers: vec![Function::Given; factors.len()],
+            inputs: leading.to_vec(),
+            readers: vec![Function::Given; leading.len()],
         }
     }
 
@@ -38,8 +38,13 @@ impl<'a> Body<'a> {
             match (instead, self.graph.scalar(input).filter(|_| function == Function::Operand)) {
                 (Some((replaced, result)), _) if replaced == number => result,
                 (_, Some((value, varies))) => {
-                    let kind = if varies { Function::Parameter } else { Function::Literal };
-                    expression.add(Instruction::leaf(kind, input.dtype, bits_of(value, input.dtype)))
+                    let literal =
+                        Instruction::leaf(Function::Literal, input.dtype, bits_of(value, input.dtype));
+                    // Parameters that are equal only by chance must not become one, so each says where it came from.
+                    let [a, b, c, ..] = (input.value + input.view.offset as usize).to_le_bytes();
+                    let parameter =
+                        Instruction { function: Function::Parameter, arguments: [a, b, c], ..literal };
+                    expression.add(if varies { parameter } else { literal })
                 }
                 _ => {
                     let known = (0..self.inputs.len())
