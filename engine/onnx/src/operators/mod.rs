@@ -13,6 +13,7 @@ mod padding;
 mod reductions;
 mod rotary;
 mod scatters;
+mod skip_norms;
 mod sources;
 mod views;
 
@@ -22,10 +23,11 @@ use vkreduce_tensor::{invalid, unsupported};
 
 use crate::proto::Attribute;
 
-const GROUPS: [&[Operator]; 13] = [
+const GROUPS: [&[Operator]; 14] = [
     attention::ALL,
     grouped::ALL,
     rotary::ALL,
+    skip_norms::ALL,
     activations::ALL,
     arithmetic::ALL,
     gathers::ALL,
