@@ -9,7 +9,9 @@ mod grouped;
 mod heads;
 mod logic;
 mod matrices;
+mod packed;
 mod padding;
+mod quantized;
 mod reductions;
 mod rotary;
 mod scatters;
@@ -23,9 +25,11 @@ use vkreduce_tensor::{invalid, unsupported};
 
 use crate::proto::Attribute;
 
-const GROUPS: [&[Operator]; 14] = [
+const GROUPS: [&[Operator]; 16] = [
     attention::ALL,
     grouped::ALL,
+    packed::ALL,
+    quantized::ALL,
     rotary::ALL,
     skip_norms::ALL,
     activations::ALL,
