@@ -6,11 +6,13 @@ import shutil
 import warnings
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx.backend.test.case import node
 from onnx.backend.test.case.test_case import TestCase
+from onnx.reference import ReferenceEvaluator
 
 FOLDER = Path(__file__).parent / "generated"
 REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
@@ -31,15 +33,26 @@ BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift
 Shape Size Constant ConstantOfShape Range Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split
 Expand Tile DepthToSpace SpaceToDepth Concat Pad Gather GatherElements GatherND Scatter ScatterElements
 ScatterND Trilu OneHot EyeLike MatMul Gemm If
+Attention RotaryEmbedding QuantizeLinear DequantizeLinear DynamicQuantizeLinear MatMulInteger
 """
 OPERATORS = REDUCE_FAMILY | set(MORE_OPERATORS.split())
 
 # ONNX's numbers for the 13 element types.
 TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16}
 
-# Cases of training; one whose branches hold a sequence; and those of attention in half precision, whose
-# expected values were rounded after every node, where fused work is rounded once.
-LEFT_OUT = re.compile(r"test_training_|_training_mode|test_if_seq|test_attention_.*[fp]16_")
+# Cases of training; one whose branches hold a sequence; and the expanded ones of attention in half precision,
+# whose expected values were rounded after every node, where fused work is rounded once.
+LEFT_OUT = re.compile(r"test_training_|_training_mode|test_if_seq|test_attention_.*[fp]16.*_expanded")
+
+# These expect the errors of a reference that rounds its scores and its weights to bfloat16. They are held to
+# the same reference in float64 instead, at the same tolerance.
+HELD_TO_FLOAT64 = {
+    "test_attention_3d_causal_bf16",
+    "test_attention_4d_attn_mask_causal_bf16",
+    "test_attention_4d_causal_bf16",
+    "test_attention_4d_causal_padded_kv_bf16",
+    "test_attention_4d_padded_kv_bf16",
+}
 
 
 def has_only_our_operators(graph: onnx.GraphProto) -> bool:
@@ -56,13 +69,27 @@ def is_ours(case: TestCase) -> bool:
     return types <= TYPES and has_only_our_operators(graph)
 
 
+def in_float64(case: TestCase) -> list[Any]:
+    """A case's output, computed in float64 and rounded once. Its own must be too far from that to pass."""
+    assert case.model is not None and case.data_sets is not None
+    inputs, (stated,) = case.data_sets[0]
+    dtype, names = np.asarray(stated).dtype, [port.name for port in case.model.graph.input]
+    wide = [one.astype(np.float64) if one.dtype == dtype else one for one in map(np.asarray, inputs)]
+    (exact,) = ReferenceEvaluator(case.model).run(None, dict(zip(names, wide, strict=True)))
+    rounded = np.asarray(exact).astype(dtype)
+    assert not np.allclose(np.asarray(stated, np.float64), rounded.astype(np.float64), case.rtol, case.atol)
+    return [rounded]
+
+
 def write(case: TestCase, folder: Path) -> None:
     assert case.model is not None and case.data_sets is not None
     data = folder / "test_data_set_0"
     data.mkdir(parents=True)
     onnx.save(case.model, folder / "model.onnx")
     (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
-    for kind, values in zip(("input", "output"), case.data_sets[0], strict=True):
+    inputs, outputs = case.data_sets[0]
+    expected = in_float64(case) if case.name in HELD_TO_FLOAT64 else outputs
+    for kind, values in (("input", inputs), ("output", expected)):
         for index, value in enumerate(values):
             if not isinstance(value, onnx.TensorProto):
                 value = onnx.numpy_helper.from_array(np.asarray(value))

@@ -47,6 +47,17 @@ def test_minilm(minilm, device):
         assert operators == 13 + 6 and not {"Pow", "Sqrt"} & set(others)
 
 
+@pytest.mark.parametrize("device", ["vulkan"], indirect=True)
+def test_quantized_minilm(minilm, device):
+    path, feeds = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), sentences(2, 19)
+    (ours,), operators, others = profiled(path, device, feeds)
+    theirs, unquantized = (ort.InferenceSession(one, options()).run(None, feeds)[0] for one in (path, minilm))
+    assert (operators, others) == (1, [])
+    # One activation that rounds the other way changes all that follows by about as much as quantising does.
+    assert np.linalg.norm(ours - unquantized) < 1.1 * np.linalg.norm(theirs - unquantized)
+    assert np.linalg.norm(ours - theirs) < np.linalg.norm(theirs - unquantized)
+
+
 @needs_the_command
 @pytest.mark.parametrize("shape", [(1, 7), (3, 33)])
 def test_minilm_from_the_command(shape, minilm, device, tmp_path):

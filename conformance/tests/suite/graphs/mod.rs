@@ -1,5 +1,7 @@
-//! Models that the tests write: the map, index and matrix families, the passes, the importer, and a model's life.
+//! Models that the tests write: the map, index, matrix and attention families, the passes, the importer, and a model's life.
 
+mod attention;
+mod decoding;
 mod formulas;
 mod functions;
 mod importing;
@@ -8,7 +10,9 @@ mod life;
 mod plain;
 mod products;
 mod random;
+mod spelled_attention;
 mod types;
+mod weights;
 
 use crate::harness::Suite;
 
@@ -22,6 +26,10 @@ pub fn add(suite: &mut Suite) {
         functions::add,
         types::add,
         life::add,
+        attention::add,
+        spelled_attention::add,
+        decoding::add,
+        weights::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

@@ -34,9 +34,13 @@ impl Plain {
     }
 
     /// With broadcasting.
-    pub fn at(&self, index: &[i64]) -> f64 {
+    fn position(&self, index: &[i64]) -> usize {
         let own = self.shape.iter().zip(&index[index.len() - self.shape.len()..]);
-        self.values[own.fold(0, |position, (extent, place)| position * extent + place % extent) as usize]
+        own.fold(0, |position, (extent, place)| position * extent + place % extent) as usize
+    }
+
+    pub fn at(&self, index: &[i64]) -> f64 {
+        self.values[self.position(index)]
     }
 
     /// The same with another place on one axis.
@@ -78,10 +82,35 @@ impl Plain {
     /// The batch of `other` broadcasts to this one's.
     pub fn times(&self, other: &Self) -> Self {
         let (last, columns) = (self.shape.len() - 1, other.shape[other.shape.len() - 1]);
+        let position_of = |plain: &Self, index: &[i64], axis: usize| {
+            plain.position(&[&index[..axis], &[0], &index[axis + 1..]].concat())
+        };
         Self::new(&self.shape_with(last, columns), |index| {
-            (0..self.shape[last])
-                .map(|term| self.at_with(index, last, term) * other.at_with(index, last - 1, term))
-                .sum()
+            let row = &self.values[position_of(self, index, last)..][..self.shape[last] as usize];
+            let column = other.values[position_of(other, index, last - 1)..].iter().step_by(columns as usize);
+            row.iter().zip(column).map(|(a, b)| a * b).sum()
+        })
+    }
+
+    /// Over the last axis. A row of -inf gives zeros.
+    pub fn softmax(&self) -> Self {
+        let row = |scores: &[f64]| {
+            let greatest = scores.iter().copied().fold(f64::MIN, f64::max);
+            let total: f64 = scores.iter().map(|score| (score - greatest).exp()).sum();
+            Vec::from_iter(
+                scores.iter().map(|score| if total == 0.0 { 0.0 } else { (score - greatest).exp() / total }),
+            )
+        };
+        Self {
+            shape: self.shape.clone(),
+            values: self.values.chunks(self.shape[self.shape.len() - 1] as usize).flat_map(row).collect(),
+        }
+    }
+
+    /// Each of the heads, on axis 1, so many times in a row.
+    pub fn repeated_heads(&self, times: i64) -> Self {
+        Self::new(&self.shape_with(1, self.shape[1] * times), |index| {
+            self.at_with(index, 1, index[1] / times)
         })
     }
 

@@ -78,6 +78,11 @@ pub fn on_cpu() -> bool {
     context().device().unwrap().kind == vkreduce_api::DeviceKind::Cpu
 }
 
+/// Whether the device under test is real hardware.
+pub fn on_a_gpu() -> bool {
+    context().device().unwrap().kind == vkreduce_api::DeviceKind::Gpu
+}
+
 /// Whether the device under test takes a type.
 pub fn has_type(dtype: Type) -> bool {
     dtype != Type::Float64 || context().device().unwrap().features.has(abi::VKR_FEATURE_FLOAT64)

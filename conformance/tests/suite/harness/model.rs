@@ -35,13 +35,25 @@ pub fn ints(name: &str, values: &[i64]) -> Attribute {
     Attribute { name: name.into(), ints: values.to_vec(), ..Default::default() }
 }
 
+pub fn real(name: &str, value: f32) -> Attribute {
+    Attribute { name: name.into(), f: Some(value), ..Default::default() }
+}
+
 pub fn text(name: &str, value: &str) -> Attribute {
     Attribute { name: name.into(), s: Some(value.into()), ..Default::default() }
 }
 
 pub fn node(op_type: &str, inputs: &[&str], output: &str, attribute: Vec<Attribute>) -> Node {
     let input = inputs.iter().map(|&name| name.into()).collect();
-    Node { op_type: op_type.into(), input, output: vec![output.into()], attribute, ..Default::default() }
+    let (domain, op_type) = op_type.rsplit_once('.').unwrap_or(("", op_type));
+    Node {
+        op_type: op_type.into(),
+        domain: domain.into(),
+        input,
+        output: vec![output.into()],
+        attribute,
+        ..Default::default()
+    }
 }
 
 pub fn tensor(name: &str, array: &Array) -> proto::Tensor {
@@ -90,6 +102,18 @@ impl Sketch {
         let name = format!("v{}", self.graph.node.len());
         self.graph.node.push(node(op_type, inputs, &name, attributes));
         name
+    }
+
+    /// A node with several outputs.
+    pub fn several<const N: usize>(
+        &mut self,
+        op_type: &str,
+        inputs: &[&str],
+        attributes: Vec<Attribute>,
+    ) -> [String; N] {
+        let names = std::array::from_fn(|number| format!("v{}.{number}", self.graph.node.len()));
+        self.graph.node.push(Node { output: names.to_vec(), ..node(op_type, inputs, "", attributes) });
+        names
     }
 
     pub fn op(&mut self, op_type: &str, inputs: &[&str]) -> String {
