@@ -11,6 +11,7 @@ use vkreduce_api::{
 use crate::api::{Tensor, api, check, get, guard, slice};
 use crate::device::{Device, lock};
 use crate::ffi::*;
+use crate::recent::{Form, Key, Recent};
 use crate::transfer::contents;
 
 /// Where and how a session works, and where ONNX Runtime keeps its tensors.
@@ -29,6 +30,7 @@ pub struct Compiled {
     model: Model,
     /// The session's own, so that one which was inherited through `fork` gives an error.
     context: Context,
+    recent: Recent,
 }
 
 /// Lends the session's threads to the CPU back end. The plugin notices if its tasks did not run.
@@ -52,7 +54,8 @@ impl Borrowed<'_> {
 
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
-        self.addresses.iter().for_each(|&address| self.device.free(address));
+        // In this order the next run gets the same buffers for the same tensors.
+        self.addresses.iter().rev().for_each(|&address| self.device.free(address));
     }
 }
 
@@ -76,7 +79,7 @@ impl Compiled {
             Compute: compute,
             ReleaseState: release_state,
         };
-        Self { table, placement, model, context }
+        Self { table, placement, model, context, recent: Recent::default() }
     }
 
     /// A copy of a tensor's elements.
@@ -87,7 +90,7 @@ impl Compiled {
         }
     }
 
-    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<PreparedModel> {
+    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<(PreparedModel, Vec<Form>)> {
         let ports = || self.model.inputs().iter().zip(inputs);
         let values = |(port, tensor): (&Port, _)| {
             port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()
@@ -101,7 +104,8 @@ impl Compiled {
             input.data = values.as_deref();
             described.push(input);
         }
-        self.model.prepare(&described)
+        let prepared = self.model.prepare(&described)?;
+        Ok((prepared, inputs.iter().map(|tensor| tensor.shape.clone()).zip(values).collect()))
     }
 
     unsafe fn run(&self, kernel: *mut OrtKernelContext) -> Result<()> {
@@ -119,11 +123,11 @@ impl Compiled {
             };
             Some(tensor).filter(|tensor| tensor.dtype == Some(*dtype)).ok_or_else(wrong)
         };
-        let prepared = unsafe { self.prepare(&inputs) }?;
+        let (prepared, forms) = unsafe { self.prepare(&inputs) }?;
         let outputs = prepared.outputs().iter().enumerate().map(output).collect::<Result<Vec<_>>>()?;
         match self.placement.device.is_cpu() {
             true => unsafe { self.on_cpu(kernel, &prepared, &inputs, &outputs) },
-            false => unsafe { self.on_vulkan(&prepared, &inputs, &outputs) },
+            false => unsafe { self.on_vulkan(&prepared, forms, &inputs, &outputs) },
         }
     }
 
@@ -175,6 +179,7 @@ impl Compiled {
     unsafe fn on_vulkan(
         &self,
         prepared: &PreparedModel,
+        forms: Vec<Form>,
         inputs: &[Tensor],
         outputs: &[Tensor],
     ) -> Result<()> {
@@ -198,7 +203,12 @@ impl Compiled {
             .then(|| borrowed.take(prepared.scratch_bytes())?.host_memory())
             .transpose()?;
         let (read, written) = memories.split_at(inputs.len());
-        self.context.run(&[&unsafe { prepared.bind_host(read, written, scratch) }?])?;
+        let key = Key::new(device.epoch(), forms, memories.iter().chain(&scratch));
+        self.recent.with(
+            key,
+            || unsafe { prepared.bind_host(read, written, scratch) },
+            |binding| self.context.run(&[binding]).map(drop),
+        )?;
         for (tensor, buffer) in results {
             if *tensors_are_on_host {
                 buffer.read(0, unsafe { std::slice::from_raw_parts_mut(tensor.address, tensor.bytes) })?;

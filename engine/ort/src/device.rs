@@ -30,6 +30,16 @@ struct Memory {
     living: BTreeMap<u64, Buffer>,
     /// The oldest first.
     spare: Vec<Buffer>,
+    /// It grows whenever a buffer is destroyed, after which its handle may stand for another.
+    epoch: u64,
+}
+
+impl Memory {
+    /// Destroys so many of the spare buffers, the oldest first.
+    fn destroy_spares(&mut self, count: usize) {
+        self.spare.drain(..count.min(self.spare.len()));
+        self.epoch += 1;
+    }
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -43,6 +53,7 @@ impl Device {
             first_own: FIRST_ADDRESS,
             living: BTreeMap::new(),
             spare: Vec::new(),
+            epoch: 0,
         });
         Self { info, plugin, context: Mutex::new(None), memory, scratches: Mutex::default() }
     }
@@ -59,7 +70,7 @@ impl Device {
             return Ok(context.clone());
         }
         let mut memory = lock(&self.memory);
-        memory.spare.clear();
+        memory.destroy_spares(usize::MAX);
         memory.first_own = memory.next;
         let mut options = ContextOptions::default();
         options.device = Some(self.info.selector.clone());
@@ -82,7 +93,7 @@ impl Device {
             {
                 Some(index) => memory.spare.remove(index),
                 None => context.allocate(bytes).or_else(|_| {
-                    memory.spare.clear();
+                    memory.destroy_spares(usize::MAX);
                     context.allocate(bytes)
                 })?,
             };
@@ -93,13 +104,18 @@ impl Device {
     }
 
     pub fn free(&self, address: u64) {
-        let Memory { first_own, living, spare, .. } = &mut *lock(&self.memory);
-        spare.extend(living.remove(&address).filter(|_| address >= *first_own));
-        while spare.len() > SPARE_BUFFERS
-            || spare.iter().map(Buffer::bytes).sum::<u64>() > self.info.memory / SPARE_SHARE
+        let memory = &mut *lock(&self.memory);
+        memory.spare.extend(memory.living.remove(&address).filter(|_| address >= memory.first_own));
+        while memory.spare.len() > SPARE_BUFFERS
+            || memory.spare.iter().map(Buffer::bytes).sum::<u64>() > self.info.memory / SPARE_SHARE
         {
-            spare.remove(0);
+            memory.destroy_spares(1);
         }
+    }
+
+    /// While this stays the same, equal handles are the same buffer.
+    pub fn epoch(&self) -> u64 {
+        lock(&self.memory).epoch
     }
 
     /// The buffer that holds a range of addresses, and where that starts in it.

@@ -14,6 +14,7 @@ mod offers;
 mod options;
 mod outline;
 mod provider;
+mod recent;
 mod transfer;
 
 use std::ffi::c_void;
