@@ -4,12 +4,13 @@ import ctypes
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import onnxruntime as ort
 
-__all__ = ["bind_output", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
+__all__ = ["bind_output", "empty", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
 
 _LIBRARIES = {"win32": "vkreduce_ort.dll", "darwin": "libvkreduce_ort.dylib"}
 _REGISTERING = threading.Lock()
@@ -57,13 +58,23 @@ def register() -> None:
 
 def bind_output(binding: ort.IOBinding, name: str, device: str = "vulkan") -> None:
     """Has each run leave an output on the session's Vulkan device, whatever its shape turns out to be."""
-    memory = _choose(device, b"").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
-    if memory is None or memory.device_vendor_id == 0:
-        raise ValueError(f"{device!r} has no memory of its own: name the session's Vulkan device")
+    memory = _memory_of(device)
     there = ort.OrtDevice.make("gpu", memory.device_id, memory.device_vendor_id)
     # The public method keeps the binding's own records, but cannot name a vendor.
     binding.bind_output(name)
     binding._iobinding.bind_output(name, there._get_c_device())
+
+
+def empty(shape: Sequence[int], dtype: Any, device: str = "vulkan") -> ort.OrtValue:
+    """A tensor on a Vulkan device, to bind as an input or an output. At first it may hold anything."""
+    return ort.OrtValue.ortvalue_from_shape_and_type(list(shape), dtype, memory_info=_memory_of(device))
+
+
+def _memory_of(device: str) -> Any:
+    memory = _choose(device, b"").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    if memory is None or memory.device_vendor_id == 0:
+        raise ValueError(f"{device!r} has no memory of its own: name the session's Vulkan device")
+    return memory
 
 
 def _offered() -> dict[str, Any]:
