@@ -16,9 +16,13 @@ PEERS = {"eager": "eager", "compiled": "compiled", "cub": "CUB", "webgpu": "WebG
 Row = dict[str, Any]
 
 
+def read(name: str) -> Any:
+    return json.loads((DOCS / "data" / f"{name}.json").read_text())
+
+
 def load(name: str) -> Report:
     """A report whose limits come from the best rates that anyone reached in its run."""
-    report: Report = json.loads((DOCS / "data" / f"{name}.json").read_text())
+    report: Report = read(name)
     empty, rates = report["empty_us"], [report["read_gbps"], report["copy_gbps"]]
     rates[1] = max(rates[1], report.get("pytorch_copy_gbps", 0))
     for row in report["rows"]:
@@ -134,9 +138,39 @@ def whole_models() -> str:
         leads = [f"{peer / ms['vkreduce']:.2f}x" for peer in peers]
         return [f"{ms['vkreduce']:.2f}", *leads, f"{ms['vkreduce_error']:.0e}", f"{ms['webgpu_error']:.0e}"]
 
-    rows = json.loads((DOCS / "data" / "h100-models.json").read_text())
     heads = ["model", "H100 ms", "WebGPU", "PyTorch eager", "CUDA graph", "our error", "WebGPU's"]
-    return table(heads, ([name, *cells(ms)] for name, ms in rows.items()))
+    return table(heads, ([name, *cells(ms)] for name, ms in read("h100-models").items()))
+
+
+def layers() -> str:
+    def leads(row: Row) -> list[float]:
+        # On cooperative matrices ggml rounds float32 factors, so there its plain mode is the only peer.
+        modes = ["ggml_plain", *(["ggml_khr", "ggml_nvidia"] if row["dtype"] == "float16" else [])]
+        return [min(row[mode] for mode in modes) / row["us"], row["ggml_plain"] / row["plain_us"]]
+
+    def cells(row: Row) -> list[str]:
+        best, plain = (f"{lead:.2f}x" for lead in leads(row)) if "ggml_plain" in row else ("", "")
+        return [f"{row['us']:.1f}", f"{share(row):.0%}", best, f"{row['plain_us']:.1f}", plain]
+
+    rows = read("h100-layers")["layers"]
+    compared = [leads(row) for row in rows.values() if "ggml_plain" in row]
+    best, plain = (f"{geometric_mean(column):.2f}x" for column in zip(*compared, strict=True))
+    lines = [[name, *cells(row)] for name, row in rows.items()]
+    heads = ["workload", "H100 us", "limit", "ggml's best", "with no matrices, us", "ggml's plain"]
+    return table(heads, [*lines, ["**geometric mean**", "", "", best, "", plain]])
+
+
+def random_products() -> str:
+    ratios = [row["us"] / row["whole_us"] for row in read("h100-layers")["random"]]
+    cells = [str(len(ratios)), f"{median(ratios):.2f}", f"{max(ratios):.2f}"]
+    return table(["products", "median", "highest"], [cells])
+
+
+def decoding() -> str:
+    rates = read("h100-decoding")
+    names = {"padded_mask": "vkreduce, padded mask", "growing_mask": "vkreduce, growing mask"}
+    names |= {"llama_cpp": "llama.cpp 9222 on Vulkan"}
+    return table(["", "H100 tokens a second"], ([name, f"{rates[key]:.0f}"] for key, name in names.items()))
 
 
 def chart() -> str:
@@ -178,7 +212,8 @@ def chart() -> str:
 def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
-    tables |= {"cpu": cpu(), "models": whole_models()}
+    tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers()}
+    tables |= {"random_products": random_products(), "decoding": decoding()}
     page, block = (
         DOCS / "performance.md",
         re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL),

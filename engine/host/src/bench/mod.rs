@@ -2,6 +2,8 @@
 
 mod check;
 mod compile;
+mod layer;
+mod layers;
 mod limit;
 mod measure;
 mod model;
@@ -13,21 +15,29 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
+use layer::Layer;
 use limit::Limit;
 use measure::Placed;
 
 use rayon::prelude::*;
 use serde::Serialize;
 use vkreduce_api::{Context, Type};
-use workload::Workload;
+use workload::{Workload, Workloads};
 
 use crate::arguments::Bench;
 use crate::session::Session;
 
 #[derive(Serialize)]
+#[serde(untagged)]
+enum Subject<'a> {
+    Reduction(&'a Workload),
+    Layer(&'a Layer),
+}
+
+#[derive(Serialize)]
 struct Row<'a> {
     #[serde(flatten)]
-    workload: &'a Workload,
+    subject: Subject<'a>,
     us: f64,
     bytes: u64,
     limit_us: f64,
@@ -59,27 +69,52 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
         arguments.input.is_empty() && arguments.shape.is_none(),
         "--input and --shape are for a MODEL.onnx"
     );
-    let mut workloads = match arguments.random {
-        Some(count) => random::workloads(count, arguments.seed),
-        None => workload::read(arguments.workloads.as_deref())?,
+    let Workloads { reductions, layers } = match arguments.random {
+        Some(count) => {
+            let entries = random::workloads(count, arguments.seed);
+            let is_wanted = |one: &Workload| {
+                arguments.only.is_empty()
+                    || arguments.only.contains(&one.name)
+                    || arguments.only.contains(&one.class)
+            };
+            let reductions: Vec<_> = entries.into_iter().filter(is_wanted).collect();
+            ensure!(
+                arguments.only.is_empty() || !reductions.is_empty(),
+                "no workload has the name or the class `{}`",
+                arguments.only.join("` or `")
+            );
+            Workloads { reductions, layers: Vec::new() }
+        }
+        None => Workloads::read(arguments.workloads.as_deref(), &arguments.only)?,
     };
-    let names = |workload: &Workload, wanted: &String| workload.name == *wanted || workload.class == *wanted;
-    for wanted in &arguments.only {
-        ensure!(
-            workloads.iter().any(|workload| names(workload, wanted)),
-            "no workload has the name or the class `{wanted}`"
-        );
-    }
-    workloads.retain(|workload| {
-        arguments.only.is_empty() || arguments.only.iter().any(|wanted| names(workload, wanted))
-    });
     if arguments.compile {
-        return compile::measure(session, &workloads, out);
+        ensure!(
+            layers.is_empty(),
+            "--compile is for reductions: `bench MODEL.onnx` shows a model's first prepare"
+        );
+        return compile::measure(session, &reductions, out);
     }
     let threads =
         rayon::ThreadPoolBuilder::new().num_threads(session.common.threads.map_or(0, usize::from)).build()?;
     let context = session.context()?;
-    let report = threads.install(|| measure_all(context, &workloads, &arguments.force))?;
+    let mut report = threads.install(|| measure_all(context, &reductions, &arguments.force))?;
+    let forces = [""].into_iter().chain(arguments.force.iter().map(String::as_str));
+    let settings: Vec<_> = forces.map(|forced| crate::model::options(session, forced)).collect();
+    for (layer, figures) in
+        layers.iter().zip(threads.install(|| layers::measure(context, &layers, &settings))?)
+    {
+        let layers::Figures { time, bytes, scratch_bytes } = figures[0];
+        report.rows.push(Row {
+            subject: Subject::Layer(layer),
+            us: time.device,
+            bytes,
+            limit_us: report.limit.microseconds(bytes, false),
+            normalizes: false,
+            scratch_bytes,
+            record_us: time.record,
+            forced_us: figures[1..].iter().map(|forced| forced.time.device).collect(),
+        });
+    }
     if arguments.json {
         Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?)
     } else {
@@ -137,7 +172,7 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
             };
             let (time, normalizes) = (measure("")?, placed.descriptor.operator.normalizes());
             let row = Row {
-                workload,
+                subject: Subject::Reduction(workload),
                 us: time.device,
                 bytes: placed.bytes,
                 limit_us: limit.microseconds(placed.bytes, normalizes),
@@ -165,11 +200,13 @@ fn print(Report { device, limit, rows }: &Report, forces: &[String], out: &mut i
     for row in rows {
         let share = |us: f64| 100.0 * row.limit_us / us;
         let forced: String = row.forced_us.iter().map(|&us| format!("{:>4.0}", share(us))).collect();
-        let Workload { name, class, op, dtype, shape, axes, .. } = row.workload;
-        let what = if class == "random" {
-            format!("  {op} {dtype} {shape:?} over {:?}", axes.as_deref().unwrap_or_default())
-        } else {
-            String::new()
+        let (name, what) = match row.subject {
+            Subject::Reduction(Workload { name, class, op, dtype, shape, axes, .. }) if class == "random" => {
+                (name, format!("  {op} {dtype} {shape:?} over {:?}", axes.as_deref().unwrap_or_default()))
+            }
+            Subject::Reduction(Workload { name, .. }) | Subject::Layer(Layer { name, .. }) => {
+                (name, String::new())
+            }
         };
         writeln!(
             out,

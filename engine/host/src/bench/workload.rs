@@ -1,12 +1,15 @@
 //! What the benchmark measures, as WORKLOADS.json has it.
 
+use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
 use vkreduce_tensor::files;
 
+use super::layer::Layer;
 use crate::arguments;
 use crate::operators::{LayoutName, Named};
 
@@ -34,13 +37,53 @@ pub struct Workload {
     pub mask: Option<Vec<i64>>,
 }
 
-/// The workloads of a file, or the standard ones.
-pub fn read(path: Option<&Path>) -> Result<Vec<Workload>> {
-    let Some(path) = path else { return Ok(serde_json::from_str(STANDARD)?) };
-    let parse = || -> Result<_> {
-        Ok(serde_json::from_str(str::from_utf8(&files::contents(path)?)?.trim_start_matches('\u{feff}'))?)
-    };
-    parse().with_context(|| path.display().to_string())
+/// What is to be measured.
+#[derive(Default)]
+pub struct Workloads {
+    pub reductions: Vec<Workload>,
+    pub layers: Vec<Layer>,
+}
+
+fn entries_of(path: &Path) -> Result<Vec<Value>> {
+    Ok(serde_json::from_str(str::from_utf8(&files::contents(path)?)?.trim_start_matches('\u{feff}'))?)
+}
+
+impl Workloads {
+    /// Those of a file, or the standard ones.
+    pub fn read(path: Option<&Path>, only: &[String]) -> Result<Self> {
+        let Some(path) = path else { return Self::among(serde_json::from_str(STANDARD)?, only) };
+        entries_of(path)
+            .and_then(|entries| Self::among(entries, only))
+            .with_context(|| path.display().to_string())
+    }
+
+    /// The entries that have one of some names, classes or operators, or all if none is given. A file may be shared with other
+    /// libraries, so an operator that we lack is an error only if nothing else is left.
+    fn among(mut entries: Vec<Value>, only: &[String]) -> Result<Self> {
+        let names =
+            |entry: &Value, wanted: &String| ["name", "class", "op"].iter().any(|key| entry[key] == **wanted);
+        if let Some(wanted) = only.iter().find(|wanted| !entries.iter().any(|entry| names(entry, wanted))) {
+            bail!("no workload has the name or the class `{wanted}`");
+        }
+        entries.retain(|entry| only.is_empty() || only.iter().any(|wanted| names(entry, wanted)));
+        let (mut all, mut lacking) = (Self::default(), Vec::new());
+        for entry in entries {
+            match entry["op"].as_str().map(|op| (op, op.parse::<Named>())) {
+                Some((op, _)) if Layer::OPERATORS.contains(&op) => {
+                    all.layers.push(serde_json::from_value(entry)?)
+                }
+                Some((_, Err(error))) => {
+                    lacking.push(format!("{}: {error}", entry["name"].as_str().unwrap_or_default()))
+                }
+                _ => all.reductions.push(serde_json::from_value(entry)?),
+            }
+        }
+        if let Some(first) = lacking.first().filter(|_| all.reductions.is_empty() && all.layers.is_empty()) {
+            bail!("{first}");
+        }
+        lacking.iter().for_each(|reason| _ = writeln!(std::io::stderr(), "vkreduce: leaving out {reason}"));
+        Ok(all)
+    }
 }
 
 impl Workload {
