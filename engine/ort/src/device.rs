@@ -13,6 +13,9 @@ const FIRST_ADDRESS: u64 = 1 << 62;
 const SPARE_BUFFERS: usize = 64;
 const SPARE_SHARE: u64 = 16;
 
+/// Smaller buffers are rounded up to a power of two, so that a tensor which grows with each run mostly keeps its buffer.
+const SMALL_BYTES: u64 = 1 << 16;
+
 pub struct Device {
     pub info: vkreduce_api::Device,
     plugin: Plugin,
@@ -88,6 +91,7 @@ impl Device {
 
     pub fn allocate(&self, bytes: u64) -> Result<u64> {
         let (context, mut memory) = (self.context()?, lock(&self.memory));
+        let bytes = if bytes < SMALL_BYTES { bytes.next_power_of_two().max(256) } else { bytes };
         let buffer =
             match memory.spare.iter().rposition(|spare| (bytes..=bytes + bytes / 8).contains(&spare.bytes()))
             {
