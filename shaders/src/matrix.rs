@@ -32,6 +32,12 @@ constants! {
         group_terms: u32,
         /// The operands after the factors that are not the expression's: the scales, and then any zero points.
         packing_operands: u32,
+        /// Whether the left factor's formula has an operand, which follows those. Only for few rows.
+        has_left_operand: bool,
+        /// Whether each row of sums is divided by the root mean square of the left factor's row. Only for few rows.
+        divides_by_rms: bool,
+        /// Those of the float32 that is added to the mean square.
+        epsilon_bits: u32,
         /// Whether the sums are integers of which only the lower word counts.
         wraps_at_32_bits: bool,
         /// Whether the depth is no multiple of `tile_depth`.

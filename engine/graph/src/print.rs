@@ -23,8 +23,13 @@ impl fmt::Display for Op {
             Self::Map(expression) => ("Map".into(), functions(expression)),
             Self::Product(loaders, expression) => {
                 let packed = loaders.packing.map(|packing| format!("{}-bit weights", packing.bits));
-                let factors =
-                    [on("the left", &loaders.on_loads[0]), on("the right", &loaders.on_loads[1]), packed];
+                let norm = loaders.rms_epsilon.map(|_| "RMS of the left".into());
+                let factors = [
+                    norm,
+                    on("the left", &loaders.on_loads[0]),
+                    on("the right", &loaders.on_loads[1]),
+                    packed,
+                ];
                 ("Product".into(), factors.into_iter().flatten().chain(functions(expression)).collect())
             }
             Self::Reduce(reduction) => {

@@ -51,7 +51,8 @@ fn product(graph: &Graph, node: &Node, loaders: Loaders, expression: &Expression
     let (rows, columns) = (work.shape.len() - 2, work.shape.len() - 1);
     // Each factor gives up its depth for the other's axis, along which it does not move.
     let give_up_depth = |input: usize| {
-        let (view, axis) = (&mut work.operands[1 + input].view, if input == 0 { columns } else { rows });
+        let is_left = input == 0 || loaders.left_operand() == Some(input);
+        let (view, axis) = (&mut work.operands[1 + input].view, if is_left { columns } else { rows });
         (std::mem::replace(&mut view.shape[axis], work.shape[axis]), std::mem::take(&mut view.strides[axis]))
     };
     let depths = (0..loaders.inputs()).map(give_up_depth).collect();

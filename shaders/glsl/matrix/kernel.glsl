@@ -3,7 +3,8 @@
 // A *line* is a row of the left factor or a column of the right one. Results are finished a *patch* at a time, by all the
 // invocations alike and four at a time. The kernel defines a patch: PATCH_ROWS, and PATCH_QUADS in each of those.
 
-const uint LEFT = 1, RIGHT = 2;
+const uint LEFT = 1, RIGHT = 2, LEFT_OPERAND = RIGHT + 1 + PACKING_OPERANDS;
+const uint FIRST_OF_THE_EXPRESSION = LEFT_OPERAND + (HAS_LEFT_OPERAND ? 1 : 0);
 
 // These are what expression/blocks.glsl asks for.
 const uint BLOCK_COLUMNS = 4, BLOCK_ROWS = 1, BLOCKS = (PATCH_ROWS * PATCH_QUADS + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE;
@@ -17,19 +18,22 @@ uint depth;
 
 struct Factor { uint start, lineStride, depthStride, firstLine, lines; };
 
-Factor factors[RIGHT + 1];
+// The operand of the left factor's formula is read as that factor is.
+Factor factors[LEFT_OPERAND + 1];
 
 uint tileLines(uint factor) { return factor == LEFT ? TILE_ROWS : TILE_COLUMNS; }
-bool isAlongDepth(uint factor) { return factor == LEFT ? LEFT_ALONG_DEPTH : RIGHT_ALONG_DEPTH; }
+bool isAlongDepth(uint factor) { return factor == RIGHT ? RIGHT_ALONG_DEPTH : LEFT_ALONG_DEPTH; }
 uint formulaOf(uint factor) { return ID_ON_LOADS + (factor - LEFT) * FORMULA_WORDS; }
 bool isPacked(uint factor) { return factor == RIGHT && WEIGHT_BITS > 0; }
 
 #include "matrix/packed.glsl"
 
-Term termOfElement(uint factor, uvec2 element) {
+Term termOfElements(uint factor, uvec2 element, uvec2 operand) {
     if (!HAS_FORMULA(formulaOf(factor))) return termIn(TYPE_OF(factor), element);
-    return termIn(TYPE_Float32, applyFormula(formulaOf(factor), element, uvec2(0)));
+    return termIn(TYPE_Float32, applyFormula(formulaOf(factor), element, operand));
 }
+
+Term termOfElement(uint factor, uvec2 element) { return termOfElements(factor, element, uvec2(0)); }
 
 // The offset of the element at a line (x) and a term (y), which starts `count` along the axis that the factor is read along.
 // What is past the factor's end is read from its last vector instead, so that no load needs a branch.
@@ -64,6 +68,9 @@ bool findTile() {
     factors[LEFT].lineStride = strides[LEFT][1];
     position[0] = position[1] = 0;
     EACH(i, 2) factors[LEFT + i].start = offsetOf(LEFT + i);
+    if (HAS_LEFT_OPERAND) {
+        factors[LEFT_OPERAND] = Factor(offsetOf(LEFT_OPERAND), strides[LEFT_OPERAND][1], 1, factors[LEFT].firstLine, factors[LEFT].lines);
+    }
     return workgroupNumber() < tiles;
 }
 
@@ -86,7 +93,7 @@ void finishPatch(uvec2 start, uint slices) {
         position[1] = min(own.y, counts.y - 1);
         lastColumn[block] = RAGGED_COLUMNS ? counts.x - 1 - position[0] : 3;
         outputAt[block] = offsetOf(OUTPUT);
-        loadBlock(RIGHT + 1 + PACKING_OPERANDS, block, lastColumn[block]);
+        loadBlock(FIRST_OF_THE_EXPRESSION, block, lastColumn[block]);
     }
     barrier();
     EACH(block, BLOCKS) if (exists[block]) {

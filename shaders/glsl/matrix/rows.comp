@@ -13,9 +13,25 @@ const uint PATCH_ROWS = 1, PATCH_QUADS = TILE_COLUMNS / 4;
 
 float sums[TILE_ROWS][OWN_COLUMNS];
 
+// Of the invocation's own elements in each row of the left factor.
+float squares[TILE_ROWS];
+
 // Terms past the end become 0 in both factors, since 0 times a stray infinity would be NaN.
-float termAt(uint factor, uvec2 element, uint term) {
-    return RAGGED_DEPTH ? mix(0.0, termOfElement(factor, element), term < depth) : termOfElement(factor, element);
+float zeroPastTheEnd(float value, uint term) { return RAGGED_DEPTH ? mix(0.0, value, term < depth) : value; }
+
+float lefts[OWN_TERMS];
+
+// Fills `lefts` with `count` terms of a row. Their squares count if `countedFrom` and what follows it are within the depth.
+void readLefts(uint row, uint firstTerm, uint count, uint countedFrom) {
+    uvec2 elements[OWN_TERMS];
+    readAlong(LEFT, uvec2(row, firstTerm), count);
+    EACH(i, count) elements[i] = vector[i];
+    if (HAS_LEFT_OPERAND) readAlong(LEFT_OPERAND, uvec2(row, firstTerm), count);
+    EACH(i, count) {
+        lefts[i] = termOfElements(LEFT, elements[i], vector[i]);
+        float element = zeroPastTheEnd(termIn(TYPE_OF(LEFT), elements[i]), countedFrom + i);
+        if (DIVIDES_BY_RMS) squares[row] = fma(element, element, squares[row]);
+    }
 }
 
 void addTerms(uint firstColumn, uint firstTerm) {
@@ -28,10 +44,10 @@ void addTerms(uint firstColumn, uint firstTerm) {
         EACH(column, OWN_COLUMNS) rights[term][column] = vector[column];
     }
     EACH(row, TILE_ROWS) {
-        readAlong(LEFT, uvec2(row, firstTerm), OWN_TERMS);
+        readLefts(row, firstTerm, OWN_TERMS, firstTerm);
         EACH(term, OWN_TERMS) EACH(column, OWN_COLUMNS) {
-            float left = termAt(LEFT, vector[term], firstTerm + term);
-            sums[row][column] = fma(left, termAt(RIGHT, rights[term][column], firstTerm + term), sums[row][column]);
+            float right = zeroPastTheEnd(termOfElement(RIGHT, rights[term][column]), firstTerm + term);
+            sums[row][column] = fma(zeroPastTheEnd(lefts[term], firstTerm + term), right, sums[row][column]);
         }
     }
 }
@@ -65,9 +81,9 @@ void addPieces(uint firstColumn, uint firstTerm) {
     }
     loadPieces(firstColumn, firstTerm + TILE_DEPTH);
     EACH(word, 4) EACH(row, TILE_ROWS) {
-        readAlong(LEFT, uvec2(row, term + word * WORD_TERMS), WORD_TERMS);
+        readLefts(row, term + word * WORD_TERMS, WORD_TERMS, firstTerm);
         EACH(i, OWN_COLUMNS) EACH(number, WORD_TERMS) {
-            float weight = weightIn(pieces[i][word], number, zeroPoints[i]), left = termOfElement(LEFT, vector[number]);
+            float weight = weightIn(pieces[i][word], number, zeroPoints[i]), left = lefts[number];
             parts[row][i] = word + number == 0 ? left * weight : fma(left, weight, parts[row][i]);
         }
     }
@@ -80,10 +96,21 @@ void addPieces(uint firstColumn, uint firstTerm) {
 // So many slices are left when each invocation has added some up, so that nobody adds hundreds in turn.
 const uint LAST_SLICES = SLICES > 16 ? 8 : SLICES;
 
-// The spare quad moves each slice to other banks.
+// The spare quad moves each slice to other banks, and has its squares.
+const uint SQUARES = PATCH_QUADS, STAGED_QUADS = PATCH_QUADS + (DIVIDES_BY_RMS ? 1 : 0);
 shared vec4 staged[SLICES][PATCH_QUADS + 1];
 
-Quad sumsAt(uint slice, uint row, uint quad) { return staged[slice][quad]; }
+vec4 totalOf(uint quad) {
+    vec4 total = staged[0][quad];
+    EACH(other, LAST_SLICES - 1) total += staged[other + 1][quad];
+    return total;
+}
+
+// To `finishPatch` there is one slice.
+Quad sumsAt(uint slice, uint row, uint quad) {
+    if (!DIVIDES_BY_RMS) return totalOf(quad);
+    return totalOf(quad) * inversesqrt(totalOf(SQUARES).x / float(depth) + uintBitsToFloat(EPSILON_BITS));
+}
 
 uint across, slice;
 
@@ -92,16 +119,17 @@ void finishTurn(uint turn) {
         vec4 own = vec4(sums[row][4 * quad], sums[row][4 * quad + 1], sums[row][4 * quad + 2], sums[row][4 * quad + 3]);
         staged[slice][across * BLOCKS_ACROSS + quad] = own;
     }
+    if (DIVIDES_BY_RMS && across == 0) EACH(row, TILE_ROWS) if (turn == row) staged[slice][SQUARES] = vec4(squares[row]);
     if (LAST_SLICES < SLICES) {
         barrier();
-        uint first = gl_LocalInvocationID.x / PATCH_QUADS, quad = gl_LocalInvocationID.x % PATCH_QUADS;
+        uint first = gl_LocalInvocationID.x / STAGED_QUADS, quad = gl_LocalInvocationID.x % STAGED_QUADS;
         if (first < LAST_SLICES) {
             vec4 total = staged[first][quad];
             EACH(other, SLICES / LAST_SLICES - 1) total += staged[first + (other + 1) * LAST_SLICES][quad];
             staged[first][quad] = total;
         }
     }
-    finishPatch(uvec2(0, turn), LAST_SLICES);
+    finishPatch(uvec2(0, turn), 1);
 }
 
 void main() {
@@ -110,6 +138,7 @@ void main() {
     across = RIGHT_ALONG_DEPTH ? gl_LocalInvocationID.x / SLICES : gl_LocalInvocationID.x % ACROSS;
     slice = RIGHT_ALONG_DEPTH ? gl_LocalInvocationID.x % SLICES : gl_LocalInvocationID.x / ACROSS;
     EACH(row, TILE_ROWS) EACH(column, OWN_COLUMNS) sums[row][column] = 0.0;
+    EACH(row, TILE_ROWS) squares[row] = 0.0;
     if (HAS_PIECES) loadPieces(across * OWN_COLUMNS, slice * OWN_TERMS);
     [[dont_unroll]] for (uint firstTerm = 0; firstTerm < depth; firstTerm += TILE_DEPTH) {
         if (HAS_PIECES) addPieces(across * OWN_COLUMNS, firstTerm + slice * OWN_TERMS);

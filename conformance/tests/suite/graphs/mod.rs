@@ -2,6 +2,7 @@
 
 mod attention;
 mod decoding;
+mod few_rows;
 mod formulas;
 mod functions;
 mod importing;
@@ -30,6 +31,7 @@ pub fn add(suite: &mut Suite) {
         spelled_attention::add,
         decoding::add,
         weights::add,
+        few_rows::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

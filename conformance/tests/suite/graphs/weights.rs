@@ -78,7 +78,7 @@ fn bytes_of(numbers: &Plain, bits: i64) -> Plain {
 }
 
 /// Adds a MatMulNBits, and gives its real weights. The scales are powers of two, so those are exact in any type.
-fn add_packed(
+pub fn add_packed(
     sketch: &mut Sketch,
     random: &mut Pcg64,
     x: &str,

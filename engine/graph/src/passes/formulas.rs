@@ -66,7 +66,7 @@ pub fn fuse_into_results(graph: &mut Graph, target: Target) {
 }
 
 /// The formula that gives a tensor which nothing else reads, with what it is given and then any operand, both lined up.
-fn source_of(graph: &Graph, readers: &[u32], tensor: &Tensor) -> Option<(Formula, Vec<Tensor>)> {
+pub fn source_of(graph: &Graph, readers: &[u32], tensor: &Tensor) -> Option<(Formula, Vec<Tensor>)> {
     let (_, map) = graph.producer(tensor).filter(|_| readers[tensor.value] == 1)?;
     // The one with the most elements is given, since only that is read in the widest pieces.
     let merit =
@@ -98,9 +98,10 @@ fn reduction_with_loads(graph: &Graph, readers: &[u32], node: &Node, target: Tar
 fn product_with_loads(graph: &Graph, readers: &[u32], node: &Node, factor: usize) -> Option<Node> {
     let Op::Product(loaders, on_results) = &node.op else { return None };
     let (read, (_, map)) = (&node.inputs[factor], graph.producer(&node.inputs[factor])?);
+    loaders.are_plain_for(factor).then_some(())?;
     let (formula, inputs) = source_of(graph, readers, read).filter(|_| is_cheap(graph, map))?;
     let [given] = &inputs[..] else { return None };
-    (given.view.strides == read.view.strides && (factor == 0 || loaders.packing.is_none())).then_some(())?;
+    (given.view.strides == read.view.strides).then_some(())?;
     let (mut node, mut loaders) = (node.clone(), loaders.clone());
     (node.inputs[factor], loaders.on_loads[factor]) = (given.clone(), formula);
     node.op = Op::Product(loaders, on_results.clone());

@@ -3,6 +3,7 @@
 mod around;
 mod attention;
 mod dead;
+mod few_rows;
 mod formulas;
 mod growing;
 mod maps;
@@ -27,11 +28,13 @@ pub const ALL: &[Pass] = &[
     spelled::recognise,
     attention::recognise,
     around::absorb_after,
+    few_rows::absorb_norms,
     around::absorb_before,
     maps::fuse,
     results::fuse,
     formulas::fuse_into_results,
     formulas::fuse_into_loads,
+    few_rows::absorb_maps,
     wide::keep_statistics_wide,
 ];
 

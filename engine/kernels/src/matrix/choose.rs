@@ -59,6 +59,7 @@ impl Chooser<'_> {
 
     fn can_run(&self, kernel: Kernel) -> bool {
         match kernel {
+            Kernel::Plain | Kernel::Cooperative if self.product.loaders.need_few_rows() => false,
             Kernel::Plain => true,
             Kernel::Cooperative => self.half().is_some(),
             Kernel::FewRows => self.product.sum_type() == Type::Float32,
@@ -80,9 +81,10 @@ impl Chooser<'_> {
         let rows = self.space.axes[ROWS].extent;
         let most_few_rows =
             if self.can_run(Kernel::Cooperative) { MOST_ROWS_BEFORE_FRAGMENTS } else { MOST_FEW_ROWS };
-        let preferred = [(rows <= most_few_rows).then_some(Kernel::FewRows), Some(Kernel::Cooperative)];
-        let mut candidates = forced.copied().into_iter().chain(preferred.into_iter().flatten());
-        candidates.find(|&kernel| self.can_run(kernel)).unwrap_or(Kernel::Plain)
+        let few_rows = (rows <= most_few_rows).then_some(Kernel::FewRows);
+        let mut candidates =
+            forced.copied().into_iter().chain(few_rows).chain([Kernel::Cooperative, Kernel::Plain]);
+        candidates.find(|&kernel| self.can_run(kernel)).unwrap_or(Kernel::FewRows)
     }
 
     /// The time of the busiest multiprocessor, counted in multiply-adds. Its workgroups share its arithmetic, and each waits

@@ -31,7 +31,10 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
         fragment_depth,
         weight_bits: loaders.packing.map_or(0, |packing| packing.bits),
         group_terms: loaders.packing.map_or(0, |packing| packing.group_terms),
-        packing_operands: loaders.inputs() as u32 - 2,
+        packing_operands: loaders.packing_inputs() as u32,
+        has_left_operand: loaders.left_operand().is_some(),
+        divides_by_rms: loaders.rms_epsilon.is_some(),
+        epsilon_bits: loaders.rms_epsilon.map_or(0, f32::to_bits),
         wraps_at_32_bits: !chooser.product.term_type.is_float() && chooser.product.term_type.size() <= 4,
         ragged_depth: !chooser.depth().is_multiple_of(tile.depth),
         ragged_columns: space.axes[COLUMNS].extent % 4 != 0,
@@ -45,19 +48,21 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
 /// Whether an operand is aligned for the vectors that the kernel would read or write it in.
 fn reach(chooser: &Chooser, tile: &Tile, constants: &Constants, operand: usize) -> Reach {
     let (space, own_terms) = (chooser.space, tile.depth / tile.slices);
+    let is_left = operand == LEFT
+        || chooser.product.loaders.left_operand().is_some_and(|input| operand == LEFT + input);
     let (along, in_few_rows) = match operand {
         RIGHT if constants.weight_bits > 0 => return Reach::Along,
-        LEFT if chooser.terms_in_a_piece().is_some() && tile.kernel == Kernel::FewRows => {
-            (depth_of(space, LEFT), (32 / constants.weight_bits).into())
+        _ if is_left && chooser.terms_in_a_piece().is_some() && tile.kernel == Kernel::FewRows => {
+            (depth_of(space, operand), (32 / constants.weight_bits).into())
         }
-        LEFT if constants.left_along_depth => (depth_of(space, LEFT), own_terms),
+        _ if is_left && constants.left_along_depth => (depth_of(space, operand), own_terms),
         RIGHT if constants.right_along_depth => (depth_of(space, RIGHT), own_terms),
         LEFT => (&space.axes[ROWS], 0),
         _ => (&space.axes[COLUMNS], tile.own_columns),
     };
-    let count = match (tile.kernel, operand) {
-        (Kernel::Cooperative, LEFT | RIGHT) => 8,
-        (Kernel::FewRows, LEFT | RIGHT) => in_few_rows,
+    let count = match tile.kernel {
+        Kernel::Cooperative if is_left || operand == RIGHT => 8,
+        Kernel::FewRows if is_left || operand == RIGHT => in_few_rows,
         _ => 4,
     };
     if space.has_vectors(&chooser.product.work, operand, along, count) { Reach::Along } else { Reach::Singly }

@@ -30,18 +30,43 @@ pub struct Packing {
 }
 
 /// How the factors' elements become terms. Only Vulkan has other ways than the default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Loaders {
-    /// What is made of each element of either factor. They have no operand.
+    /// What is made of each element of either factor. Only the left one's may have an operand. That is the last of the loaders'
+    /// inputs, has the factor's shape, and adjoins along the depth.
     pub on_loads: [Formula; 2],
     /// That of the right factor.
     pub packing: Option<Packing>,
+    /// With one, each row of sums is divided by the root of this plus the mean square of that row's elements, as they were before
+    /// any formula.
+    pub rms_epsilon: Option<f32>,
 }
 
 impl Loaders {
+    /// The scales and any zero points.
+    pub(super) fn packing_inputs(&self) -> usize {
+        self.packing.map_or(0, |packing| 1 + usize::from(packing.has_zero_points))
+    }
+
+    /// Which of a product's inputs is the operand of the left factor's formula.
+    pub fn left_operand(&self) -> Option<usize> {
+        self.on_loads[0].has_operand().then(|| 2 + self.packing_inputs())
+    }
+
     /// How many of a product's inputs are theirs, and not the expression's.
     pub fn inputs(&self) -> usize {
-        2 + self.packing.map_or(0, |packing| 1 + usize::from(packing.has_zero_points))
+        2 + self.packing_inputs() + usize::from(self.left_operand().is_some())
+    }
+
+    /// Whether the elements of the left factor (0) or the right one (1) are its terms, and nothing else is made of them.
+    pub fn are_plain_for(&self, factor: usize) -> bool {
+        let has_more = if factor == 0 { self.rms_epsilon.is_some() } else { self.packing.is_some() };
+        self.on_loads[factor].is_empty() && !has_more
+    }
+
+    /// Whether only the kernel for few rows has them. That sums in float32.
+    pub(super) fn need_few_rows(&self) -> bool {
+        self.left_operand().is_some() || self.rms_epsilon.is_some()
     }
 }
 
