@@ -41,6 +41,9 @@ pub const RESIDENT_WORKGROUPS: u64 = 3;
 /// The invocations for each multiprocessor that keep memory busy in a product of few rows.
 pub const STREAMING_INVOCATIONS: u64 = 512;
 
+/// In a workgroup that unpacks weights, and so needs many registers. With twice as many, an H100 takes 5% longer.
+pub const MOST_UNPACKING_INVOCATIONS: u64 = 128;
+
 /// The most rows of the kernel for few rows, and the most for which it is faster than cooperative matrices.
 pub const MOST_FEW_ROWS: u64 = 8;
 pub const MOST_ROWS_BEFORE_FRAGMENTS: u64 = 4;
