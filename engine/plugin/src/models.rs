@@ -164,7 +164,10 @@ unsafe fn parse_inputs(
         (vec![None; ports.len()], |number: usize| format!("the input `{}`", ports[number].name));
     for view in views {
         let number = port_in(view.slot, ports.len(), 0)?;
-        if inputs[number].replace(unsafe { given(view) }.within(format_args!("the input `{}`", ports[number].name))?).is_some() {
+        if inputs[number]
+            .replace(unsafe { given(view) }.within(format_args!("the input `{}`", ports[number].name))?)
+            .is_some()
+        {
             invalid!("{} is given twice", label(number));
         }
     }

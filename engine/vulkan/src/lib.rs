@@ -21,6 +21,7 @@ mod pipelines;
 mod prepared;
 mod queue;
 mod quirks;
+mod read_ahead;
 mod replay;
 mod reports;
 mod restrictions;

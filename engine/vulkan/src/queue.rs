@@ -7,6 +7,7 @@ use vkreduce_api::Result;
 
 use crate::buffer::Buffer;
 use crate::device::{Device, Object, Scope};
+use crate::read_ahead::ReadAhead;
 use crate::staging::{Staging, Uploads};
 use crate::support::Checked;
 
@@ -27,6 +28,7 @@ pub struct Queue {
     pub timestamps: Option<Timestamps>,
     pub uploads: Uploads,
     pub downloads: Staging,
+    pub read_ahead: ReadAhead,
     /// Whether the last submission could not be waited for, and so may still be running.
     pending: bool,
     /// Whether `uploads` went with it.
@@ -62,6 +64,7 @@ impl Queue {
                 timestamps,
                 uploads: Uploads::default(),
                 downloads: Staging::default(),
+                read_ahead: ReadAhead::default(),
                 pending: false,
                 has_sent_uploads: false,
             })
@@ -87,6 +90,7 @@ impl Queue {
     /// Runs what `record` records, after all earlier work and uploads and before the host's reads, and waits for it.
     pub fn submit(&mut self, record: impl FnOnce(&Self, &ash::Device)) -> Result<()> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        self.read_ahead.forget_staged();
         let fence = self.fresh_fence()?;
         let (device, commands) = (&self.pool.device.raw, [self.commands]);
         let work = Stage::COMPUTE_SHADER | Stage::TRANSFER;

@@ -13,9 +13,10 @@ use crate::bound::Bound;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::queue::{Queue, Timestamps};
+use crate::read_ahead::Stretch;
 use crate::replay::LEAST_DISPATCHES;
 use crate::reports::Reports;
-use crate::staging::{STAGING_BYTES, copy_bytes};
+use crate::staging::{STAGING_BYTES, copy_bytes, record_barrier_before_copy};
 use crate::support::{Checked, lock};
 
 impl Context {
@@ -57,6 +58,7 @@ impl Context {
     /// submission, before whatever could see it.
     pub fn upload(&self, buffer: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
         let mut queue = self.queue()?;
+        queue.read_ahead.forget_staged();
         for (offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
             if queue.uploads.must_make_room(piece.len()) {
                 queue.submit(|_, _| ())?;
@@ -67,8 +69,11 @@ impl Context {
     }
 
     /// The reverse of `upload`.
-    pub fn download(&self, buffer: &Buffer, offset: u64, data: &mut [u8]) -> Result<()> {
+    pub fn download(&self, buffer: &Arc<Buffer>, offset: u64, data: &mut [u8]) -> Result<()> {
         let mut queue = self.queue()?;
+        if !data.is_empty() && queue.read_ahead.serves(buffer, offset..offset + data.len() as u64) {
+            return copy_bytes(&queue.downloads.with_room(&self.device, 0)?.mapped()?[..data.len()], data);
+        }
         for (src_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks_mut(STAGING_BYTES)) {
             let staging = queue.downloads.with_room(&self.device, piece.len())?.raw();
             queue.copy(
@@ -109,7 +114,17 @@ impl Context {
             }
             _ => None,
         };
-        // SAFETY: the bindings are this device's, and outlive the wait.
+        let guess = queue.read_ahead.take_guess();
+        let copy_of = |(buffer, bytes): &Stretch| {
+            let region =
+                vk::BufferCopy { src_offset: bytes.start, dst_offset: 0, size: bytes.end - bytes.start };
+            queue
+                .downloads
+                .with_room(&self.device, region.size as usize)
+                .map(|staging| (buffer.raw(), staging.raw(), region))
+        };
+        let copy = guess.as_ref().map(copy_of).transpose()?;
+        // SAFETY: the bindings are this device's, and outlive the wait. So does the guess, which a download has checked.
         queue.submit(|queue, device| unsafe {
             let queries = queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw);
             queries.inspect(|&queries| device.cmd_reset_query_pool(queue.commands, queries, 0, 2));
@@ -130,7 +145,14 @@ impl Context {
             queries.inspect(|&queries| {
                 device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 1)
             });
+            if let Some((from, to, region)) = copy {
+                record_barrier_before_copy(&self.device, queue.commands);
+                device.cmd_copy_buffer(queue.commands, from, to, &[region]);
+            }
         })?;
+        if let Some(guess) = guess {
+            queue.read_ahead.has_staged(guess);
+        }
         timing.device_seconds = started.elapsed().as_secs_f64();
         if let Some(Timestamps { queries, valid_bits, tick_seconds }) = &queue.timestamps {
             let mut ticks = [0u64; 2];

@@ -44,6 +44,22 @@ pub unsafe fn record_copy_barrier(device: &Device, commands: vk::CommandBuffer) 
     }
 }
 
+/// Orders earlier dispatches before a copy of what they wrote.
+///
+/// # Safety
+/// The command buffer is recording on the device.
+pub unsafe fn record_barrier_before_copy(device: &Device, commands: vk::CommandBuffer) {
+    let before = Scope { stages: Stage::COMPUTE_SHADER, access: Access::SHADER_WRITE };
+    // SAFETY: by the caller's promise.
+    unsafe {
+        device.record_barrier(
+            commands,
+            before,
+            Scope { stages: Stage::TRANSFER, access: Access::TRANSFER_READ },
+        )
+    }
+}
+
 /// A buffer that is made on first use, and made again when it is too small.
 #[derive(Default)]
 pub struct Staging(Option<Buffer>);

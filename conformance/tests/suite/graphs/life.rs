@@ -133,7 +133,31 @@ fn external_data() -> Result<()> {
     expected.compare(&run(&model, &[x])?[0], 1e-5)
 }
 
+/// A run takes along the download that followed the run before, which must never give what has changed since.
+fn a_download_is_never_stale() -> Result<()> {
+    let number = |value: f64| Plain::new(&[4], |_| value).array(Type::Float32);
+    let sketch = Sketch::single("Neg", &[number(0.0)], Vec::new());
+    let (model, [input, output]) =
+        (sketch.load(context(), "")?, [context().allocate(16)?, context().allocate(16)?]);
+    let binding = model.prepare(&lend(&model, &sketch.inputs))?.bind(&[&input], &[&output])?;
+    for value in (1..8).map(f64::from) {
+        input.write(0, number(value).bytes())?;
+        context().run(&[&binding])?;
+        match value {
+            3.0 => output.write(0, number(30.0).bytes())?,
+            5.0 => ensure!(input.download()? == number(value).bytes()),
+            _ => {}
+        }
+        ensure!(
+            output.download()? == number(if value == 3.0 { 30.0 } else { -value }).bytes(),
+            "run {value}"
+        );
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.add("graphs/life/a_download_is_never_stale", a_download_is_never_stale);
     if !on_cpu() {
         suite.add("graphs/life/on_the_hosts_device", || on_the_hosts_device(false));
         suite.add("graphs/life/in_the_hosts_memory", || on_the_hosts_device(true));

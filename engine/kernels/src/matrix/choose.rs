@@ -7,8 +7,8 @@ use vkreduce_shaders::matrix::Half;
 use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use super::tile::{Kernel, Tile};
 use super::tuning::{
-    Forced, LOAD_COST, LOAD_LATENCY, MOST_FEW_ROWS, MOST_ROWS_BEFORE_FRAGMENTS, MOST_UNPACKING_INVOCATIONS, RESIDENT_WORKGROUPS,
-    STREAMING_INVOCATIONS, Tuning,
+    Forced, LOAD_COST, LOAD_LATENCY, MOST_FEW_ROWS, MOST_ROWS_BEFORE_FRAGMENTS, MOST_UNPACKING_INVOCATIONS,
+    RESIDENT_WORKGROUPS, STREAMING_INVOCATIONS, Tuning,
 };
 use crate::expression::space::Space;
 use crate::settings::forced_or;
@@ -124,8 +124,11 @@ impl Chooser<'_> {
         let slices =
             wanted.clamp(least_slices, most_slices).min(self.depth().div_ceil(own_terms).next_power_of_two());
         let slices = forced_or(self.forced.slices, slices).next_power_of_two().min(most_invocations);
-        let most_across = if self.terms_in_a_piece().is_some() { MOST_UNPACKING_INVOCATIONS / slices } else { columns };
-        let across = forced_or(self.forced.across, columns.min(most_across)).next_power_of_two().min(most_invocations / slices);
+        let most_across =
+            if self.terms_in_a_piece().is_some() { MOST_UNPACKING_INVOCATIONS / slices } else { columns };
+        let across = forced_or(self.forced.across, columns.min(most_across))
+            .next_power_of_two()
+            .min(most_invocations / slices);
         let (columns, depth) = (across * own_columns, slices * own_terms);
         Tile {
             kernel: Kernel::FewRows,
