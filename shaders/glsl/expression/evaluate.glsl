@@ -55,7 +55,10 @@ uvec2 evaluate(uvec2 given) {
     return registers[INSTRUCTIONS - 1];
 }
 
-// The last thing that a shader does.
+// The last thing that a shader does. Only an expression with an offset has a report bound, and after a rolled loop the
+// specializer no longer knows that no other has refused anything.
 void reportRefusals() {
-    if (hasRefusedAnIndex) report.at[0] = 1;
+    bool hasAnOffset = false;
+    EACH(instruction, INSTRUCTIONS) hasAnOffset = hasAnOffset || FUNCTION_OF(CODE, instruction) == FUNCTION_OFFSET;
+    if (hasAnOffset) if (hasRefusedAnIndex) report.at[0] = 1;
 }
