@@ -1,7 +1,7 @@
 //! Runs one fused node, with the shapes of this run.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{
@@ -31,6 +31,8 @@ pub struct Compiled {
     /// The session's own, so that one which was inherited through `fork` gives an error.
     context: Context,
     recent: Recent,
+    /// That of the last run. Asking the plugin again takes a microsecond for each input and output.
+    last_plan: Mutex<Option<(Vec<Form>, Arc<PreparedModel>)>>,
 }
 
 /// Lends the session's threads to the CPU back end. The plugin notices if its tasks did not run.
@@ -79,7 +81,7 @@ impl Compiled {
             Compute: compute,
             ReleaseState: release_state,
         };
-        Self { table, placement, model, context, recent: Recent::default() }
+        Self { table, placement, model, context, recent: Recent::default(), last_plan: Mutex::default() }
     }
 
     /// A copy of a tensor's elements.
@@ -90,13 +92,17 @@ impl Compiled {
         }
     }
 
-    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<(PreparedModel, Vec<Form>)> {
+    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<(Arc<PreparedModel>, Vec<Form>)> {
         let ports = || self.model.inputs().iter().zip(inputs);
-        let values = |(port, tensor): (&Port, _)| {
-            port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()
+        let form = |(port, tensor): (&Port, &Tensor)| {
+            let values = port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()?;
+            Ok((tensor.shape.clone(), values))
         };
-        let (values, mut described) = (ports().map(values).collect::<Result<Vec<_>>>()?, Vec::new());
-        for ((port, tensor), values) in ports().zip(&values) {
+        let (forms, mut described) = (ports().map(form).collect::<Result<Vec<Form>>>()?, Vec::new());
+        if let Some((_, prepared)) = lock(&self.last_plan).as_ref().filter(|(own, _)| *own == forms) {
+            return Ok((prepared.clone(), forms));
+        }
+        for ((port, tensor), (_, values)) in ports().zip(&forms) {
             let dtype = tensor.dtype.ok_or_else(|| {
                 Error::invalid(format!("the input `{}` has a type that is not supported", port.name))
             })?;
@@ -104,8 +110,9 @@ impl Compiled {
             input.data = values.as_deref();
             described.push(input);
         }
-        let prepared = self.model.prepare(&described)?;
-        Ok((prepared, inputs.iter().map(|tensor| tensor.shape.clone()).zip(values).collect()))
+        let prepared = Arc::new(self.model.prepare(&described)?);
+        *lock(&self.last_plan) = Some((forms.clone(), prepared.clone()));
+        Ok((prepared, forms))
     }
 
     unsafe fn run(&self, kernel: *mut OrtKernelContext) -> Result<()> {
