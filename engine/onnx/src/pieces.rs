@@ -1,9 +1,9 @@
-//! Cuts a decoder at the nodes that have a cache. From one token to the next only those change, and whatever computes their
-//! lengths. The pieces between them keep their plans, and the pieces of all the layers' caches share one.
+//! Cuts a decoder at the nodes that have a cache. From one token to the next only those change, and the *head*: the first piece,
+//! which computes their lengths. The pieces between them keep their plans, and the pieces of all the layers' caches share one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use vkreduce_api::Result;
+use vkreduce_api::{Result, Type};
 use vkreduce_graph::{Graph, Origin, Target};
 
 use crate::model::{MOST_SHAPING_ELEMENTS, Model, Node, ValueNumber};
@@ -12,7 +12,10 @@ use crate::trace::{Given, Tracer};
 /// A model with more caches than this is not cut. It bounds the search for twins.
 const MOST_CACHES: usize = 1 << 10;
 
-/// Nodes that follow each other.
+/// A cache that has the room is planned for a multiple of this many keys, so that as many tokens share a plan.
+const LENGTH_STEP: u64 = 256;
+
+/// Nodes that run together.
 #[derive(Debug, Default)]
 pub struct Piece {
     nodes: Vec<Origin>,
@@ -44,10 +47,38 @@ fn has_a_cache(node: &Node) -> bool {
 }
 
 impl Model {
+    /// The nodes that the caches' lengths depend on, in order; or none, if one of those has a cache itself.
+    fn head(&self) -> Vec<Origin> {
+        let (mut wanted, mut head) = (HashSet::new(), Vec::new());
+        for &number in self.body.nodes.iter().rev() {
+            let node = &self.nodes[number];
+            if node.outputs.iter().flatten().any(|value| wanted.contains(value)) {
+                if has_a_cache(node) {
+                    return Vec::new();
+                }
+                let mut reads = Vec::new();
+                self.reads_of(number, &mut reads);
+                wanted.extend(reads);
+                head.push(number);
+            }
+            let lengths = node.operator.as_ref().ok().and_then(|operator| operator.lengths);
+            wanted.extend(
+                lengths
+                    .iter()
+                    .flat_map(|own| [own.on_device, own.total])
+                    .filter_map(|input| node.input(input)),
+            );
+        }
+        head.reverse();
+        head
+    }
+
     /// A Split that comes just before a cache stays with it, so that its parts are views.
     fn cut_body(&self) -> Vec<Piece> {
-        let mut pieces = vec![Piece::default()];
-        for &number in &self.body.nodes {
+        let head = self.head();
+        let in_the_head = HashSet::<Origin>::from_iter(head.iter().copied());
+        let mut pieces = vec![Piece { nodes: head, ..Piece::default() }, Piece::default()];
+        for &number in self.body.nodes.iter().filter(|number| !in_the_head.contains(number)) {
             let Some(Piece { nodes: current, .. }) = pieces.last_mut() else { continue };
             if !has_a_cache(&self.nodes[number]) {
                 current.push(number);
@@ -112,10 +143,10 @@ impl Model {
         array(a).is_some() && array(a) == array(b) && !is_an_input(a) && !is_an_input(b)
     }
 
-    /// Its pieces, in order; or none, if it is as well planned whole.
+    /// Its pieces, in order from the head on; or none, if it is as well planned whole.
     pub fn pieces(&self) -> Vec<Piece> {
         let mut pieces = self.cut_body();
-        if !(2..=2 * MOST_CACHES).contains(&pieces.len()) {
+        if !(3..=2 * MOST_CACHES).contains(&pieces.len()) {
             return Vec::new();
         }
         // The piece that gives each value, where `None` is the host.
@@ -172,6 +203,33 @@ impl Model {
                 ((0..number).find(is_its_twin).unwrap_or(number), finished);
         }
         pieces
+    }
+
+    /// Rounds up the total length among a piece's inputs, where that changes no result.
+    pub fn round_length_up(&self, piece: &Piece, inputs: &mut [Option<Given>]) -> Option<()> {
+        let node = &self.nodes[*piece.nodes.last()?];
+        let lengths = node.operator.as_ref().ok()?.lengths?;
+        let place_of = |input: usize| piece.inputs.iter().position(|&value| Some(value) == node.input(input));
+        let [keys, values] =
+            lengths.pasts.map(|past| inputs[place_of(past)?].as_ref()?.shape.get(2).copied());
+        let room = keys?.min(values?);
+        // The queries are an input of the piece, or a part of one that its Split has cut off.
+        let split = piece
+            .nodes
+            .first()
+            .map(|&first| &self.nodes[first])
+            .filter(|first| first.outputs.contains(&node.input(0)));
+        let source = split.unwrap_or(node).input(0)?;
+        let most_tokens =
+            *inputs[piece.inputs.iter().position(|&value| value == source)?].as_ref()?.shape.get(1)?;
+        let reads = piece.nodes.iter().flat_map(|&node| &self.nodes[node].inputs);
+        let is_only_a_total = reads.filter(|&&value| value == node.input(lengths.total)).count() == 1;
+        (is_only_a_total && node.input(lengths.needs_exact_total).is_none()).then_some(())?;
+
+        let given = inputs[place_of(lengths.total)?].as_mut().filter(|given| given.dtype == Type::Int32)?;
+        let total = u64::try_from(i32::from_le_bytes(given.values.as_deref()?.try_into().ok()?)).ok()?;
+        let rounded = i32::try_from(total.next_multiple_of(LENGTH_STEP).min(room)).ok()?;
+        (most_tokens < total && total <= room).then(|| given.values = Some(rounded.to_le_bytes().into()))
     }
 
     /// The value of the input with this number.

@@ -1,5 +1,6 @@
 //! A program: dispatches, and the memory that each reads and writes.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use vkreduce_shaders::{Shader, TexelFormat};
@@ -111,4 +112,15 @@ pub struct Program {
     pub foreseen: Vec<Dispatch>,
     /// A few bytes that they read.
     pub data: Vec<u8>,
+}
+
+impl Program {
+    /// Those of the host's memories that it has a buffer in.
+    pub fn memories(&self) -> BTreeSet<MemoryId> {
+        let memory_of = |binding: &Binding| match binding.resource {
+            Resource::Buffer { memory, .. } if memory != MemoryId::DATA => Some(memory),
+            _ => None,
+        };
+        self.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).filter_map(memory_of).collect()
+    }
 }

@@ -36,6 +36,8 @@ pub struct Bound {
     _counters: Option<Buffer>,
     pub(crate) reports: Option<Reports>,
     pub(crate) replay: Mutex<Replay>,
+    /// What runs after it, and has no rest of its own.
+    rest: Option<Arc<Bound>>,
 }
 
 /// Zeros, as many as any dispatch of a program counts with.
@@ -149,15 +151,31 @@ impl Bound {
             _counters: counters,
             reports,
             replay: Mutex::default(),
+            rest: None,
         })
     }
 
-    /// How many dispatches its program has.
-    pub fn dispatches(&self) -> usize {
-        self.arguments.len()
+    /// The same, followed by another on its device. Bindings that share that must not run at once, as if they were one.
+    pub fn followed_by(self, rest: Arc<Self>) -> Self {
+        Self { rest: Some(rest), ..self }
     }
 
-    /// How many of some of those it records.
+    /// How many dispatches it has, with those of its rest.
+    pub fn dispatches(&self) -> usize {
+        self.arguments.len() + self.rest.as_ref().map_or(0, |rest| rest.dispatches())
+    }
+
+    /// Some of those, as its own and as its rest's. The methods below take such parts.
+    pub(crate) fn parts(&self, all: Range<usize>) -> impl Iterator<Item = (&Self, Range<usize>)> {
+        let own = self.arguments.len();
+        let later = self
+            .rest
+            .as_deref()
+            .map(|rest| (rest, all.start.saturating_sub(own)..all.end.saturating_sub(own)));
+        [(self, all.start..all.end.min(own))].into_iter().chain(later).filter(|(_, part)| !part.is_empty())
+    }
+
+    /// How many of a part's dispatches it records.
     pub(crate) fn recorded_among(&self, part: Range<usize>) -> usize {
         self.arguments[part].iter().flatten().count()
     }
@@ -167,8 +185,18 @@ impl Bound {
     /// # Safety
     /// The command buffer is recording on the program's device, and `self` outlives its execution.
     pub unsafe fn record(&self, commands: u64) {
-        // SAFETY: by the caller's promise.
-        unsafe { self.record_part(commands, 0..self.dispatches()) }
+        for (index, (bound, part)) in self.parts(0..self.dispatches()).enumerate() {
+            // SAFETY: by the caller's promise.
+            unsafe {
+                if index > 0 {
+                    self.prepared
+                        .context
+                        .device
+                        .record_compute_barrier(vk::CommandBuffer::from_raw(commands));
+                }
+                bound.record_part(commands, part);
+            }
+        }
     }
 
     /// Records some of the dispatches.

@@ -1,6 +1,7 @@
 //! A context, on the host's device or the plugin's own.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
@@ -46,6 +47,8 @@ pub struct Context {
     /// Only on the plugin's own device.
     pub(crate) queue: Option<Mutex<Queue>>,
     pub(crate) pipelines: Pipelines,
+    /// How many buffers it has allocated that a host can bind.
+    pub(crate) allocations: AtomicU64,
     own_cache: Option<Object<vk::PipelineCache>>,
     properties: vk::PhysicalDeviceProperties,
 }
@@ -151,6 +154,7 @@ impl Context {
             device,
             queue: None,
             pipelines,
+            allocations: AtomicU64::new(0),
             own_cache: None,
             properties,
         }

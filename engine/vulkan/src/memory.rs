@@ -5,7 +5,7 @@ use vkreduce_api::{Error, Result};
 use vkreduce_program::{Access, Place};
 
 /// A buffer from some offset on, or an image.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Memory {
     handle: u64,
     offset: u64,

@@ -1,6 +1,7 @@
 //! Allocation, transfers and runs on the plugin's own device.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
@@ -38,8 +39,19 @@ impl Context {
         self.queue.is_some()
     }
 
+    /// On the plugin's own device, a number that stays the same for as long as no handle can have come to stand for another buffer.
+    pub fn epoch(&self) -> Option<u64> {
+        self.is_own().then(|| self.allocations.load(Ordering::SeqCst))
+    }
+
     /// The host's device never joins allocations, and so needs no queue for this.
     pub(crate) fn allocate_on_any_device(&self, bytes: u64) -> Result<Buffer> {
+        let buffer = self.new_buffer(bytes)?;
+        self.allocations.fetch_add(1, Ordering::SeqCst);
+        Ok(buffer)
+    }
+
+    fn new_buffer(&self, bytes: u64) -> Result<Buffer> {
         let (name, largest) = (&self.description.name, self.capacity.largest_buffer());
         if bytes > largest {
             let message =
@@ -103,17 +115,19 @@ impl Context {
     /// As for [`Self::run`].
     pub unsafe fn run_parts(&self, parts: &[(&Bound, Range<usize>)]) -> Result<(abi::Timing, Result<()>)> {
         use vk::PipelineStageFlags as Stage;
+        let is_one_whole = matches!(parts, [(bound, part)] if part.len() == bound.dispatches());
+        let parts = Vec::from_iter(parts.iter().flat_map(|(bound, part)| bound.parts(part.clone())));
         let dispatches = parts.iter().map(|(bound, part)| bound.recorded_among(part.clone()) as u32).sum();
         let (mut queue, mut timing) = (self.queue()?, abi::Timing { dispatches, ..abi::Timing::blank() });
         let started = Instant::now();
-        let replayed = match parts {
-            [(bound, part)] if part.len() == bound.dispatches() && part.len() >= LEAST_DISPATCHES => {
-                // SAFETY: the command buffer is recording, and goes with the binding.
-                let record = |commands: vk::CommandBuffer| unsafe { bound.record(commands.as_raw()) };
-                lock(&bound.replay).next(&self.device, queue.family, record)?
-            }
-            _ => None,
+        let replay_of = |(bound, part): &(&Bound, Range<usize>)| {
+            // SAFETY: the command buffer is recording, and goes with the binding.
+            let record =
+                |commands: vk::CommandBuffer| unsafe { bound.record_part(commands.as_raw(), part.clone()) };
+            let is_worth_it = is_one_whole && part.len() >= LEAST_DISPATCHES;
+            if is_worth_it { lock(&bound.replay).next(&self.device, queue.family, record) } else { Ok(None) }
         };
+        let replays = parts.iter().map(replay_of).collect::<Result<Vec<_>>>()?;
         let guess = queue.read_ahead.take_guess();
         let copy_of = |(buffer, bytes): &Stretch| {
             let region =
@@ -136,7 +150,7 @@ impl Context {
                     self.device.record_compute_barrier(queue.commands);
                 }
                 let recording = Instant::now();
-                match replayed {
+                match replays[index] {
                     Some(commands) => device.cmd_execute_commands(queue.commands, &[commands]),
                     None => binding.record_part(queue.commands.as_raw(), part.clone()),
                 }

@@ -170,6 +170,42 @@ fn a_cache_in_place(pads_the_mask: bool) -> Result<()> {
     Ok(())
 }
 
+/// With the same buffers for every token, most of each binding is the one before. Half way the caches move to new buffers, which
+/// may have the old ones' handles.
+fn the_same_buffers_for_every_token() -> Result<()> {
+    const ROOM: i64 = 11;
+    let (decoder, tokens, own) = (Decoder::new(), tokens(), counting()?.0);
+    let (model, expected) = (decoder.sketch.load(&own, "")?, decoder.expected(&tokens));
+    let upload = |all: &[Vec<u8>]| all.iter().map(|bytes| own.upload(bytes)).collect::<Result<Vec<_>, _>>();
+    let mut buffers = upload(&Vec::from_iter(caches(ROOM).iter().map(|cache| cache.bytes().to_vec())))?;
+    let [token, ones, result, scratch] = [(); 4].map(|()| own.allocate(1 << 20).unwrap());
+    ones.write(0, mask(ROOM, ROOM).bytes())?;
+    for first in 0..ROOM {
+        if first == ROOM / 2 {
+            let contents =
+                buffers.drain(..).map(|buffer| buffer.download()).collect::<Result<Vec<_>, _>>()?;
+            buffers = upload(&contents)?;
+        }
+        let inputs =
+            [vec![part(&tokens, first, 1).array(Type::Float32), mask(first + 1, first + 1)], caches(ROOM)]
+                .concat();
+        token.write(0, inputs[0].bytes())?;
+        let memories = |leading: &[&Buffer]| {
+            leading.iter().copied().chain(&buffers).map(Buffer::host_memory).collect::<Result<Vec<_>, _>>()
+        };
+        let (prepared, read, written) =
+            (model.prepare(&lend(&model, &inputs))?, memories(&[&token, &ones])?, memories(&[&result])?);
+        // SAFETY: the buffers outlive the run.
+        own.run(&[&unsafe { prepared.bind_host(&read, &written, Some(scratch.host_memory()?)) }?])?;
+        let mut actual = vec![0; inputs[0].bytes().len()];
+        result.read(0, &mut actual)?;
+        part(&expected, first, 1)
+            .compare(&Array::new(Type::Float32, vec![1, 1, HIDDEN], actual)?, 1e-5)
+            .context(first)?;
+    }
+    Ok(())
+}
+
 fn wrong_lengths_and_memory() -> Result<()> {
     let (model, token) =
         (Decoder::new().sketch.load(context(), "")?, || part(&tokens(), 0, 1).array(Type::Float32));
@@ -235,6 +271,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("graphs/decoding/a_cache_that_grows", a_cache_that_grows);
     suite.add("graphs/decoding/a_cache_in_place", || a_cache_in_place(false));
     suite.add("graphs/decoding/a_cache_in_place_with_a_padded_mask", || a_cache_in_place(true));
+    suite.add("graphs/decoding/the_same_buffers_for_every_token", the_same_buffers_for_every_token);
     suite.add("graphs/decoding/wrong_lengths_and_memory", wrong_lengths_and_memory);
     if !on_cpu() {
         suite.add("graphs/decoding/no_pipeline_for_a_cache_in_place", || {

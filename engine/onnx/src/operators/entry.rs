@@ -29,6 +29,20 @@ pub struct Operator {
     form_only: Option<usize>,
     /// The input that has the keys of earlier runs, if it can have one.
     pub cache: Option<usize>,
+    pub lengths: Option<Lengths>,
+}
+
+/// The inputs of an operator whose cache has room to spare, and that is told on the device how much of it is filled.
+#[derive(Clone, Copy, Debug)]
+pub struct Lengths {
+    /// What tells it so.
+    pub on_device: usize,
+    /// The greatest length, on the host. Any between the new tokens and the room gives the same results.
+    pub total: usize,
+    /// The keys and the values, whose third axis is the room.
+    pub pasts: [usize; 2],
+    /// With this input, the total must be exact.
+    pub needs_exact_total: usize,
 }
 
 pub const fn operator(
@@ -37,7 +51,16 @@ pub const fn operator(
     attributes: &'static str,
     build: fn(&mut Call) -> Result<Tensor>,
 ) -> Operator {
-    Operator { name, most_inputs, attributes, build, on_host: &[], form_only: None, cache: None }
+    Operator {
+        name,
+        most_inputs,
+        attributes,
+        build,
+        on_host: &[],
+        form_only: None,
+        cache: None,
+        lengths: None,
+    }
 }
 
 impl Operator {
@@ -51,6 +74,10 @@ impl Operator {
 
     pub const fn with_a_cache_in(self, input: usize) -> Self {
         Self { cache: Some(input), ..self }
+    }
+
+    pub const fn with_lengths(self, lengths: Lengths) -> Self {
+        Self { lengths: Some(lengths), ..self }
     }
 
     pub fn need_of(&self, input: usize) -> Need {

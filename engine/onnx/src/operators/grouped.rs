@@ -5,7 +5,7 @@ use vkreduce_graph::Function::Add;
 use vkreduce_graph::{Lengths, Reduction, Strided, Tensor, Visible, Window};
 use vkreduce_tensor::{invalid, unsupported};
 
-use super::entry::{Operator, operator};
+use super::entry::{self, Operator, operator};
 use super::gathers::plus_view;
 use super::heads::{Heads, biased, capped, extents_of, head_count, join_heads, split_heads};
 use super::rotary::{Rotation, positions_from};
@@ -30,7 +30,13 @@ const KEY_NORM: usize = 15;
 pub const ALL: &[Operator] =
     &[operator("com.microsoft.GroupQueryAttention", 17, ATTRIBUTES, grouped_attention)
         .with_inputs_on_host(&[TOTAL_LENGTH])
-        .with_a_cache_in(LAST_KEYS)];
+        .with_a_cache_in(LAST_KEYS)
+        .with_lengths(entry::Lengths {
+            on_device: LAST_KEYS,
+            total: TOTAL_LENGTH,
+            pasts: [PAST_KEY, PAST_VALUE],
+            needs_exact_total: BIAS,
+        })];
 
 fn refuse_what_is_missing(call: &Call) -> Result<()> {
     call.refuse_inputs(&[(11, "head_sink"), (12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;

@@ -7,6 +7,7 @@ mod model;
 mod operation;
 mod pieces;
 mod prepared_model;
+mod rest;
 mod weights;
 
 pub use binding::Binding;

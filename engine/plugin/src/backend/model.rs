@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use lru::LruCache;
 use vkreduce_api::{Precision, Result, Type};
+use vkreduce_graph::outline::Outline;
 use vkreduce_graph::vulkan::Settings;
 use vkreduce_graph::{Graph, Schedule, Target, cpu, passes, vulkan};
 use vkreduce_onnx::{Fetch, Given, Lines, Port};
-use vkreduce_program::Limits;
 use vkreduce_vulkan::Prepared;
 
 use super::context::Context;
@@ -96,26 +96,28 @@ impl Model {
 
     fn plan_for_vulkan(
         &self,
+        context: &Arc<vkreduce_vulkan::Context>,
         inputs: &[Option<Given>],
-        limits: &Limits,
-    ) -> Result<(vulkan::Plan, Vec<Given>)> {
-        let target = Target::of(limits);
+    ) -> Result<(Plan, Outline, Vec<Given>)> {
+        let (limits, target) = (&context.limits, Target::of(&context.limits));
         let planner =
             |graph, inputs| vulkan::Plan::new(self.schedule(graph, target)?, inputs, limits, &self.settings);
-        if let Some(pieces) = &self.pieces {
-            return pieces.plan(&self.onnx, inputs, target, &planner);
-        }
-        let (graph, outputs) = self.trace(inputs, target)?;
-        Ok((planner(graph, inputs.len())?, outputs))
+        let (vulkan::Plan { program, steps, outline }, rest, outputs) = match &self.pieces {
+            Some(pieces) => {
+                let (head, rest, outputs) = pieces.plan(context, &self.onnx, inputs, &planner)?;
+                (head, Some(rest), outputs)
+            }
+            None => {
+                let (graph, outputs) = self.trace(inputs, target)?;
+                (planner(graph, inputs.len())?, None, outputs)
+            }
+        };
+        Ok((Plan::Vulkan { prepared: Prepared::new(context, program)?, rest, steps }, outline, outputs))
     }
 
     fn plan(&self, inputs: &[Option<Given>]) -> Result<PreparedModel> {
         let (plan, outline, outputs) = match &self.context {
-            Context::Vulkan(context) => {
-                let (vulkan::Plan { program, steps, outline }, outputs) =
-                    self.plan_for_vulkan(inputs, &context.limits)?;
-                (Plan::Vulkan { prepared: Prepared::new(context, program)?, steps }, outline, outputs)
-            }
+            Context::Vulkan(context) => self.plan_for_vulkan(context, inputs)?,
             Context::Cpu(context) => {
                 let (graph, outputs) = self.trace(inputs, Target::CPU)?;
                 let plan = cpu::Plan::new(context, self.schedule(graph, Target::CPU)?)?;

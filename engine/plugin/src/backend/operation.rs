@@ -163,12 +163,18 @@ unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory]) -> Res
     let prepared_model::Checked { memories, left_out } = model.check(offered)?;
     let memories = memories.into_iter();
     match &model.plan {
-        prepared_model::Plan::Vulkan { prepared, steps } => {
+        prepared_model::Plan::Vulkan { prepared, rest, steps } => {
             let left_out: Vec<_> = left_out.into_iter().map(|step| steps[step].clone()).collect();
             let buffers: Vec<_> =
                 memories.map(|memory| Memory::buffer(memory.handle, memory.offset)).collect();
             // SAFETY: by the caller's promise, and each is large enough.
-            Ok(Binding::Vulkan(unsafe { Bound::new(prepared, &buffers, &left_out) }?, Some(model.clone())))
+            let bound = unsafe {
+                match rest {
+                    Some(rest) => rest.bind_after(prepared, &buffers, &left_out),
+                    None => Bound::new(prepared, &buffers, &left_out),
+                }
+            };
+            Ok(Binding::Vulkan(bound?, Some(model.clone())))
         }
         prepared_model::Plan::Cpu(plan) => {
             let addresses: Vec<_> = memories.map(|memory| (memory.handle + memory.offset) as usize).collect();

@@ -1,6 +1,6 @@
 //! Plans a decoder for Vulkan piece by piece, and keeps the pieces' plans. A new length then plans only what it changes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,6 +10,9 @@ use vkreduce_graph::link::{Linker, Place};
 use vkreduce_graph::vulkan::Plan;
 use vkreduce_graph::{Graph, Target};
 use vkreduce_onnx::{Given, Model, Piece};
+use vkreduce_vulkan::Context;
+
+use super::rest::Rest;
 
 /// For each piece: enough for a few lengths of prompt, and for a token.
 const KEPT_PLANS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -25,11 +28,19 @@ struct Planned {
 
 type Kept = Mutex<LruCache<Vec<Option<Given>>, Arc<Planned>>>;
 
+/// A rest, and the plans that it was linked from.
+struct Linked {
+    rest: Arc<Rest>,
+    plans: Vec<Arc<Planned>>,
+}
+
 pub struct Pieces {
     all: Vec<Piece>,
     /// For each piece. Twins use the first one's.
     kept: Vec<Kept>,
     labels: Vec<Vec<String>>,
+    /// The last ones, the oldest first.
+    linked: Mutex<Vec<Linked>>,
 }
 
 impl Pieces {
@@ -37,17 +48,23 @@ impl Pieces {
     pub fn of(model: &Model) -> Option<Self> {
         let all = Some(model.pieces()).filter(|all| !all.is_empty())?;
         let kept = all.iter().map(|_| Mutex::new(LruCache::new(KEPT_PLANS))).collect();
-        Some(Self { labels: all.iter().map(|piece| model.labels_in(piece)).collect(), all, kept })
+        Some(Self {
+            labels: all.iter().map(|piece| model.labels_in(piece)).collect(),
+            all,
+            kept,
+            linked: Mutex::default(),
+        })
     }
 
     fn planned(
         &self,
         model: &Model,
         piece: &Piece,
-        inputs: Vec<Option<Given>>,
+        mut inputs: Vec<Option<Given>>,
         target: Target,
         planner: Planner,
     ) -> Result<Arc<Planned>> {
+        model.round_length_up(piece, &mut inputs);
         let kept = || self.kept[piece.twin].lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(planned) = kept().get(&inputs) {
             return Ok(planned.clone());
@@ -69,52 +86,105 @@ impl Pieces {
         names.find_map(renamed).unwrap_or_else(|| text.into())
     }
 
-    /// The plan of the whole, and its outputs.
-    pub fn plan(
+    /// The plan of each piece.
+    fn plan_each(
         &self,
         model: &Model,
         inputs: &[Option<Given>],
         target: Target,
         planner: Planner,
-    ) -> Result<(Plan, Vec<Given>)> {
-        let (mut linker, mut values, mut outputs) = (Linker::new(inputs.len()), HashMap::new(), Vec::new());
-        for (number, given) in inputs.iter().enumerate() {
-            values.extend(
-                given.clone().map(|given| (model.value_of_input(number), (given, Place::Input(number)))),
-            );
-        }
+    ) -> Result<Vec<Arc<Planned>>> {
+        let given = (0..)
+            .zip(inputs)
+            .filter_map(|(number, given)| Some((model.value_of_input(number), given.clone()?)));
+        let (mut values, mut plans) = (HashMap::<_, _>::from_iter(given), Vec::new());
         for (number, piece) in self.all.iter().enumerate() {
-            let read = |value| {
-                values.get(value).map_or((None, Place::Nowhere), |(given, place): &(Given, _)| {
-                    (Some(given.clone()), *place)
-                })
-            };
-            let (given, from): (Vec<_>, Vec<_>) = piece.inputs.iter().map(read).unzip();
+            let given = piece.inputs.iter().map(|value| values.get(value).cloned()).collect();
             let planned = self.planned(model, piece, given, target, planner).map_err(|mut error| {
                 error.message = self.reworded(number, &error.message);
                 error
             })?;
+            values
+                .extend(piece.outputs.iter().map(|handed| handed.value).zip(planned.outputs.iter().cloned()));
+            plans.push(planned);
+        }
+        Ok(plans)
+    }
+
+    /// Joins the plans from `first` on. The earlier ones only get the places of their outputs, which are always the same.
+    fn link(
+        &self,
+        model: &Model,
+        inputs: &[Option<Given>],
+        plans: &[Arc<Planned>],
+        first: usize,
+    ) -> Result<Plan> {
+        let present = (0..inputs.len()).filter(|&number| inputs[number].is_some());
+        let mut places = HashMap::<_, _>::from_iter(
+            present.map(|number| (model.value_of_input(number), Place::Input(number))),
+        );
+        let mut linker = Linker::new(inputs.len());
+        for (number, (piece, planned)) in self.all.iter().zip(plans).enumerate() {
+            let from = Vec::from_iter(
+                piece.inputs.iter().map(|value| places.get(value).copied().unwrap_or(Place::Nowhere)),
+            );
             let mut to = Vec::new();
             for (handed, given) in piece.outputs.iter().zip(&planned.outputs) {
                 let place = match (handed.output, &given.values) {
-                    (Some(output), _) => Some(Place::Output(output)),
-                    (None, Some(_)) => None,
+                    (Some(output), _) => Place::Output(output),
+                    (None, Some(_)) => continue,
                     (None, None) => {
-                        Some(linker.take(given.shape.iter().product::<u64>() * given.dtype.size() as u64)?)
+                        linker.take(given.shape.iter().product::<u64>() * given.dtype.size() as u64)?
                     }
                 };
-                to.extend(place);
-                outputs.extend(handed.output.map(|output| (output, given.clone())));
-                values.insert(handed.value, (given.clone(), place.unwrap_or(Place::Nowhere)));
+                to.push(place);
+                places.insert(handed.value, place);
             }
-            linker.append(&planned.plan, &from, &to, &|text| self.reworded(number, text))?;
+            if number >= first {
+                linker.append(&planned.plan, &from, &to, &|text| self.reworded(number, text))?;
+            }
             piece
                 .finished
                 .iter()
-                .filter_map(|value| values.remove(value))
-                .for_each(|(_, place)| linker.give_back(place));
+                .filter_map(|value| places.remove(value))
+                .for_each(|place| linker.give_back(place));
         }
-        outputs.sort_by_key(|&(output, _)| output);
-        Ok((linker.finish(), outputs.into_iter().map(|(_, given)| given).collect()))
+        Ok(linker.finish())
+    }
+
+    /// The head's program, the rest, and the model's outputs. The steps and the outline are those of the whole.
+    pub fn plan(
+        &self,
+        context: &Arc<Context>,
+        model: &Model,
+        inputs: &[Option<Given>],
+        planner: Planner,
+    ) -> Result<(Plan, Arc<Rest>, Vec<Given>)> {
+        let plans = self.plan_each(model, inputs, Target::of(&context.limits), planner)?;
+        let (mut head, later) = (self.link(model, inputs, &plans[..1], 0)?, &plans[1..]);
+        let linked = || self.linked.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_the_same =
+            |kept: &&Linked| kept.plans.iter().zip(later).all(|(own, other)| Arc::ptr_eq(own, other));
+        let kept = linked().iter().find(is_the_same).map(|kept| kept.rest.clone());
+        let rest = match kept {
+            Some(rest) => rest,
+            None => {
+                let rest = Arc::new(Rest::new(context, self.link(model, inputs, &plans, 1)?)?);
+                let mut all = linked();
+                all.push(Linked { rest: rest.clone(), plans: later.to_vec() });
+                let excess = all.len().saturating_sub(KEPT_PLANS.get());
+                all.drain(..excess);
+                rest
+            }
+        };
+        rest.describe_after(&mut head);
+        let handed = self
+            .all
+            .iter()
+            .zip(&plans)
+            .flat_map(|(piece, planned)| piece.outputs.iter().zip(&planned.outputs));
+        let outputs =
+            BTreeMap::from_iter(handed.filter_map(|(handed, given)| Some((handed.output?, given.clone()))));
+        Ok((head, rest, outputs.into_values().collect()))
     }
 }

@@ -12,6 +12,7 @@ use vkreduce_kernels::{check_buffer, origin};
 use vkreduce_tensor::invalid;
 use vkreduce_vulkan::Prepared;
 
+use super::rest::Rest;
 use super::weights::DeviceWeights;
 
 /// What a slot holds.
@@ -27,7 +28,9 @@ pub struct Form {
 pub enum Plan {
     Vulkan {
         prepared: Arc<Prepared>,
-        /// The dispatches of each step.
+        /// What follows that, in a decoder.
+        rest: Option<Arc<Rest>>,
+        /// The dispatches of each step, counted through both.
         steps: Vec<Range<usize>>,
     },
     Cpu(Arc<cpu::Plan>),

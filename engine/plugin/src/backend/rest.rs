@@ -1,0 +1,93 @@
+//! All of a decoder's program but its head. Many tokens in a row share one, and on the plugin's own device its binding too.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use vkreduce_api::Result;
+use vkreduce_graph::outline::{FIRST_TENSOR, Outline};
+use vkreduce_graph::vulkan::Plan;
+use vkreduce_program::MemoryId;
+use vkreduce_vulkan::{Bound, Context, Memory, Prepared};
+
+/// All that a binding depends on.
+#[derive(PartialEq)]
+struct Key {
+    epoch: u64,
+    memories: Vec<Memory>,
+    left_out: Vec<Range<usize>>,
+}
+
+pub struct Rest {
+    prepared: Arc<Prepared>,
+    steps: Vec<Range<usize>>,
+    outline: Outline,
+    /// The memories that it reaches.
+    reached: Vec<MemoryId>,
+    last_binding: Mutex<Option<(Key, Arc<Bound>)>>,
+}
+
+impl Rest {
+    pub fn new(context: &Arc<Context>, Plan { program, steps, outline }: Plan) -> Result<Self> {
+        let reached = Vec::from_iter(program.memories());
+        Ok(Self {
+            prepared: Prepared::new(context, program)?,
+            steps,
+            outline,
+            reached,
+            last_binding: Mutex::default(),
+        })
+    }
+
+    /// Gives a head's plan its steps and its outline too. Its dispatches stay its own, and are numbered after the head's.
+    pub fn describe_after(&self, head: &mut Plan) {
+        let (first_dispatch, first_step, read_by_the_head) =
+            (head.program.dispatches.len(), head.steps.len(), head.program.memories());
+        head.steps
+            .extend(self.steps.iter().map(|step| first_dispatch + step.start..first_dispatch + step.end));
+        head.outline.captions.extend_from_slice(&self.outline.captions);
+        head.outline.scratch_bytes = head.outline.scratch_bytes.max(self.outline.scratch_bytes);
+        // Whatever the head writes in place, the rest might still want to read.
+        head.outline.carried.clone_from(&self.outline.carried);
+        head.outline
+            .carried
+            .retain(|carried| !read_by_the_head.contains(&MemoryId((FIRST_TENSOR + carried.input) as u32)));
+        head.outline.carried.iter_mut().for_each(|carried| carried.step += first_step);
+    }
+
+    /// Binds a head, and this after it. What is left out is all in the rest, and is numbered as the steps are.
+    ///
+    /// # Safety
+    /// As for [`Bound::new`].
+    pub unsafe fn bind_after(
+        &self,
+        head: &Arc<Prepared>,
+        memories: &[Memory],
+        left_out: &[Range<usize>],
+    ) -> Result<Bound> {
+        // SAFETY: by the caller's promise.
+        let head = unsafe { Bound::new(head, memories, &[]) }?;
+        let own = left_out.iter().map(|step| step.start - head.dispatches()..step.end - head.dispatches());
+        // SAFETY: by the caller's promise.
+        unsafe { self.bind(memories, own.collect()) }.map(|rest| head.followed_by(rest))
+    }
+
+    /// # Safety
+    /// As for [`Bound::new`].
+    unsafe fn bind(&self, memories: &[Memory], left_out: Vec<Range<usize>>) -> Result<Arc<Bound>> {
+        // SAFETY: by the caller's promise.
+        let bind = |left_out: &[_]| unsafe { Bound::new(&self.prepared, memories, left_out) }.map(Arc::new);
+        let Some(epoch) = self.prepared.context.epoch() else { return bind(&left_out) };
+        let key = Key {
+            epoch,
+            memories: self.reached.iter().map(|id| memories[id.0 as usize]).collect(),
+            left_out,
+        };
+        let mut last = self.last_binding.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, bound)) = last.as_ref().filter(|(own, _)| *own == key) {
+            return Ok(bound.clone());
+        }
+        let bound = bind(&key.left_out)?;
+        *last = Some((key, bound.clone()));
+        Ok(bound)
+    }
+}
