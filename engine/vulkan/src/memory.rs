@@ -5,7 +5,7 @@ use vkreduce_api::{Error, Result};
 use vkreduce_program::{Access, Place};
 
 /// A buffer from some offset on, or an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Memory {
     handle: u64,
     offset: u64,

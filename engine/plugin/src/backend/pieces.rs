@@ -28,10 +28,10 @@ struct Planned {
 
 type Kept = Mutex<LruCache<Vec<Option<Given>>, Arc<Planned>>>;
 
-/// A rest, and the plans that it was linked from.
+/// A rest, and the plans that it was linked from. While it holds those, no others can have their addresses.
 struct Linked {
     rest: Arc<Rest>,
-    plans: Vec<Arc<Planned>>,
+    _plans: Vec<Arc<Planned>>,
 }
 
 pub struct Pieces {
@@ -39,8 +39,8 @@ pub struct Pieces {
     /// For each piece. Twins use the first one's.
     kept: Vec<Kept>,
     labels: Vec<Vec<String>>,
-    /// The last ones, the oldest first.
-    linked: Mutex<Vec<Linked>>,
+    /// By the addresses of their plans.
+    linked: Mutex<LruCache<Vec<usize>, Linked>>,
 }
 
 impl Pieces {
@@ -52,7 +52,7 @@ impl Pieces {
             labels: all.iter().map(|piece| model.labels_in(piece)).collect(),
             all,
             kept,
-            linked: Mutex::default(),
+            linked: Mutex::new(LruCache::new(KEPT_PLANS)),
         })
     }
 
@@ -163,17 +163,13 @@ impl Pieces {
         let plans = self.plan_each(model, inputs, Target::of(&context.limits), planner)?;
         let (mut head, later) = (self.link(model, inputs, &plans[..1], 0)?, &plans[1..]);
         let linked = || self.linked.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_the_same =
-            |kept: &&Linked| kept.plans.iter().zip(later).all(|(own, other)| Arc::ptr_eq(own, other));
-        let kept = linked().iter().find(is_the_same).map(|kept| kept.rest.clone());
+        let addresses = Vec::from_iter(later.iter().map(|planned| Arc::as_ptr(planned).addr()));
+        let kept = linked().get(&addresses).map(|kept| kept.rest.clone());
         let rest = match kept {
             Some(rest) => rest,
             None => {
                 let rest = Arc::new(Rest::new(context, self.link(model, inputs, &plans, 1)?)?);
-                let mut all = linked();
-                all.push(Linked { rest: rest.clone(), plans: later.to_vec() });
-                let excess = all.len().saturating_sub(KEPT_PLANS.get());
-                all.drain(..excess);
+                linked().put(addresses, Linked { rest: rest.clone(), _plans: later.to_vec() });
                 rest
             }
         };

@@ -1,16 +1,21 @@
 //! All of a decoder's program but its head. Many tokens in a row share one, and on the plugin's own device its binding too.
 
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use lru::LruCache;
 use vkreduce_api::Result;
 use vkreduce_graph::outline::{FIRST_TENSOR, Outline};
 use vkreduce_graph::vulkan::Plan;
 use vkreduce_program::MemoryId;
 use vkreduce_vulkan::{Bound, Context, Memory, Prepared};
 
+/// A host's buffers of one size may take turns.
+const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
 /// All that a binding depends on.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq, Hash)]
 struct Key {
     epoch: u64,
     memories: Vec<Memory>,
@@ -23,7 +28,7 @@ pub struct Rest {
     outline: Outline,
     /// The memories that it reaches.
     reached: Vec<MemoryId>,
-    last_binding: Mutex<Option<(Key, Arc<Bound>)>>,
+    bindings: Mutex<LruCache<Key, Arc<Bound>>>,
 }
 
 impl Rest {
@@ -34,7 +39,7 @@ impl Rest {
             steps,
             outline,
             reached,
-            last_binding: Mutex::default(),
+            bindings: Mutex::new(LruCache::new(KEPT_BINDINGS)),
         })
     }
 
@@ -68,26 +73,17 @@ impl Rest {
         let head = unsafe { Bound::new(head, memories, &[]) }?;
         let own = left_out.iter().map(|step| step.start - head.dispatches()..step.end - head.dispatches());
         // SAFETY: by the caller's promise.
-        unsafe { self.bind(memories, own.collect()) }.map(|rest| head.followed_by(rest))
+        unsafe { self.bind(memories, &Vec::from_iter(own)) }.map(|rest| head.followed_by(rest))
     }
 
     /// # Safety
     /// As for [`Bound::new`].
-    unsafe fn bind(&self, memories: &[Memory], left_out: Vec<Range<usize>>) -> Result<Arc<Bound>> {
+    unsafe fn bind(&self, memories: &[Memory], left_out: &[Range<usize>]) -> Result<Arc<Bound>> {
         // SAFETY: by the caller's promise.
-        let bind = |left_out: &[_]| unsafe { Bound::new(&self.prepared, memories, left_out) }.map(Arc::new);
-        let Some(epoch) = self.prepared.context.epoch() else { return bind(&left_out) };
-        let key = Key {
-            epoch,
-            memories: self.reached.iter().map(|id| memories[id.0 as usize]).collect(),
-            left_out,
-        };
-        let mut last = self.last_binding.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, bound)) = last.as_ref().filter(|(own, _)| *own == key) {
-            return Ok(bound.clone());
-        }
-        let bound = bind(&key.left_out)?;
-        *last = Some((key, bound.clone()));
-        Ok(bound)
+        let bind = || unsafe { Bound::new(&self.prepared, memories, left_out) }.map(Arc::new);
+        let Some(epoch) = self.prepared.context.epoch() else { return bind() };
+        let reached = self.reached.iter().map(|id| memories[id.0 as usize]).collect();
+        let key = Key { epoch, memories: reached, left_out: left_out.to_vec() };
+        self.bindings.lock().unwrap_or_else(PoisonError::into_inner).try_get_or_insert(key, bind).cloned()
     }
 }
