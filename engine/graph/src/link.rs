@@ -111,7 +111,7 @@ impl Linker {
             }
         }
         steps.extend(part.steps.iter().map(|step| first_dispatch + step.start..first_dispatch + step.end));
-        outline.captions.extend(part.outline.captions.iter().map(|caption| reworded(caption)));
+        outline.captions.extend(part.outline.captions.iter().map(|caption| reworded(caption).into()));
         for &Carried { input, output, step } in &part.outline.carried {
             if let (Place::Input(input), Place::Output(output)) = (inputs[input], outputs[output]) {
                 outline.carried.push(Carried { input, output, step: first_step + step });

@@ -1,5 +1,7 @@
 //! What a plan is like from outside, on either device.
 
+use std::sync::Arc;
+
 use crate::schedule::{Carried, Schedule};
 
 /// The numbers of a plan's memories. Each input follows, and then each output.
@@ -13,7 +15,7 @@ pub const FIRST_TENSOR: usize = 2;
 #[derive(Clone, Default)]
 pub struct Outline {
     /// For each step, what it computes and for whom.
-    pub captions: Vec<String>,
+    pub captions: Vec<Arc<str>>,
     /// The inputs that may share their memory with an output.
     pub carried: Vec<Carried>,
     /// How long the scratch must be.
@@ -24,7 +26,7 @@ impl Outline {
     /// With no working memory yet.
     pub(crate) fn of(schedule: &Schedule) -> Self {
         Self {
-            captions: schedule.captions(),
+            captions: schedule.captions().into_iter().map(Arc::from).collect(),
             carried: schedule.carried.clone(),
             scratch_bytes: schedule.scratch_bytes,
         }

@@ -114,7 +114,7 @@ impl Binding {
             .captions
             .iter()
             .enumerate()
-            .map(|(step, caption)| Ok((seconds(step)?, caption.as_str())))
+            .map(|(step, caption)| Ok((seconds(step)?, &**caption)))
             .collect()
     }
 }

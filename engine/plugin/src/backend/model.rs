@@ -26,6 +26,8 @@ pub struct Model {
     pub weights: Arc<DeviceWeights>,
     /// Of the inputs and then the outputs.
     pub names: Vec<CString>,
+    /// How messages refer to the same.
+    labels: Vec<Arc<str>>,
     passes: &'static [passes::Pass],
     settings: Settings,
     pieces: Option<Pieces>,
@@ -52,7 +54,10 @@ impl Model {
         let pieces = is_vulkan.then(|| Pieces::of(&onnx)).flatten();
         settings.may_grow = pieces.is_some();
         let name = |port: &Port| CString::new(port.name.replace('\0', " ")).unwrap_or_default();
+        let inputs = onnx.inputs.iter().map(|port| format!("the input `{}`", port.name));
+        let outputs = onnx.outputs.iter().map(|port| format!("the output `{}`", port.name));
         Ok(Self {
+            labels: inputs.chain(outputs).map(Arc::from).collect(),
             names: onnx.inputs.iter().chain(&onnx.outputs).map(name).collect(),
             pieces,
             onnx,
@@ -124,26 +129,24 @@ impl Model {
                 (Plan::Cpu(plan.clone()), plan.outline.clone(), outputs)
             }
         };
-        let input = |(port, given): (&Port, &Option<Given>)| Form {
-            label: format!("the input `{}`", port.name),
-            dtype: given.as_ref().map(|given| given.dtype).or(port.dtype).unwrap_or(Type::Uint8),
-            shape: given.as_ref().map_or(vec![0], |given| given.shape.clone()),
+        let input = |(number, given): (usize, &Option<Given>)| Form {
+            label: self.labels[number].clone(),
+            dtype: given
+                .as_ref()
+                .map(|given| given.dtype)
+                .or(self.onnx.inputs[number].dtype)
+                .unwrap_or(Type::Uint8),
+            shape: given.as_ref().map_or_else(|| vec![0], |given| given.shape.clone()),
             needs_memory: given.as_ref().is_some_and(|given| given.values.is_none()),
         };
-        let output = |(port, Given { dtype, shape, .. }): (&Port, Given)| Form {
-            label: format!("the output `{}`", port.name),
+        let output = |(number, Given { dtype, shape, .. }): (usize, Given)| Form {
+            label: self.labels[number].clone(),
             dtype,
             shape,
             needs_memory: true,
         };
-        let tensors = self
-            .onnx
-            .inputs
-            .iter()
-            .zip(inputs)
-            .map(input)
-            .chain(self.onnx.outputs.iter().zip(outputs).map(output))
-            .collect();
+        let tensors =
+            inputs.iter().enumerate().map(input).chain((inputs.len()..).zip(outputs).map(output)).collect();
         let (weights, alignment) = (self.weights.clone(), self.context.alignment());
         Ok(PreparedModel { plan, outline, tensors, inputs: inputs.len(), alignment, weights })
     }

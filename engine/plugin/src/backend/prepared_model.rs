@@ -19,7 +19,7 @@ use super::weights::DeviceWeights;
 #[derive(Clone)]
 pub struct Form {
     /// How messages refer to it.
-    pub label: String,
+    pub label: Arc<str>,
     pub dtype: Type,
     pub shape: Vec<u64>,
     pub needs_memory: bool,
