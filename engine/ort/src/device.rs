@@ -22,6 +22,8 @@ pub struct Device {
     /// Created on first use, since every device is offered to every process.
     context: Mutex<Option<Context>>,
     memory: Mutex<Memory>,
+    /// Why the last allocation failed. ONNX Runtime gets only a null address, and goes on to use it.
+    refusal: Mutex<Option<Error>>,
     /// The CPU's scratch, one for each run that has been under way at once.
     pub scratches: Mutex<Vec<Vec<u8>>>,
 }
@@ -58,7 +60,14 @@ impl Device {
             spare: Vec::new(),
             epoch: 0,
         });
-        Self { info, plugin, context: Mutex::new(None), memory, scratches: Mutex::default() }
+        Self {
+            info,
+            plugin,
+            context: Mutex::new(None),
+            memory,
+            refusal: Mutex::default(),
+            scratches: Mutex::default(),
+        }
     }
 
     pub fn is_cpu(&self) -> bool {
@@ -107,6 +116,11 @@ impl Device {
         Ok(address)
     }
 
+    /// The same for an allocator, which can give no error. [`Self::find`] gives it for the null address.
+    pub fn allocate_or_null(&self, bytes: u64) -> u64 {
+        self.allocate(bytes).map_err(|error| *lock(&self.refusal) = Some(error)).unwrap_or(0)
+    }
+
     pub fn free(&self, address: u64) {
         let memory = &mut *lock(&self.memory);
         memory.spare.extend(memory.living.remove(&address).filter(|_| address >= memory.first_own));
@@ -124,6 +138,11 @@ impl Device {
 
     /// The buffer that holds a range of addresses, and where that starts in it.
     pub fn find(&self, address: *mut u8, bytes: usize) -> Result<(Buffer, u64)> {
+        if address.is_null()
+            && let Some(refusal) = &*lock(&self.refusal)
+        {
+            return Err(refusal.clone());
+        }
         let (address, memory) = (address as u64, lock(&self.memory));
         let found = memory
             .living

@@ -88,7 +88,7 @@ pub struct Allocator {
 impl Allocator {
     pub fn new(device: Arc<Device>, memory: *const OrtMemoryInfo) -> Self {
         unsafe extern "system" fn allocate(this: *mut OrtAllocator, bytes: usize) -> *mut c_void {
-            unsafe { &*this.cast::<Allocator>() }.device.allocate(bytes as u64).unwrap_or(0) as *mut c_void
+            unsafe { &*this.cast::<Allocator>() }.device.allocate_or_null(bytes as u64) as *mut c_void
         }
         unsafe extern "system" fn reserve(this: *const OrtAllocator, bytes: usize) -> *mut c_void {
             unsafe { allocate(this.cast_mut(), bytes) }

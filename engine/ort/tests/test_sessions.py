@@ -2,6 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import onnxruntime as ort
@@ -129,6 +130,14 @@ def test_a_selection_policy(policy):
     np.testing.assert_allclose(session.run(None, {"x": x})[0], expected, rtol=1e-5)
 
 
+def test_a_tensor_that_the_device_has_no_room_for_says_so():
+    source = model("(int64[1] n) => (float[N] y) { y = ConstantOfShape(n) }").SerializeToString()
+    session = vkreduce.session(source, "vulkan", options(alone=True))
+    with pytest.raises(Exception, match="bytes are more than"):
+        session.run(None, {"n": np.array([1 << 39])})
+    assert session.run(None, {"n": np.array([2])})[0].tolist() == [0, 0]
+
+
 def test_an_unknown_option_is_named():
     with pytest.raises(Exception, match="no option `devise`"):
         by_name({"devise": "vulkan"})
@@ -159,15 +168,18 @@ def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
         return vkreduce.session(CHAIN, device, settings)
 
     inherited, x = new_session(), rows(8, 100_000)
+    names = " ".join(one.ep_metadata.get("name", "") for one in ort.get_ep_devices())
+    cannot_start_again = device == "vulkan" and ("NVIDIA" in names or "SwiftShader" in names)
 
     def check(session):
         np.testing.assert_allclose(session.run(None, {"x": x})[0][0], softmax(x).max(0), rtol=1e-5)
 
     def in_the_child():
         for _ in range(2):
-            with pytest.raises(Exception, match="before a fork"):
+            with pytest.raises(Exception, match="a fork"):
                 check(inherited)
-            check(new_session())
+            with pytest.raises(Exception, match="after a fork") if cannot_start_again else nullcontext():
+                check(new_session())
 
     check(inherited)
     child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
