@@ -77,7 +77,7 @@ impl Planner<'_> {
             [0, 1].map(|axis| twos_in(space.axes[axis].extent, self.longest_vector().min(4)));
         let (counts, invocations) =
             ([space.axes[0].extent / columns, space.axes[1].extent / rows], constants.workgroup_size);
-        let in_a_burst = self.tuning.burst_bytes / (columns * self.widest_element());
+        let in_a_burst = self.tuning.burst_elements / columns;
         let across = in_a_burst.min(counts[0].next_power_of_two()).clamp(1, 32);
         let blocks = (MOST_ELEMENTS / (columns * rows)).min(8);
         *constants = Constants {

@@ -11,8 +11,9 @@ settings! {
         bytes_in_flight = 32,
         /// Under this many blocks an invocation takes only one, so that more of the device has work.
         few_blocks = 1 << 18,
-        /// In a transpose, the bytes of the output that neighbouring invocations write together.
-        burst_bytes = 256,
+        /// In a transpose, the elements of the output that neighbouring invocations write together. With twice as many,
+        /// float16 takes an H100 a tenth longer.
+        burst_elements = 64,
         /// The least extent of both axes of a transpose. Shorter ones are as fast without its layout.
         least_transposed = 16,
     }
