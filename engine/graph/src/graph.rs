@@ -99,6 +99,8 @@ pub struct Reduction {
     pub(crate) input_slots: Vec<Slot>,
     pub(crate) output_slots: Vec<Slot>,
     pub(crate) formulas: Formulas,
+    /// Whether it has taken in a Cast that narrows. Only the store of its output rounds as that did.
+    pub(crate) ends_in_a_cast: bool,
 }
 
 impl Reduction {
@@ -119,6 +121,7 @@ impl Reduction {
             input_slots,
             output_slots,
             formulas: Formulas::default(),
+            ends_in_a_cast: false,
         }
     }
 

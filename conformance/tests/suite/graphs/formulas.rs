@@ -123,7 +123,30 @@ fn check(build: Build, dtype: Type, (shape, axis): ([i64; 2], usize)) -> Result<
     Ok(())
 }
 
+/// The results of the row differ by less than the narrow type can tell.
+fn a_cast_after_a_normalisation_rounds(op_type: &str, follower: &str) -> Result<()> {
+    let (mut sketch, to) = (Sketch::default(), |dtype: Type| vec![int("to", dtype as i64)]);
+    let x = sketch.input(Plain::new(&[1, 4], |index| 1.0 + 1e-4 * index[1] as f64).array(Type::Float32));
+    let ones = sketch.constant(&Plain::new(&[4], |_| 1.0).array(Type::Float32));
+    let (inputs, rounded) = if op_type == "Softmax" { (vec![&*x], 0.25) } else { (vec![&*x, &*ones], 1.0) };
+    let wide = sketch.op(op_type, &inputs);
+    let narrow = sketch.with("Cast", &[&wide], to(Type::Bfloat16));
+    let operand = sketch.input(Plain::new(&[4], |_| -rounded).array(Type::Bfloat16));
+    let (result, expected) = match follower {
+        "Cast" => (sketch.with("Cast", &[&narrow], to(Type::Float32)), rounded),
+        _ => (sketch.op("Add", &[&narrow, &operand]), 0.0),
+    };
+    Plain::new(&[1, 4], |_| expected).compare(&sketch.output(&result).run()?[0], 0.0)
+}
+
 pub fn add(suite: &mut Suite) {
+    for (op_type, follower) in
+        [("RMSNormalization", "Cast"), ("RMSNormalization", "Add"), ("Softmax", "Cast")]
+    {
+        suite.add(format!("graphs/formulas/a_cast_rounds/{op_type}/{follower}"), move || {
+            a_cast_after_a_normalisation_rounds(op_type, follower)
+        });
+    }
     let builds: [(&str, Build); 5] = [
         ("distance", Case::distance),
         ("masked", Case::masked),

@@ -42,7 +42,8 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
     let has_short_floats =
         map.inputs.iter().chain(&map.outputs).chain(&node.inputs[..1]).all(|input| input.is_a_short_float())
             && node.inputs.iter().all(|input| input.dtype != Type::Float64);
-    (is_all_for_the_map && has_short_floats && node.reduction.formulas.on_results.is_empty()).then_some(())?;
+    let has_plain_results = node.reduction.formulas.on_results.is_empty() && !node.reduction.ends_in_a_cast;
+    (is_all_for_the_map && has_short_floats && has_plain_results).then_some(())?;
     let frame = node.outputs[0].view.clone();
     node.reduction.formulas.on_results = formula_of(graph, map, number)?;
     node.outputs[0] = map.outputs[0].seen_through(&frame)?;
