@@ -81,7 +81,12 @@ fn several(seed: u64, left: Left, forced: &str) -> Result<()> {
             .times(&weights)
             .compare(&actual[0], share)
             .with_context(|| format!("{dtype}, {bits:?} bits, depth {depth}"))?;
-        ensure!(on_cpu() || sketch.steps()?.len() == 1, "{:#?}", sketch.steps()?);
+        let keeps_its_norm = matches!(left, Left::Norm) && dtype != Type::Float16;
+        ensure!(
+            on_cpu() || sketch.steps()?.len() == 1 + usize::from(keeps_its_norm),
+            "{:#?}",
+            sketch.steps()?
+        );
     }
     Ok(())
 }
@@ -94,9 +99,9 @@ fn other_norms_stay() -> Result<()> {
     let over_both = Plain { shape: x.shape.clone(), values: normalised(&list, &ones).values };
     for (axis, expected) in [(0, over_both), (1, normalised(&x, &ones))] {
         let mut sketch = Sketch::default();
-        let input = sketch.input(x.array(Type::Float32));
+        let input = sketch.input(x.array(Type::Float16));
         let [scale, constant] =
-            [&Plain::new(&[8], |_| 1.0), &weights].map(|one| sketch.constant(&one.array(Type::Float32)));
+            [&Plain::new(&[8], |_| 1.0), &weights].map(|one| sketch.constant(&one.array(Type::Float16)));
         let norm = sketch.with(
             "RMSNormalization",
             &[&input, &scale],
@@ -105,11 +110,24 @@ fn other_norms_stay() -> Result<()> {
         let product = sketch.op("MatMul", &[&norm, &constant]);
         sketch.output(&product);
         if axis == 1 {
-            expected.compare(&sketch.output(&norm).run()?[1], 1e-5)?;
+            expected.compare(&sketch.output(&norm).run()?[1], 2e-3)?;
         }
-        expected.times(&weights).compare(&sketch.run()?[0], 1e-5)?;
+        expected.times(&weights).compare(&sketch.run()?[0], 2e-3)?;
     }
     Ok(())
+}
+
+fn a_norm_of_huge_elements(dtype: Type, element: f64) -> Result<()> {
+    let (mut sketch, filled) =
+        (Sketch::default(), |shape: &[i64], value| Plain::new(shape, |_| value).array(dtype));
+    let (x, scale, weights) = (
+        sketch.input(filled(&[1, 8], element)),
+        sketch.constant(&filled(&[8], 1.0)),
+        sketch.constant(&filled(&[8, 4], 1.0)),
+    );
+    let norm = sketch.op("RMSNormalization", &[&x, &scale]);
+    let product = sketch.op("MatMul", &[&norm, &weights]);
+    Plain::new(&[1, 4], |_| 8.0).compare(&sketch.output(&product).run()?[0], 1e-5)
 }
 
 pub fn add(suite: &mut Suite) {
@@ -118,6 +136,9 @@ pub fn add(suite: &mut Suite) {
         for left in [Left::Norm, Left::Gate] {
             suite.add(format!("graphs/few_rows/{left:?}/{forced}"), move || several(seed, left, forced));
         }
+    }
+    for (dtype, element) in [(Type::Float16, 65504.0), (Type::Float32, 1e19)] {
+        suite.add(format!("graphs/few_rows/huge/{dtype}"), move || a_norm_of_huge_elements(dtype, element));
     }
     suite.add("graphs/few_rows/other_norms_stay", other_norms_stay);
 }

@@ -1,7 +1,7 @@
 //! Has a small product of few rows compute its own left factor, where that is an RMS norm or a short map. Every workgroup then
 //! does so again, which costs less than a dispatch: a decoder's time is mostly that of starting those.
 
-use vkreduce_api::Operator;
+use vkreduce_api::{Operator, Type};
 use vkreduce_kernels::Strided;
 use vkreduce_kernels::expression::Function::{Cast, Given, Multiply, Operand};
 use vkreduce_kernels::expression::{Formula, Instruction};
@@ -75,7 +75,9 @@ fn recipe_of_a_norm(graph: &Graph, readers: &[u32], left: &Tensor, target: Targe
         && left.view.is_dense()
         && normalised.view.is_dense();
     let is_a_plain_norm = reduction.operator == Operator::RMSNormalization && x.dtype == left.dtype;
-    (is_a_plain_norm && is_over_each_row && is_all_for_the_product).then_some(())?;
+    // The sums are divided only at the end. Those of a type with float32's range could overflow before that, or vanish.
+    let stays_in_range = x.dtype == Type::Float16;
+    (is_a_plain_norm && stays_in_range && is_over_each_row && is_all_for_the_product).then_some(())?;
 
     let formula = match scales {
         [] => Formula::default(),
