@@ -19,8 +19,9 @@ fn grown_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: T
     let (result, frame) = (&map.outputs[0], norm.outputs[0].view.clone());
     (is_all_for_the_map && normalised.view.is_dense() && result.dtype.is_float()).then_some(())?;
     // Exporters widen a norm's input and narrow its result again before the scale. No other rounding may be skipped.
-    let widened = Matcher(graph).given_by(&norm.inputs[0], Cast);
-    let has_only_come_back = widened.is_some_and(|[narrow]| narrow.dtype == normalised.dtype);
+    let first_type =
+        Matcher(graph).given_by(&norm.inputs[0], Cast).map_or(norm.inputs[0].dtype, |[narrow]| narrow.dtype);
+    let has_only_come_back = first_type == normalised.dtype;
     (has_only_come_back || !norm.reduction.ends_in_a_cast).then_some(())?;
     norm.reduction.ends_in_a_cast = function == Cast;
     norm.outputs[0] = Tensor { view: frame.clone(), ..*result };
