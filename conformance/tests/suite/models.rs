@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use vkreduce_api::Type;
 use vkreduce_tensor::{Array, Number, files};
 
 use crate::harness::{self, Skip, Suite, context, model, need_type};
@@ -47,7 +48,12 @@ fn run(case: &Path) -> Result<()> {
     let required = model.inputs().iter().filter(|input| !input.has_default).count();
     let inputs = (0..required).map(|index| read("input", index)).collect::<Result<Vec<_>, _>>()?;
     model.inputs().iter().chain(model.outputs()).filter_map(|port| port.dtype).try_for_each(need_type)?;
-    for (index, actual) in model::run(&model, &inputs)?.iter().enumerate() {
+    let outputs = model::run(&model, &inputs);
+    // Some cases have float64 only between their nodes.
+    if outputs.as_ref().is_err_and(|error| error.to_string().contains("needs shaderFloat64")) {
+        need_type(Type::Float64)?;
+    }
+    for (index, actual) in outputs?.iter().enumerate() {
         tolerance.compare(actual, &read("output", index)?).context(format!("output {index}"))?;
     }
     Ok(())
