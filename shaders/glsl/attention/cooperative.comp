@@ -85,15 +85,15 @@ void raiseReferences() {
         EACH(fragment, SCORE_FRAGMENTS - 1) greatest[block][held] = max(greatest[block][held], scores[block][fragment + 1][held]);
         excess = max(excess, differenceAsWritten(greatest[block][held], references[block][held]));
     }
-    if (subgroupAny(!(excess <= HEADROOM))) {
-        EACH(block, BLOCKS) EACH(held, HELD) atomicMax(sharedReferences[rowOf(block, held)], orderOf(greatest[block][held]));
-        subgroupBarrier();
-        EACH(block, BLOCKS) EACH(held, HELD) {
-            float reference = numberOf(sharedReferences[rowOf(block, held)]), factor = weightOf(references[block][held], reference);
-            references[block][held] = reference;
-            totals[block][held] *= factor;
-            EACH(fragment, SUM_FRAGMENTS) sums[block][fragment][held] *= factor;
-        }
+    bool mustRaise = subgroupAny(!(excess <= HEADROOM));
+    if (mustRaise) EACH(block, BLOCKS) EACH(held, HELD) atomicMax(sharedReferences[rowOf(block, held)], orderOf(greatest[block][held]));
+    // Every subgroup comes here: on lavapipe, one that has passed fewer barriers of its own runs ahead of the workgroup's.
+    subgroupBarrier();
+    if (mustRaise) EACH(block, BLOCKS) EACH(held, HELD) {
+        float reference = numberOf(sharedReferences[rowOf(block, held)]), factor = weightOf(references[block][held], reference);
+        references[block][held] = reference;
+        totals[block][held] *= factor;
+        EACH(fragment, SUM_FRAGMENTS) sums[block][fragment][held] *= factor;
     }
 }
 
