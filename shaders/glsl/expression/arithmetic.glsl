@@ -74,14 +74,17 @@ bool testReals(uint function, Real a, Real b) {
     return a <= b;
 }
 
+// SwiftShader's own conversion rounds twice from 2^31 up. Both halves are exact, so only their sum rounds.
+Real realOfWord(uint word) { return Real(word >> 16) * 65536.0 + Real(word & 0xffff); }
+
 // Rounded once. The bits that do not fit a word set its last one, so that they still break a tie.
 Real realOfInteger(uint type, uvec2 integer) {
-    if (bytesOf(type) < 8) return isSigned(type) ? Real(int(integer.x)) : Real(integer.x);
+    if (bytesOf(type) < 8) return isSigned(type) ? Real(int(integer.x)) : realOfWord(integer.x);
     uvec2 size = magnitudeOf(type, integer);
     uint lost = findMSB(size.y) + 1;
     bool hasLostBits = shifted(TYPE_Uint64, size, uvec2(64 - lost, 0), true) != uvec2(0);
     uint kept = shifted(TYPE_Uint64, size, uvec2(lost, 0), false).x | uint(hasLostBits);
-    Real result = FLOAT64 != 0 ? realOf(size) : Real(kept) * fromTopWord(EXPONENT_BIAS + lost << EXPONENT_SHIFT);
+    Real result = FLOAT64 != 0 ? realOf(size) : realOfWord(kept) * fromTopWord(EXPONENT_BIAS + lost << EXPONENT_SHIFT);
     return mix(result, -result, isBelowZero(type, integer));
 }
 
