@@ -71,18 +71,9 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
     );
     let Workloads { reductions, layers } = match arguments.random {
         Some(count) => {
-            let entries = random::workloads(count, arguments.seed);
-            let is_wanted = |one: &Workload| {
-                arguments.only.is_empty()
-                    || arguments.only.contains(&one.name)
-                    || arguments.only.contains(&one.class)
-            };
-            let reductions: Vec<_> = entries.into_iter().filter(is_wanted).collect();
-            ensure!(
-                arguments.only.is_empty() || !reductions.is_empty(),
-                "no workload has the name or the class `{}`",
-                arguments.only.join("` or `")
-            );
+            let mut reductions = random::workloads(count, arguments.seed);
+            let names = |one: &Workload, wanted: &String| one.name == *wanted || one.class == *wanted;
+            workload::keep_only(&mut reductions, &arguments.only, names)?;
             Workloads { reductions, layers: Vec::new() }
         }
         None => Workloads::read(arguments.workloads.as_deref(), &arguments.only)?,

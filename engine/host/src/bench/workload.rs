@@ -48,6 +48,19 @@ fn entries_of(path: &Path) -> Result<Vec<Value>> {
     Ok(serde_json::from_str(str::from_utf8(&files::contents(path)?)?.trim_start_matches('\u{feff}'))?)
 }
 
+/// Keeps the entries that any of `only` names, or all if that is empty. Each of `only` must name some entry.
+pub fn keep_only<T>(
+    entries: &mut Vec<T>,
+    only: &[String],
+    names: impl Fn(&T, &String) -> bool,
+) -> Result<()> {
+    if let Some(wanted) = only.iter().find(|wanted| !entries.iter().any(|entry| names(entry, wanted))) {
+        bail!("no workload has the name or the class `{wanted}`");
+    }
+    entries.retain(|entry| only.is_empty() || only.iter().any(|wanted| names(entry, wanted)));
+    Ok(())
+}
+
 impl Workloads {
     /// Those of a file, or the standard ones.
     pub fn read(path: Option<&Path>, only: &[String]) -> Result<Self> {
@@ -62,10 +75,7 @@ impl Workloads {
     fn among(mut entries: Vec<Value>, only: &[String]) -> Result<Self> {
         let names =
             |entry: &Value, wanted: &String| ["name", "class", "op"].iter().any(|key| entry[key] == **wanted);
-        if let Some(wanted) = only.iter().find(|wanted| !entries.iter().any(|entry| names(entry, wanted))) {
-            bail!("no workload has the name or the class `{wanted}`");
-        }
-        entries.retain(|entry| only.is_empty() || only.iter().any(|wanted| names(entry, wanted)));
+        keep_only(&mut entries, only, names)?;
         let (mut all, mut lacking) = (Self::default(), Vec::new());
         for entry in entries {
             match entry["op"].as_str().map(|op| (op, op.parse::<Named>())) {
@@ -119,5 +129,17 @@ impl Workload {
             descriptor.scale = Some(0.125);
         }
         Ok(descriptor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::keep_only;
+
+    #[test]
+    fn an_unknown_name_is_refused_beside_a_known_one() {
+        let only = ["rows", "colums"].map(String::from);
+        let error = keep_only(&mut vec!["rows", "columns"], &only, |own, wanted| own == wanted).unwrap_err();
+        assert_eq!(error.to_string(), "no workload has the name or the class `colums`");
     }
 }
