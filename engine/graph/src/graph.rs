@@ -43,6 +43,13 @@ impl Tensor {
         self.seen_through(&Strided::dense(shape))
     }
 
+    /// The same elements, repeated up to a shape that they broadcast to.
+    pub(crate) fn broadcast(&self, shape: &[u64]) -> Self {
+        let strides =
+            std::iter::repeat_n(0, shape.len() - self.rank()).chain(self.view.strides.iter().copied());
+        Self { view: Strided::new(shape.iter().copied().zip(strides), self.view.offset), ..*self }
+    }
+
     /// Whether it is of a float type that float32 holds.
     pub(crate) fn is_a_short_float(&self) -> bool {
         self.dtype.is_float() && self.dtype != Type::Float64

@@ -60,9 +60,7 @@ impl Builder {
         if shape.contains(&0) {
             return self.empty(tensor.dtype, shape);
         }
-        let strides =
-            std::iter::repeat_n(0, shape.len() - tensor.rank()).chain(tensor.view.strides.iter().copied());
-        Ok(Tensor { view: Strided::new(shape.iter().copied().zip(strides), tensor.view.offset), ..*tensor })
+        Ok(tensor.broadcast(shape))
     }
 
     /// `count` positions along an axis, from `first` on and `step` apart.

@@ -5,7 +5,7 @@ use vkreduce_api::{Operator, Slot};
 use vkreduce_kernels::expression::Function::{Add, Cast, Divide, Multiply, Not, Select};
 
 use super::growing::Growing;
-use super::matcher::{Matcher, either_way, widens};
+use super::matcher::{Matcher, either_way};
 use crate::graph::{Graph, Node, Tensor};
 use crate::target::Target;
 
@@ -131,9 +131,8 @@ pub fn absorb_before(graph: &mut Graph, target: Target) {
     for number in 0..graph.nodes.len() {
         let Some(mut node) = Growing::of(&graph.nodes[number], target) else { continue };
         let before = Before { matcher: Matcher(graph), readers: &readers };
-        let uncast = |input: &Tensor| match before.matcher.given_by(input, Cast) {
-            Some([narrow]) if widens(narrow.dtype, input.dtype) && input.dtype.size() == 4 => narrow,
-            _ => input.clone(),
+        let uncast = |input: &Tensor| {
+            if input.dtype.size() == 4 { before.matcher.before_widening(input) } else { input.clone() }
         };
         node.inputs = node.inputs.iter().map(uncast).collect();
         let (node, place) = match node.reduction.operator {

@@ -2,14 +2,13 @@
 //! does so again, which costs less than a dispatch: a decoder's time is mostly that of starting those.
 
 use vkreduce_api::{Operator, Type};
-use vkreduce_kernels::Strided;
-use vkreduce_kernels::expression::Function::{Cast, Given, Multiply, Operand};
+use vkreduce_kernels::expression::Function::{Given, Multiply, Operand};
 use vkreduce_kernels::expression::{Formula, Instruction};
 use vkreduce_kernels::matrix::Loaders;
 
 use super::formulas::source_of;
 use super::growing::Growing;
-use super::matcher::{Matcher, widens};
+use super::matcher::Matcher;
 use crate::body::Body;
 use crate::graph::{Graph, Node, Op, Tensor};
 use crate::target::Target;
@@ -54,20 +53,10 @@ fn with_recipe(graph: &Graph, node: &Node, recipe: Recipe, target: Target) -> Op
     Some(Node::new(Op::Product(Box::new(loaders), on_results), inputs, node.outputs[0].clone()))
 }
 
-/// A norm's scale in the shape of its input.
-fn broadcast(scale: &Tensor, shape: &[u64]) -> Tensor {
-    let mut strides = vec![0; shape.len() - scale.rank()];
-    strides.extend(scale.view.axes().map(|(extent, stride)| if extent == 1 { 0 } else { stride }));
-    Tensor { view: Strided { shape: shape.to_vec(), strides, offset: scale.view.offset }, ..*scale }
-}
-
 fn recipe_of_a_norm(graph: &Graph, readers: &[u32], left: &Tensor, target: Target) -> Option<Recipe> {
     let Growing { reduction, inputs, outputs, .. } = Growing::of(graph.producer(left)?.1, target)?;
     let ([x, scales @ ..], [normalised]) = (&inputs[..], &outputs[..]) else { return None };
-    let x = match Matcher(graph).given_by(x, Cast) {
-        Some([narrow]) if widens(narrow.dtype, x.dtype) => narrow,
-        _ => x.clone(),
-    };
+    let x = Matcher(graph).before_widening(x);
     let is_over_each_row =
         reduction.axes == [x.rank().checked_sub(1)?] && x.shape().last() == left.shape().last();
     let is_all_for_the_product = readers[left.value] == 1
@@ -88,7 +77,7 @@ fn recipe_of_a_norm(graph: &Graph, readers: &[u32], left: &Tensor, target: Targe
         ])?,
         _ => return None,
     };
-    let inputs = [x.clone()].into_iter().chain(scales.iter().map(|scale| broadcast(scale, x.shape())));
+    let inputs = [x.clone()].into_iter().chain(scales.iter().map(|scale| scale.broadcast(x.shape())));
     let inputs = inputs.map(|input| input.seen_through(&left.view)).collect::<Option<_>>()?;
     Some(Recipe { inputs, formula, rms_epsilon: Some(reduction.epsilon as f32) })
 }

@@ -56,6 +56,14 @@ impl<'a> Matcher<'a> {
         self.before_casts(tensor, widens)
     }
 
+    /// A tensor before the Cast that widens it, or else the tensor itself.
+    pub fn before_widening(self, tensor: &Tensor) -> Tensor {
+        match self.given_by(tensor, Function::Cast) {
+            Some([narrow]) if widens(narrow.dtype, tensor.dtype) => narrow,
+            _ => tensor.clone(),
+        }
+    }
+
     pub fn before_float_casts(self, tensor: &Tensor) -> Tensor {
         self.before_casts(tensor, |from, to| from.is_float() && to.is_float())
     }
