@@ -58,7 +58,7 @@ fn transpose<const BYTES: usize>(from: &[u8], [rows, columns]: [usize; 2], to: &
 }
 
 /// The bytes to store for a matrix and where its elements are in them, unless it is best as it is.
-pub fn packed(array: &Array, depth_axis: usize, lines: Lines) -> Result<Option<(Array, Strided)>> {
+pub fn laid_out(array: &Array, depth_axis: usize, lines: Lines) -> Result<Option<(Array, Strided)>> {
     let (&[rows, columns], size @ (2 | 4), true) =
         (array.shape(), array.dtype().size(), array.dtype().is_float())
     else {

@@ -80,16 +80,16 @@ fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut N
     model.drop_nodes(&is_folded);
 }
 
-/// `packing` has the axis of depth of a product's weights, and how to lay those out.
+/// `layout` has the axis of depth of a product's weights, and how to lay those out.
 fn known(
     array: Array,
     decides_shapes: bool,
-    packing: Option<(usize, Lines)>,
+    layout: Option<(usize, Lines)>,
     weights: &mut Weights,
 ) -> Result<Known> {
     let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
-    if let Some((depth_axis, lines)) = packing.filter(|_| !stays_on_host)
-        && let Some((stored, view)) = layouts::packed(&array, depth_axis, lines)?
+    if let Some((depth_axis, lines)) = layout.filter(|_| !stays_on_host)
+        && let Some((stored, view)) = layouts::laid_out(&array, depth_axis, lines)?
     {
         let constant =
             Constant { array: None, weight_offset: Some(weights.add(stored.clone())), varies: false };
@@ -112,7 +112,7 @@ pub fn has_only_known_operators(bytes: Bytes) -> bool {
     })
 }
 
-/// A model, and what its device must be given before it runs. With `lines`, the weights of products are joined and packed.
+/// A model, and what its device must be given before it runs. With `lines`, the weights of products are joined and laid out.
 pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, Weights)> {
     let proto = proto::Model::decode(bytes).or_invalid("the ONNX model is broken or cut off")?;
     let Outline { mut model, constants } = read(&proto)?;

@@ -1,4 +1,4 @@
-//! Cuts a decoder at the nodes that have a cache. From one token to the next only those change, and the *head*: the first piece,
+//! Cuts a decoder at the nodes that have a cache. From one token to the next only those change, and the *prologue*: the first piece,
 //! which computes their lengths. The pieces between them keep their plans, and the pieces of all the layers' caches share one.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -48,8 +48,8 @@ fn has_a_cache(node: &Node) -> bool {
 
 impl Model {
     /// The nodes that the caches' lengths depend on, in order; or none, if one of those has a cache itself.
-    fn head(&self) -> Vec<Origin> {
-        let (mut wanted, mut head) = (HashSet::new(), Vec::new());
+    fn prologue(&self) -> Vec<Origin> {
+        let (mut wanted, mut prologue) = (HashSet::new(), Vec::new());
         for &number in self.body.nodes.iter().rev() {
             let node = &self.nodes[number];
             if node.outputs.iter().flatten().any(|value| wanted.contains(value)) {
@@ -59,7 +59,7 @@ impl Model {
                 let mut reads = Vec::new();
                 self.reads_of(number, &mut reads);
                 wanted.extend(reads);
-                head.push(number);
+                prologue.push(number);
             }
             let lengths = node.operator.as_ref().ok().and_then(|operator| operator.lengths);
             wanted.extend(
@@ -69,16 +69,16 @@ impl Model {
                     .filter_map(|input| node.input(input)),
             );
         }
-        head.reverse();
-        head
+        prologue.reverse();
+        prologue
     }
 
     /// A Split that comes just before a cache stays with it, so that its parts are views.
     fn cut_body(&self) -> Vec<Piece> {
-        let head = self.head();
-        let in_the_head = HashSet::<Origin>::from_iter(head.iter().copied());
-        let mut pieces = vec![Piece { nodes: head, ..Piece::default() }, Piece::default()];
-        for &number in self.body.nodes.iter().filter(|number| !in_the_head.contains(number)) {
+        let prologue = self.prologue();
+        let in_the_prologue = HashSet::<Origin>::from_iter(prologue.iter().copied());
+        let mut pieces = vec![Piece { nodes: prologue, ..Piece::default() }, Piece::default()];
+        for &number in self.body.nodes.iter().filter(|number| !in_the_prologue.contains(number)) {
             let Some(Piece { nodes: current, .. }) = pieces.last_mut() else { continue };
             if !has_a_cache(&self.nodes[number]) {
                 current.push(number);
@@ -143,7 +143,7 @@ impl Model {
         array(a).is_some() && array(a) == array(b) && !is_an_input(a) && !is_an_input(b)
     }
 
-    /// Its pieces, in order from the head on; or none, if it is as well planned whole.
+    /// Its pieces, in order from the prologue on; or none, if it is as well planned whole.
     pub fn pieces(&self) -> Vec<Piece> {
         let mut pieces = self.cut_body();
         if !(3..=2 * MOST_CACHES).contains(&pieces.len()) {

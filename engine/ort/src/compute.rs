@@ -96,13 +96,13 @@ impl Compiled {
         let ports = || self.model.inputs().iter().zip(inputs);
         let form = |(port, tensor): (&Port, &Tensor)| {
             let values = port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()?;
-            Ok((tensor.shape.clone(), values))
+            Ok(Form { shape: tensor.shape.clone(), values })
         };
         let (forms, mut described) = (ports().map(form).collect::<Result<Vec<Form>>>()?, Vec::new());
         if let Some((_, prepared)) = lock(&self.last_plan).as_ref().filter(|(own, _)| *own == forms) {
             return Ok((prepared.clone(), forms));
         }
-        for ((port, tensor), (_, values)) in ports().zip(&forms) {
+        for ((port, tensor), Form { values, .. }) in ports().zip(&forms) {
             let dtype = tensor.dtype.ok_or_else(|| {
                 Error::invalid(format!("the input `{}` has a type that is not supported", port.name))
             })?;

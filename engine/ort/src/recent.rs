@@ -9,8 +9,13 @@ use crate::device::lock;
 /// Buffers of one size may take turns, and so may two sets of shapes.
 const KEPT: usize = 4;
 
-/// An input's shape, and its values if those decide shapes.
-pub type Form = (Vec<i64>, Option<Vec<u8>>);
+/// What a plan depends on in an input.
+#[derive(Clone, PartialEq)]
+pub struct Form {
+    pub shape: Vec<i64>,
+    /// Its bytes, if they decide shapes.
+    pub values: Option<Vec<u8>>,
+}
 
 /// All that a binding depends on.
 #[derive(PartialEq)]

@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-/// Hundreds of words, which are quick to clone and to hash. A decoder looks up every pipeline again for each token.
+/// Hundreds of words, which are quick to clone and to hash. A decoder whose cache is not in place looks up every pipeline
+/// again for each token.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Words {
     digest: u64,

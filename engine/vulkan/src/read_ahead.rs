@@ -29,7 +29,7 @@ impl ReadAhead {
     }
 
     /// That run has completed.
-    pub fn has_staged(&mut self, (buffer, bytes): Stretch) {
+    pub fn note_staged(&mut self, (buffer, bytes): Stretch) {
         self.staged = Some((Arc::downgrade(&buffer), bytes));
     }
 

@@ -165,7 +165,7 @@ impl Context {
             }
         })?;
         if let Some(guess) = guess {
-            queue.read_ahead.has_staged(guess);
+            queue.read_ahead.note_staged(guess);
         }
         timing.device_seconds = started.elapsed().as_secs_f64();
         if let Some(Timestamps { queries, valid_bits, tick_seconds }) = &queue.timestamps {

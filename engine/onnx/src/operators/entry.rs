@@ -27,14 +27,14 @@ pub struct Operator {
     pub build: fn(&mut Call) -> Result<Tensor>,
     on_host: &'static [usize],
     form_only: Option<usize>,
-    /// The input that has the keys of earlier runs, if it can have one.
+    /// The input whose presence says that a node has a cache, if it can have one.
     pub cache: Option<usize>,
-    pub lengths: Option<Lengths>,
+    pub lengths: Option<LengthInputs>,
 }
 
 /// The inputs of an operator whose cache has room to spare, and that is told on the device how much of it is filled.
 #[derive(Clone, Copy, Debug)]
-pub struct Lengths {
+pub struct LengthInputs {
     /// What tells it so.
     pub on_device: usize,
     /// The greatest length, on the host. Any between the new tokens and the room gives the same results.
@@ -76,7 +76,7 @@ impl Operator {
         Self { cache: Some(input), ..self }
     }
 
-    pub const fn with_lengths(self, lengths: Lengths) -> Self {
+    pub const fn with_lengths(self, lengths: LengthInputs) -> Self {
         Self { lengths: Some(lengths), ..self }
     }
 

@@ -5,7 +5,7 @@ use vkreduce_graph::Function::Add;
 use vkreduce_graph::{Lengths, Reduction, Strided, Tensor, Visible, Window};
 use vkreduce_tensor::{invalid, unsupported};
 
-use super::entry::{self, Operator, operator};
+use super::entry::{LengthInputs, Operator, operator};
 use super::gathers::plus_view;
 use super::heads::{Heads, biased, capped, extents_of, head_count, join_heads, split_heads};
 use super::rotary::{Rotation, positions_from};
@@ -31,7 +31,7 @@ pub const ALL: &[Operator] =
     &[operator("com.microsoft.GroupQueryAttention", 17, ATTRIBUTES, grouped_attention)
         .with_inputs_on_host(&[TOTAL_LENGTH])
         .with_a_cache_in(LAST_KEYS)
-        .with_lengths(entry::Lengths {
+        .with_lengths(LengthInputs {
             on_device: LAST_KEYS,
             total: TOTAL_LENGTH,
             pasts: [PAST_KEY, PAST_VALUE],

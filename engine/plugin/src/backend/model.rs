@@ -109,8 +109,8 @@ impl Model {
             |graph, inputs| vulkan::Plan::new(self.schedule(graph, target)?, inputs, limits, &self.settings);
         let (vulkan::Plan { program, steps, outline }, rest, outputs) = match &self.pieces {
             Some(pieces) => {
-                let (head, rest, outputs) = pieces.plan(context, &self.onnx, inputs, &planner)?;
-                (head, Some(rest), outputs)
+                let (prologue, rest, outputs) = pieces.plan(context, &self.onnx, inputs, &planner)?;
+                (prologue, Some(rest), outputs)
             }
             None => {
                 let (graph, outputs) = self.trace(inputs, target)?;

@@ -152,7 +152,7 @@ impl Pieces {
         Ok(linker.finish())
     }
 
-    /// The head's program, the rest, and the model's outputs. The steps and the outline are those of the whole.
+    /// The prologue's program, the rest, and the model's outputs. The steps and the outline are those of the whole.
     pub fn plan(
         &self,
         context: &Arc<Context>,
@@ -161,7 +161,7 @@ impl Pieces {
         planner: Planner,
     ) -> Result<(Plan, Arc<Rest>, Vec<Given>)> {
         let plans = self.plan_each(model, inputs, Target::of(&context.limits), planner)?;
-        let (mut head, later) = (self.link(model, inputs, &plans[..1], 0)?, &plans[1..]);
+        let (mut prologue, later) = (self.link(model, inputs, &plans[..1], 0)?, &plans[1..]);
         let linked = || self.linked.lock().unwrap_or_else(PoisonError::into_inner);
         let addresses = Vec::from_iter(later.iter().map(|planned| Arc::as_ptr(planned).addr()));
         let kept = linked().get(&addresses).map(|kept| kept.rest.clone());
@@ -173,7 +173,7 @@ impl Pieces {
                 rest
             }
         };
-        rest.describe_after(&mut head);
+        rest.describe_after(&mut prologue);
         let handed = self
             .all
             .iter()
@@ -181,6 +181,6 @@ impl Pieces {
             .flat_map(|(piece, planned)| piece.outputs.iter().zip(&planned.outputs));
         let outputs =
             BTreeMap::from_iter(handed.filter_map(|(handed, given)| Some((handed.output?, given.clone()))));
-        Ok((head, rest, outputs.into_values().collect()))
+        Ok((prologue, rest, outputs.into_values().collect()))
     }
 }

@@ -1,4 +1,4 @@
-//! All of a decoder's program but its head. Many tokens in a row share one, and on the plugin's own device its binding too.
+//! All of a decoder's program but its prologue. Many tokens in a row share one, and on the plugin's own device its binding too.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -43,37 +43,39 @@ impl Rest {
         })
     }
 
-    /// Gives a head's plan its steps and its outline too. Its dispatches stay its own, and are numbered after the head's.
-    pub fn describe_after(&self, head: &mut Plan) {
-        let (first_dispatch, first_step, read_by_the_head) =
-            (head.program.dispatches.len(), head.steps.len(), head.program.memories());
-        head.steps
+    /// Gives a prologue's plan its steps and its outline too. Its dispatches stay its own, and are numbered after the prologue's.
+    pub fn describe_after(&self, prologue: &mut Plan) {
+        let (first_dispatch, first_step, read_by_the_prologue) =
+            (prologue.program.dispatches.len(), prologue.steps.len(), prologue.program.memories());
+        prologue
+            .steps
             .extend(self.steps.iter().map(|step| first_dispatch + step.start..first_dispatch + step.end));
-        head.outline.captions.extend_from_slice(&self.outline.captions);
-        head.outline.scratch_bytes = head.outline.scratch_bytes.max(self.outline.scratch_bytes);
-        // Whatever the head writes in place, the rest might still want to read.
-        head.outline.carried.clone_from(&self.outline.carried);
-        head.outline
-            .carried
-            .retain(|carried| !read_by_the_head.contains(&MemoryId((FIRST_TENSOR + carried.input) as u32)));
-        head.outline.carried.iter_mut().for_each(|carried| carried.step += first_step);
+        prologue.outline.captions.extend_from_slice(&self.outline.captions);
+        prologue.outline.scratch_bytes = prologue.outline.scratch_bytes.max(self.outline.scratch_bytes);
+        // Whatever the prologue writes in place, the rest might still want to read.
+        prologue.outline.carried.clone_from(&self.outline.carried);
+        prologue.outline.carried.retain(|carried| {
+            !read_by_the_prologue.contains(&MemoryId((FIRST_TENSOR + carried.input) as u32))
+        });
+        prologue.outline.carried.iter_mut().for_each(|carried| carried.step += first_step);
     }
 
-    /// Binds a head, and this after it. What is left out is all in the rest, and is numbered as the steps are.
+    /// Binds a prologue, and this after it. What is left out is all in the rest, and is numbered as the steps are.
     ///
     /// # Safety
     /// As for [`Bound::new`].
     pub unsafe fn bind_after(
         &self,
-        head: &Arc<Prepared>,
+        prologue: &Arc<Prepared>,
         memories: &[Memory],
         left_out: &[Range<usize>],
     ) -> Result<Bound> {
         // SAFETY: by the caller's promise.
-        let head = unsafe { Bound::new(head, memories, &[]) }?;
-        let own = left_out.iter().map(|step| step.start - head.dispatches()..step.end - head.dispatches());
+        let prologue = unsafe { Bound::new(prologue, memories, &[]) }?;
+        let own =
+            left_out.iter().map(|step| step.start - prologue.dispatches()..step.end - prologue.dispatches());
         // SAFETY: by the caller's promise.
-        unsafe { self.bind(memories, &Vec::from_iter(own)) }.map(|rest| head.followed_by(rest))
+        unsafe { self.bind(memories, &Vec::from_iter(own)) }.map(|rest| prologue.followed_by(rest))
     }
 
     /// # Safety
