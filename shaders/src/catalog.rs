@@ -3,7 +3,7 @@
 use crate::declare::{Interface, Recipe};
 use crate::expression::{self, Precision};
 use crate::matrix::Half;
-use crate::{attention, index, map, matrix, probe, reduce};
+use crate::{attention, index, map, matrix, probe, reduce, window};
 
 /// One stored SPIR-V module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,8 @@ pub enum Shader {
     IntegerProduct,
     CooperativeProduct(Half),
     FewRows,
+    SlidingWindow(Precision),
+    ListedWindow(Precision),
     Attention(attention::Kernel),
     Probe,
 }
@@ -23,7 +25,7 @@ pub enum Shader {
 impl Shader {
     /// Every shader, in the order that the build stores them.
     pub fn all() -> impl Iterator<Item = Self> {
-        let by_precision = [Self::Map, Self::Scatter, Self::Product]
+        let by_precision = [Self::Map, Self::Scatter, Self::Product, Self::SlidingWindow, Self::ListedWindow]
             .into_iter()
             .flat_map(|shader| Precision::ALL.map(shader));
         reduce::Variant::all()
@@ -48,6 +50,7 @@ impl Shader {
             Self::Product(_) | Self::IntegerProduct | Self::CooperativeProduct(_) | Self::FewRows => {
                 expression::interface("matrix", matrix::Constants::FIELDS)
             }
+            Self::SlidingWindow(_) | Self::ListedWindow(_) => window::interface(),
             Self::Attention(_) => attention::interface(),
             Self::Probe => probe::interface(),
         }
@@ -66,6 +69,8 @@ impl Shader {
                 plain("cooperative.comp", vec![Precision::Float32.define(), ("INTEGER", 0), half.define()])
             }
             Self::FewRows => plain("rows.comp", vec![Precision::Float32.define(), ("INTEGER", 0)]),
+            Self::SlidingWindow(precision) => plain("sliding.comp", vec![precision.define()]),
+            Self::ListedWindow(precision) => plain("listed.comp", vec![precision.define()]),
             Self::Attention(kernel) => {
                 plain(kernel.file(), vec![Precision::Float32.define(), Half::Float16.define()])
             }

@@ -1,4 +1,4 @@
-//! The interface of `glsl/expression`, which the map, index and matrix families share: their operands, and the expression
+//! The interface of `glsl/expression`, which all families but reduce share: their operands, and the expression
 //! that they compute for each element.
 
 use vkreduce_api::Type;
@@ -11,6 +11,8 @@ numbers! {
         MOST_OPERANDS = 10;
         /// The axes of one dispatch.
         MOST_AXES = 12;
+        /// The axes that one window slides along.
+        MOST_SLIDES = 3;
         /// The instructions of one expression.
         MOST_INSTRUCTIONS = 64;
         /// The parameters that travel as push constants. The rest are in the table.
@@ -187,7 +189,7 @@ impl Constant for Formula {
     }
 }
 
-/// The constants that the three families share.
+/// The constants that the families share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Common {
@@ -234,7 +236,7 @@ impl Constant for Common {
 }
 
 push_constants! {
-    /// The push constants of the three families.
+    /// The push constants of the families.
     struct Push {
         /// The first parameters, in the order in which `glsl/expression/parameters.glsl` takes them.
         words: [u32; PUSHED_WORDS as usize],

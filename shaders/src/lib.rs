@@ -16,6 +16,7 @@ pub mod probe;
 pub mod reduce;
 mod specialize;
 mod stored;
+pub mod window;
 
 pub use catalog::Shader;
 pub use declare::{ConstantType, TABLE_WORDS};

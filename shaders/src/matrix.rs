@@ -1,10 +1,10 @@
 //! The interface of `glsl/matrix`, which multiplies matrices.
 
 use crate::declare::constants;
-use crate::expression::{Common, Formula};
+use crate::expression::{Common, Formula, MOST_SLIDES};
 
 constants! {
-    /// The specialization constants of a product. Axis 0 has its columns, axis 1 its rows, and the rest its batch.
+    /// The specialization constants of a product. Axis 0 has its columns. Its rows follow, and then its batch.
     struct Constants {
         /// Invocations in a workgroup.
         workgroup_size: u32,
@@ -48,6 +48,16 @@ constants! {
         left_along_depth: bool,
         /// Whether the right factor is read along its depth, and not along its columns.
         right_along_depth: bool,
+        /// Whether a row of the left factor is a window of a tensor.
+        is_convolution: bool,
+        /// The axes that the rows run over. Only a convolution has more than one.
+        row_axes: u32,
+        /// How many axes its window slides along.
+        slides: u32,
+        /// Those axes, innermost first.
+        slide_axes: [u32; MOST_SLIDES as usize],
+        /// Whether the right factor has a stride of its own for the taps of each slide.
+        right_has_taps: bool,
         /// What is made of each element of the left factor, and of the right one. Its result is a term.
         on_loads: [Formula; 2],
         /// Its operands and the expression for its results. Operands 1 and 2 are the factors.

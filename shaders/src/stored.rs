@@ -33,6 +33,8 @@ impl Shader {
             | Self::IntegerProduct
             | Self::CooperativeProduct(_)
             | Self::FewRows
+            | Self::SlidingWindow(_)
+            | Self::ListedWindow(_)
             | Self::Attention(_) => Contraction::Forbidden,
             Self::Probe => Contraction::Allowed,
         }

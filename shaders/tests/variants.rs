@@ -8,7 +8,9 @@ use vkreduce_shaders::expression::{self, Common, Formula, Function, Instruction,
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
-use vkreduce_shaders::{Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe};
+use vkreduce_shaders::{
+    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, window,
+};
 
 /// Every third number gives one, where it is allowed.
 fn formula(number: usize, is_allowed: bool) -> Formula {
@@ -75,6 +77,8 @@ fn common(shader: Shader, number: usize) -> Common {
         Shader::IntegerProduct => Type::Int64,
         Shader::Map(Precision::Float64)
         | Shader::Scatter(Precision::Float64)
+        | Shader::SlidingWindow(Precision::Float64)
+        | Shader::ListedWindow(Precision::Float64)
         | Shader::Product(Precision::Float64) => Type::Float64,
         _ => [Type::Float16, Type::Int8][number % 2],
     };
@@ -101,6 +105,7 @@ fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
         common.formats[2].dtype = Some(Type::Uint8);
     }
     let (tile_rows, slices) = if shader == Shader::FewRows { (2, 2) } else { (16, 2) };
+    let is_convolution = number % 4 == 3 && shader != Shader::FewRows;
     matrix::Constants {
         workgroup_size: 32,
         tile_rows,
@@ -123,8 +128,39 @@ fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
         ragged_columns: is_odd,
         left_along_depth: is_odd || shader == Shader::FewRows,
         right_along_depth: !is_odd,
+        is_convolution,
+        row_axes: 1 + u32::from(is_convolution),
+        slides: 2 * u32::from(is_convolution),
+        slide_axes: [1, 2, 0],
+        right_has_taps: is_convolution,
         on_loads: [formula(number, shader != Shader::IntegerProduct), Formula::default()],
         common,
+    }
+}
+
+fn window_constants(shader: Shader, number: usize) -> window::Constants {
+    let form = |axis: usize| window::Form {
+        axis: axis as u32 % 3,
+        block_taps: 1 + u32::from(axis == 1),
+        rounds: if axis == 1 { 1 } else { 2 },
+        step: 2,
+        dilation: 1,
+        is_padded: true,
+    };
+    window::Constants {
+        workgroup_size: 64,
+        block_columns: 4,
+        block_rows: 2,
+        rows_come_late: number % 2 == 1,
+        combination: window::Combination::ALL[number % window::Combination::ALL.len()],
+        first_of_the_expression: 3,
+        rounds: 2,
+        is_rolled: number.is_multiple_of(3),
+        lead: 0,
+        slides: 2,
+        forms: std::array::from_fn(form),
+        on_loads: Formula::default(),
+        common: common(shader, number / 2 * 2),
     }
 }
 
@@ -194,6 +230,9 @@ fn spirv_val_accepts_every_shader() {
                 | Shader::IntegerProduct
                 | Shader::CooperativeProduct(_)
                 | Shader::FewRows => product_constants(shader, number).words(),
+                Shader::SlidingWindow(_) | Shader::ListedWindow(_) => {
+                    window_constants(shader, number).words()
+                }
                 Shader::Attention(kernel) => attention_constants(kernel, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()

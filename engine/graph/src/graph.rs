@@ -8,6 +8,8 @@ use vkreduce_kernels::reduce::Formulas;
 use vkreduce_kernels::{Strided, attention};
 use vkreduce_tensor::{Array, Number};
 
+use crate::windows::Windowed;
+
 /// The number of what something was built for, such as a node of a model. Messages name it through the caller.
 pub type Origin = usize;
 
@@ -152,6 +154,8 @@ pub enum Op {
     Map(Expression),
     /// The first two inputs are matrices with the output's batch. The expression is given their product.
     Product(Box<Loaders>, Expression),
+    /// A convolution, a pooling or a resampling. The expression is given its results.
+    Windowed(Box<Windowed>, Expression),
     /// A reduction or a normalisation.
     Reduce(Box<Reduction>),
     /// Copies each input to its own view of the output.
@@ -178,6 +182,7 @@ impl Op {
         match self {
             Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) => false,
             Self::Product(loaders, _) => **loaders != Loaders::default(),
+            Self::Windowed(windowed, _) => !windowed.on_loads.is_empty(),
             Self::Reduce(reduction) => reduction.formulas != Formulas::default(),
             Self::Attention(..) => true,
         }
@@ -289,11 +294,8 @@ impl Graph {
     /// Fails if a node comes before what it reads, or if a view leaves its value. The kernels' safety rests on that.
     pub(crate) fn check(&self) -> Result<()> {
         let is_inside = |tensor: &Tensor| {
-            let reaches = tensor.view.axes().map(|(extent, stride)| stride * (extent as i64 - 1));
-            let (below, above) =
-                reaches.fold((0, 0), |(below, above), reach| (below + reach.min(0), above + reach.max(0)));
-            let (offset, elements) = (tensor.view.offset, self.values[tensor.value].elements as i64);
-            tensor.elements() == 0 || offset + below >= 0 && offset + above < elements
+            let (span, elements) = (tensor.view.span(), self.values[tensor.value].elements as i64);
+            tensor.elements() == 0 || span.start >= 0 && span.end <= elements
         };
         let is_sound = |(number, node): (usize, &Node)| {
             node.inputs.iter().chain(&node.outputs).all(is_inside)

@@ -21,8 +21,9 @@ mod target;
 #[allow(unsafe_code)]
 mod twin;
 pub mod vulkan;
+mod windows;
 
-pub use build::{Builder, Visible, broadcast_shapes};
+pub use build::{Builder, Resampling, Visible, broadcast_shapes};
 pub use graph::{Constant, Graph, Op, Origin, Reduction, Tensor};
 pub use schedule::{Carried, PLACE_ALIGNMENT, Schedule};
 pub use target::Target;
@@ -30,3 +31,5 @@ pub use vkreduce_kernels::Strided;
 pub use vkreduce_kernels::attention::{EmptyRows, Lengths, Window};
 pub use vkreduce_kernels::expression::Function;
 pub use vkreduce_kernels::matrix::Packing;
+pub use vkreduce_kernels::window::Combination;
+pub use windows::{Sweep, Sweeps};

@@ -6,6 +6,7 @@ use vkreduce_api::Slot;
 use vkreduce_kernels::expression::{Expression, Formula, Function, Instruction, arity};
 
 use crate::graph::{Graph, Node, Op, Reduction, Tensor};
+use crate::windows::Kind;
 
 impl fmt::Display for Op {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -31,6 +32,14 @@ impl fmt::Display for Op {
                     packed,
                 ];
                 ("Product".into(), factors.into_iter().flatten().chain(functions(expression)).collect())
+            }
+            Self::Windowed(windowed, expression) => {
+                let name = match &windowed.kind {
+                    Kind::Convolution(_) => "Convolution".into(),
+                    Kind::ByChannel(_, combination) => format!("Window{combination:?}"),
+                    Kind::Listed(..) => "Resample".into(),
+                };
+                (name, on("loads", &windowed.on_loads).into_iter().chain(functions(expression)).collect())
             }
             Self::Reduce(reduction) => {
                 let Reduction { operator, scale, input_slots, output_slots, formulas, .. } = &**reduction;

@@ -5,14 +5,17 @@ use vkreduce_kernels::attention::{self, Attention};
 use vkreduce_kernels::expression::{Expression, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::{Loaders, Product};
+use vkreduce_kernels::window::Window;
 use vkreduce_kernels::{Strided, reduce};
 
 use crate::graph::{Graph, Node, Op, Tensor, Updates, ValueId};
+use crate::windows::{self, Kind};
 
 pub enum Problem {
     Map(Work),
     Scatter(Scatter),
     Product(Box<Product>),
+    Window(Box<Window>),
     Reduce(Box<reduce::Problem>),
     Attention(Box<Attention>),
 }
@@ -60,7 +63,10 @@ fn product(graph: &Graph, node: &Node, loaders: Loaders, expression: &Expression
         operand.has_slack = !graph.is_the_hosts(factor);
     }
     let term_type = loaders.on_loads[0].instructions().last().map_or(node.inputs[0].dtype, |last| last.dtype);
-    Step { problem: Problem::Product(Box::new(Product { work, depths, loaders, term_type })), values }
+    Step {
+        problem: Problem::Product(Box::new(Product { work, depths, loaders, term_type, window: None })),
+        values,
+    }
 }
 
 /// The copy of the data, and then the updates.
@@ -113,6 +119,15 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
             vec![Step { problem: Problem::Map(work), values }]
         }
         Op::Product(loaders, expression) => vec![product(graph, node, **loaders, expression)],
+        Op::Windowed(windowed, expression) => {
+            let (mut work, values) =
+                work_of(graph, &Vec::from_iter([output].into_iter().chain(&node.inputs)), expression.clone());
+            if let Kind::Convolution(_) = windowed.kind {
+                work.operands[2].has_slack = !graph.is_the_hosts(&node.inputs[1]);
+            }
+            let problems = windows::problems_of(work, windowed, node.inputs[0].dtype)?;
+            problems.into_iter().map(|problem| Step { problem, values: values.clone() }).collect()
+        }
         Op::Assemble(parts) => {
             let part = |(input, view): (&Tensor, &Strided)| {
                 copy(graph, input, &Tensor { view: view.clone(), ..*output })

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use vkreduce_api::Result;
-use vkreduce_kernels::{attention, index, map, matrix, reduce, settings};
+use vkreduce_kernels::{attention, index, map, matrix, reduce, settings, window};
 use vkreduce_program::{Limits, MemoryId, Program, Resource};
 use vkreduce_tensor::error::Within;
 
@@ -20,21 +20,24 @@ pub struct Settings {
     pub may_grow: bool,
     map: map::Tuning,
     matrix: matrix::Forced,
+    window: window::Tuning,
     attention: attention::Forced,
 }
 
 impl Settings {
-    /// From the draft extension's text, which has those of maps, products and attention, and the caller's own `others`.
+    /// From the draft extension's text, which has those of maps, products, windows and attention, and the caller's own `others`.
     pub fn new(text: &str, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
-        let (mut map, mut matrix, mut attention) =
-            (map::Tuning::STANDARD, matrix::Forced::NONE, attention::Forced::NONE);
+        let (mut map, mut matrix, mut window, mut attention) =
+            (map::Tuning::STANDARD, matrix::Forced::NONE, window::Tuning::STANDARD, attention::Forced::NONE);
         settings::apply(
             text,
             &mut Vec::from_iter(
-                [map.settings(), matrix.settings(), attention.settings(), others].into_iter().flatten(),
+                [map.settings(), matrix.settings(), window.settings(), attention.settings(), others]
+                    .into_iter()
+                    .flatten(),
             ),
         )?;
-        Ok(Self { may_round: false, may_grow: false, map, matrix, attention })
+        Ok(Self { may_round: false, may_grow: false, map, matrix, window, attention })
     }
 }
 
@@ -100,6 +103,7 @@ impl Plan {
             Problem::Product(product) => {
                 (matrix::plan(&product, limits, &settings.matrix, settings.may_round)?, 0)
             }
+            Problem::Window(problem) => (window::plan(&problem, limits, &settings.window)?, 0),
             Problem::Reduce(problem) => {
                 let usual = reduce::Tuning::of(limits.profile);
                 let tuning = if settings.may_grow { usual.for_any_length(&problem) } else { usual };

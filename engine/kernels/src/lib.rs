@@ -15,9 +15,12 @@ pub mod probe;
 pub mod reduce;
 pub mod settings;
 mod signature;
+mod slide;
 mod strided;
 mod tensor;
+pub mod window;
 
 pub use signature::{Memories, Signature, check_buffer, memory_of, origin};
+pub use slide::{MOST_SLIDES, Slide};
 pub use strided::Strided;
 pub use tensor::{MAX_ELEMENTS, Tensor};

@@ -1,5 +1,7 @@
 //! Strided views, and views of views.
 
+use std::ops::Range;
+
 /// Where each element of a shape lies, counted in elements. An axis of extent 1 has the stride 0, so that equal views
 /// compare equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +36,35 @@ impl Strided {
     /// How many elements it has.
     pub fn elements(&self) -> u64 {
         self.shape.iter().product()
+    }
+
+    /// The offsets from its lowest element to past its highest. It is not empty.
+    pub fn span(&self) -> Range<i64> {
+        let reaches = || self.axes().map(|(extent, stride)| stride * (extent as i64 - 1));
+        let (below, above): (i64, i64) =
+            (reaches().map(|reach| reach.min(0)).sum(), reaches().map(|reach| reach.max(0)).sum());
+        self.offset + below..self.offset + above + 1
+    }
+
+    /// The axis along which its elements lie nearest to each other, if it has more than one element in memory.
+    pub fn innermost_axis(&self) -> Option<usize> {
+        (0..self.shape.len())
+            .filter(|&axis| self.strides[axis] != 0)
+            .min_by_key(|&axis| self.strides[axis].abs())
+    }
+
+    /// Axis N of the result is its axis `order[N]`.
+    pub fn transposed(&self, order: &[usize]) -> Self {
+        Self::new(order.iter().map(|&axis| (self.shape[axis], self.strides[axis])), self.offset)
+    }
+
+    /// A shape whose elements adjoin when its axes are in some order, outermost first.
+    pub fn dense_in_order(shape: &[u64], order: &[usize]) -> Self {
+        let stride = |axis: usize| {
+            let inner = order.iter().rev().take_while(|&&other| other != axis);
+            inner.map(|&other| shape[other]).product::<u64>() as i64
+        };
+        Self::new((0..shape.len()).map(|axis| (shape[axis], stride(axis))), 0)
     }
 
     /// The same without what it repeats: each axis with the stride 0 has the extent 1.
@@ -104,10 +135,7 @@ impl Strided {
     pub fn inverted_onto(&self, elements: u64, target: &Self) -> Option<Self> {
         let mut order: Vec<_> = (0..self.shape.len()).collect();
         order.sort_by_key(|&axis| std::cmp::Reverse(self.strides[axis]));
-        let sorted = |view: &Self| {
-            Self::new(order.iter().map(|&axis| (view.shape[axis], view.strides[axis])), view.offset)
-        };
-        (self.elements() == elements && sorted(self).is_dense()).then(|| sorted(target))
+        (self.elements() == elements && self.transposed(&order).is_dense()).then(|| target.transposed(&order))
     }
 }
 

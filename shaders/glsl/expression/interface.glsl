@@ -1,4 +1,4 @@
-// What the map, index and matrix families all share with their planners. src/expression.rs says what each part means.
+// What all families but reduce share with their planners. src/expression.rs says what each part means.
 
 #define STORAGE_16BIT (CONSTANT_AT(COMMON, AT_STORAGE_16BIT) != 0)
 #define NATIVE_HALF (CONSTANT_AT(COMMON, AT_NATIVE_HALF) != 0)

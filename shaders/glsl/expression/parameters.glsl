@@ -59,13 +59,16 @@ uint workgroupNumber() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkG
 // The index along each axis.
 uint position[MOST_AXES];
 
+// Takes the lowest digit off a number.
+uint takeDigit(inout uint number, Radix radix) {
+    uint whole = number;
+    number = quotient(whole, radix.multiplier, radix.shift);
+    return whole - number * radix.count;
+}
+
 // Sets `position` to the digits of a number. Axis 0 is the lowest.
 void locate(uint number) {
-    EACH(axis, RANK - 1) {
-        uint above = quotient(number, radices[axis].multiplier, radices[axis].shift);
-        position[axis] = number - above * radices[axis].count;
-        number = above;
-    }
+    EACH(axis, RANK - 1) position[axis] = takeDigit(number, radices[axis]);
     position[RANK - 1] = number;
 }
 

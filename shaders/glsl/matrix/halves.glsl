@@ -46,6 +46,14 @@ const uint MOST_LINES = TILE_ROWS > TILE_COLUMNS ? TILE_ROWS : TILE_COLUMNS;
 // Elements or, of a factor that is copied, words or single halves.
 uvec2 fetched[RIGHT + 1][MOST_LINES * TILE_DEPTH / WORKGROUP_SIZE + PIECE_HALVES];
 
+// The bits of `count` halves.
+uvec4 readHalves(uint factor, uvec2 place, uint count) {
+    Spot spot = spotIn(factor, place, count);
+    uvec4 piece = uvec4(0);
+    if (spot.isInside) piece = readPiece(factor, 2 * count, spot.offset / count);
+    return piece;
+}
+
 void fetch(uint factor, uint firstTerm) {
     uint unit = unitOf(factor);
     uvec2 step = isAlongDepth(factor) ? uvec2(0, 1) : uvec2(1, 0);
@@ -54,10 +62,10 @@ void fetch(uint factor, uint firstTerm) {
         if (!isCopied(factor)) {
             readAlong(factor, place, unit);
         } else if (unit == PIECE_HALVES) {
-            uvec4 piece = readPiece(factor, 16, offsetIn(factor, place, unit) / unit);
+            uvec4 piece = readHalves(factor, place, unit);
             EACH(word, 4) vector[word].x = piece[word];
         } else {
-            EACH(i, unit) vector[i].x = readPiece(factor, 2, offsetIn(factor, place + i * step, 1)).x;
+            EACH(i, unit) vector[i].x = readHalves(factor, place + i * step, 1).x;
         }
         EACH(i, unit) fetched[factor][share * unit + i] = vector[i];
     }

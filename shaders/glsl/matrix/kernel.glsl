@@ -26,6 +26,10 @@ bool isAlongDepth(uint factor) { return factor == RIGHT ? RIGHT_ALONG_DEPTH : LE
 uint formulaOf(uint factor) { return ID_ON_LOADS + (factor - LEFT) * FORMULA_WORDS; }
 bool isPacked(uint factor) { return factor == RIGHT && WEIGHT_BITS > 0; }
 
+// Where an element is. One that is not inside is a convolution's padding, and is 0.
+struct Spot { uint offset; bool isInside; };
+
+#include "matrix/convolution.glsl"
 #include "matrix/packed.glsl"
 
 Term termOfElements(uint factor, uvec2 element, uvec2 operand) {
@@ -35,21 +39,31 @@ Term termOfElements(uint factor, uvec2 element, uvec2 operand) {
 
 Term termOfElement(uint factor, uvec2 element) { return termOfElements(factor, element, uvec2(0)); }
 
-// The offset of the element at a line (x) and a term (y), which starts `count` along the axis that the factor is read along.
-// What is past the factor's end is read from its last vector instead, so that no load needs a branch.
-uint offsetIn(uint factor, uvec2 place, uint count) {
+// The element at a line (x) and a term (y), which starts `count` along the axis that the factor is read along. What is past
+// the factor's end is read from its last vector instead, so that no load needs a branch.
+Spot spotIn(uint factor, uvec2 place, uint count) {
     Factor from = factors[factor];
     uvec2 last = uvec2(from.lines, depth) - 1 & -(isAlongDepth(factor) ? uvec2(1, count) : uvec2(count, 1));
-    uint term = RAGGED_DEPTH ? min(place.y, last.y) : place.y;
-    return from.start + min(from.firstLine + place.x, last.x) * from.lineStride + term * from.depthStride;
+    uint line = min(from.firstLine + place.x, last.x), term = RAGGED_DEPTH ? min(place.y, last.y) : place.y;
+    if (factor == LEFT && IS_CONVOLUTION) return spotInWindow(line, term);
+    uint alongDepth = factor == RIGHT && RIGHT_HAS_TAPS ? tapOf(RIGHT, term).offset : term * from.depthStride;
+    return Spot(from.start + line * from.lineStride + alongDepth, true);
 }
 
-// Fills `vector` with `count` elements from a place on, along the axis that the factor is read along.
+// Fills `vector` with `count` elements from a place on, along the axis that the factor is read along. Padding takes a branch
+// and no selection, which would wait for the load.
 void readAlong(uint factor, uvec2 place, uint count) {
     uvec2 step = isAlongDepth(factor) ? uvec2(0, 1) : uvec2(1, 0);
-    if (isPacked(factor)) readWeights(place, count);
-    else if (REACH_OF(factor) == REACH_ALONG) readVector(factor, offsetIn(factor, place, count), count);
-    else EACH(i, count) vector[i] = readElement(factor, offsetIn(factor, place + i * step, 1));
+    EACH(i, count) vector[i] = uvec2(0);
+    if (isPacked(factor)) {
+        readWeights(place, count);
+    } else if (REACH_OF(factor) == REACH_ALONG) {
+        Spot spot = spotIn(factor, place, count);
+        if (spot.isInside) readVector(factor, spot.offset, count);
+    } else EACH(i, count) {
+        Spot spot = spotIn(factor, place + i * step, 1);
+        if (spot.isInside) vector[i] = readElement(factor, spot.offset);
+    }
 }
 
 // Whether the workgroup has a tile.
@@ -60,6 +74,7 @@ bool findTile() {
         factors[LEFT + i].lines = takeParameter();
         factors[LEFT + i].depthStride = takeParameter();
     }
+    takeConvolutionParameters();
     takeCommonParameters();
     locate(workgroupNumber());
     factors[RIGHT].firstLine = position[0] * TILE_COLUMNS;
@@ -90,7 +105,7 @@ void finishPatch(uvec2 start, uint slices) {
         exists[block] = all(bvec3(lessThan(own, counts), quad < PATCH_ROWS * PATCH_QUADS));
         quads[block] = quad;
         position[0] = min(own.x, counts.x - 1 & ~3u);
-        position[1] = min(own.y, counts.y - 1);
+        locateRow(min(own.y, counts.y - 1));
         lastColumn[block] = RAGGED_COLUMNS ? counts.x - 1 - position[0] : 3;
         outputAt[block] = offsetOf(OUTPUT);
         loadBlock(FIRST_OF_THE_EXPRESSION, block, lastColumn[block]);

@@ -8,7 +8,9 @@ mod fold;
 mod indexing;
 mod sums;
 mod views;
+mod windows;
 
 pub use attention::Visible;
 pub use builder::Builder;
 pub use views::broadcast_shapes;
+pub use windows::Resampling;

@@ -1,5 +1,5 @@
-//! Makes a short map into a formula on the results of the reduction before it, or on the loads of the reduction or the
-//! product after it.
+//! Makes a short map into a formula on the results of the reduction before it, or on the loads of the reduction, the
+//! product or the pooling after it.
 
 use vkreduce_api::{Slot, Type};
 use vkreduce_kernels::expression::{Formula, Function, Instruction};
@@ -9,6 +9,7 @@ use super::growing::Growing;
 use super::maps::is_cheap;
 use crate::graph::{Graph, Node, Op, Tensor};
 use crate::target::Target;
+use crate::windows::Kind;
 
 /// A map of one or two inputs, as a formula that is given its input `given`.
 fn formula_of(graph: &Graph, map: &Node, given: usize) -> Option<Formula> {
@@ -109,10 +110,27 @@ fn product_with_loads(graph: &Graph, readers: &[u32], node: &Node, factor: usize
     Some(node)
 }
 
+/// An element is loaded again for each window that covers it, but that costs less than a pass through memory.
+fn pooling_with_loads(graph: &Graph, readers: &[u32], node: &Node) -> Option<Node> {
+    let mut node = node.clone();
+    let Op::Windowed(windowed, _) = &mut node.op else { return None };
+    let (formula, inputs) = source_of(graph, readers, &node.inputs[0])?;
+    let ([given], read) = (&inputs[..], &node.inputs[0]) else { return None };
+    let is_a_pooling = matches!(windowed.kind, Kind::ByChannel(..)) && windowed.own_inputs() == 1;
+    let has_short_floats = read.is_a_short_float() && given.dtype != Type::Float64;
+    (is_a_pooling && has_short_floats && given.view.innermost_axis() == read.view.innermost_axis())
+        .then_some(())?;
+    (node.inputs[0], windowed.on_loads) = (given.clone(), formula);
+    Some(node)
+}
+
 pub fn fuse_into_loads(graph: &mut Graph, target: Target) {
     let readers = graph.readers();
     for number in (0..graph.nodes.len()).filter(|_| target.is_vulkan) {
-        if let Some(node) = reduction_with_loads(graph, &readers, &graph.nodes[number], target) {
+        let node = &graph.nodes[number];
+        if let Some(node) = reduction_with_loads(graph, &readers, node, target)
+            .or_else(|| pooling_with_loads(graph, &readers, node))
+        {
             graph.replace(number, node);
         }
         for factor in 0..2 {

@@ -46,6 +46,15 @@ fn with_part(node: &Node, (expression, mut inputs): (Expression, Vec<Tensor>)) -
     Node { op, inputs, outputs: node.outputs.clone(), suspects: node.suspects.clone() }
 }
 
+/// For each value, whether a window slides over it. It is then in memory whatever else reads it, so nothing gains by computing
+/// it again. And what gives it stays its input's only reader, and so can run on the results of that.
+fn under_windows(graph: &Graph) -> Vec<bool> {
+    let mut is_under_a_window = vec![false; graph.values.len()];
+    let windows = graph.nodes.iter().filter(|node| matches!(node.op, Op::Windowed(..)));
+    windows.for_each(|node| is_under_a_window[node.inputs[0].value] = true);
+    is_under_a_window
+}
+
 /// A node with the map that gives its input `number` inside it, if that pays and fits.
 fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, target: Target) -> Option<Node> {
     let (outer, inputs) = elementwise_part(node)?;
@@ -98,15 +107,16 @@ fn replace(graph: &mut Graph, readers: &mut [u32], number: usize, node: Node) {
 /// From the last map back, each takes in all that it can. That way a value which two branches read is inside too, once both
 /// of those are.
 pub fn fuse(graph: &mut Graph, target: Target) {
-    let mut readers = graph.readers();
+    let (mut readers, is_under_a_window) = (graph.readers(), under_windows(graph));
     for number in (0..graph.nodes.len()).rev() {
         let mut next =
             tidied(graph, &graph.nodes[number], target).filter(|node| readers[node.outputs[0].value] > 0);
         while let Some(node) = next {
             replace(graph, &mut readers, number, node);
             let node = &graph.nodes[number];
-            next =
-                (0..node.inputs.len()).find_map(|input| with_producer(graph, &readers, node, input, target));
+            next = (0..node.inputs.len())
+                .filter(|&input| !is_under_a_window[node.inputs[input].value])
+                .find_map(|input| with_producer(graph, &readers, node, input, target));
         }
     }
 }

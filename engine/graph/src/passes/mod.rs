@@ -6,6 +6,7 @@ mod dead;
 mod few_rows;
 mod formulas;
 mod growing;
+mod layout;
 mod maps;
 mod matcher;
 mod results;
@@ -31,6 +32,8 @@ pub const ALL: &[Pass] = &[
     few_rows::absorb_norms,
     around::absorb_before,
     maps::fuse,
+    layout::choose,
+    layout::convert_at_the_edges,
     results::fuse,
     formulas::fuse_into_results,
     formulas::fuse_into_loads,

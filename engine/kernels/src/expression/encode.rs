@@ -38,6 +38,12 @@ pub fn words_of(number: u64) -> [u32; 2] {
     [number as u32, (number >> 32) as u32]
 }
 
+/// What the shaders' `takeRadix` takes.
+pub fn radix(count: u64) -> [u32; 3] {
+    let [multiplier, shift] = divide::divisor(count as u32);
+    [count as u32, multiplier, shift]
+}
+
 struct Encoder<'a> {
     work: &'a Work,
     space: &'a Space,
@@ -47,11 +53,6 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn add_radix(&mut self, count: u32) {
-        self.parameters.push(count);
-        self.parameters.extend(divide::divisor(count));
-    }
-
     fn add_operand(&mut self, number: usize, reach: Reach) {
         let (operand, span) = (&self.work.operands[number], self.space.span(self.work, number));
         let size = operand.dtype.size() as u64;
@@ -62,7 +63,7 @@ impl Encoder<'_> {
             Role::Texels { .. } => 0,
             Role::Elements | Role::Table => bytes.start / size,
         };
-        self.parameters.push((self.space.offsets[number] as u64 - first) as u32);
+        self.parameters.push((self.space.offsets[number] - first as i64) as u32);
         let mut moves = 0;
         for (index, axis) in self.space.axes.iter().enumerate().filter(|(_, axis)| axis.strides[number] != 0)
         {
@@ -80,7 +81,7 @@ impl Encoder<'_> {
                 Reach::Table
             }
             Role::Texels { width, .. } => {
-                self.add_radix(width);
+                self.parameters.extend(radix(width.into()));
                 Reach::Texels
             }
         };
@@ -137,7 +138,7 @@ pub fn dispatch(
         ..Common::default()
     };
     let mut encoder = Encoder { work, space, common, parameters: launch.parameters, bindings: Vec::new() };
-    launch.radices[..space.axes.len() - 1].iter().for_each(|&radix| encoder.add_radix(radix as u32));
+    encoder.parameters.extend(launch.radices[..space.axes.len() - 1].iter().copied().flat_map(radix));
     launch.reaches.iter().enumerate().for_each(|(operand, &reach)| encoder.add_operand(operand, reach));
     encoder.add_expression();
 

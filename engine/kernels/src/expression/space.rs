@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use vkreduce_api::{Error, Result};
 use vkreduce_program::Limits;
-use vkreduce_shaders::expression::{MOST_AXES, MOST_OPERANDS};
+use vkreduce_shaders::expression::{MOST_AXES, MOST_OPERANDS, MOST_SLIDES};
 
 use super::work::{Role, Work};
 
@@ -16,8 +16,11 @@ const MOST_ELEMENTS: u64 = 1 << 30;
 
 const MOST_PORTIONS: usize = 1 << 16;
 
-/// A number for each operand.
-pub type ByOperand = [i64; MOST_OPERANDS as usize];
+/// After the operands come the coordinates of a window, one for each slide. They move and are cut as an operand's offset is.
+pub const FIRST_COORDINATE: usize = MOST_OPERANDS as usize;
+
+/// A number for each operand, and for each coordinate.
+pub type ByOperand = [i64; FIRST_COORDINATE + MOST_SLIDES as usize];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
@@ -26,7 +29,7 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub const SINGLE: Self = Self { extent: 1, strides: [0; MOST_OPERANDS as usize] };
+    pub const SINGLE: Self = Self { extent: 1, strides: [0; _] };
 
     /// One along which only one operand moves.
     pub fn of_one(operand: usize, (extent, stride): (u64, i64)) -> Self {
@@ -39,7 +42,7 @@ impl Axis {
     }
 
     /// How far an operand moves from its first position to its last.
-    fn reach(&self, operand: usize) -> i64 {
+    pub fn reach(&self, operand: usize) -> i64 {
         self.strides[operand] * (self.extent as i64 - 1)
     }
 }
@@ -98,7 +101,10 @@ impl Space {
         let reaches = || self.axes.iter().chain(&self.uncut).map(|axis| axis.reach(operand));
         let (below, above): (i64, i64) =
             (reaches().map(|reach| reach.min(0)).sum(), reaches().map(|reach| reach.max(0)).sum());
-        (offset + below) as u64..(offset + above + 1) as u64
+        let within_bounds = |offset: i64| {
+            own.bounds.as_ref().map_or(offset, |bounds| offset.clamp(bounds.start, bounds.end - 1))
+        };
+        within_bounds(offset + below) as u64..within_bounds(offset + above) as u64 + 1
     }
 
     /// Whether an operand can be moved in aligned vectors of `count` along an axis, which may be an uncut one.

@@ -1,5 +1,7 @@
 //! An expression with its operands.
 
+use std::ops::Range;
+
 use vkreduce_api::Type;
 use vkreduce_shaders::TexelFormat;
 
@@ -34,6 +36,8 @@ pub struct Operand {
     pub role: Role,
     /// Whether its memory goes on to a multiple of [`SLACK_BYTES`], so that its last vector may be a ragged one.
     pub has_slack: bool,
+    /// If its view reaches into padding: the offsets that have memory.
+    pub bounds: Option<Range<i64>>,
 }
 
 /// The longest vector that can be ragged.
@@ -42,11 +46,11 @@ pub const SLACK_BYTES: u64 = 32;
 impl Operand {
     /// One with no slack.
     pub fn new(dtype: Type, view: Strided, role: Role) -> Self {
-        Self { dtype, view, role, has_slack: false }
+        Self { dtype, view, role, has_slack: false, bounds: None }
     }
 }
 
-/// What the three families' problems have in common. The memory of operand N is numbered N.
+/// What the families' problems have in common. The memory of operand N is numbered N.
 #[derive(Clone, Debug)]
 pub struct Work {
     /// It is not empty.

@@ -26,7 +26,11 @@ pub struct Chooser<'a> {
 
 impl Chooser<'_> {
     pub fn depth(&self) -> u64 {
-        depth_of(self.space, LEFT).extent
+        self.product.depth()
+    }
+
+    pub fn extents(&self) -> Vec<u64> {
+        self.product.extents(self.space)
     }
 
     fn sum_bytes(&self) -> u64 {
@@ -42,7 +46,9 @@ impl Chooser<'_> {
         let (lines, depth) =
             (&self.space.axes[if factor == LEFT { ROWS } else { COLUMNS }], depth_of(self.space, factor));
         let is_packed = factor == RIGHT && self.product.loaders.packing.is_some();
+        let is_a_window = factor == LEFT && self.product.window.is_some();
         is_packed
+            || is_a_window
             || lines.extent == 1
             || depth.extent > 1 && depth.strides[factor].abs() < lines.strides[factor].abs()
     }
@@ -62,7 +68,7 @@ impl Chooser<'_> {
             Kernel::Plain | Kernel::Cooperative if self.product.loaders.need_few_rows() => false,
             Kernel::Plain => true,
             Kernel::Cooperative => self.half().is_some(),
-            Kernel::FewRows => self.product.sum_type() == Type::Float32,
+            Kernel::FewRows => self.product.sum_type() == Type::Float32 && self.product.window.is_none(),
         }
     }
 
@@ -91,7 +97,7 @@ impl Chooser<'_> {
     /// for memory once in every round.
     fn estimate(&self, tile: &Tile) -> f64 {
         let workgroups =
-            tile.counts(self.space).iter().product::<u64>().div_ceil(self.tuning().multiprocessors);
+            tile.counts(&self.extents()).iter().product::<u64>().div_ceil(self.tuning().multiprocessors);
         let (rounds, element_bytes) =
             (self.depth().div_ceil(tile.depth), self.product.work.operands[RIGHT].dtype.size());
         let arithmetic = (tile.rows * tile.columns * tile.depth) as f64 / tile.efficiency;

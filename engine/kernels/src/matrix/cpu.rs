@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use vkreduce_api::{Result, Type};
 
-use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
+use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
 use crate::cpu::Threads;
 use crate::expression::cpu::memory::Memory;
 use crate::expression::cpu::{BLOCK, Evaluator, Registers};
 use crate::expression::space::Space;
+use crate::slide::{Tap, all_taps, corner_at};
 
 /// A task's results. They do not depend on the threads, and so neither do the bits.
 const TILE_ROWS: u64 = 256;
@@ -20,6 +21,12 @@ struct Matrix<T> {
     first: *const T,
     row_stride: isize,
     column_stride: isize,
+}
+
+impl<T> Matrix<T> {
+    fn dense(elements: &[T], columns: u64) -> Self {
+        Self { first: elements.as_ptr(), row_stride: columns as isize, column_stride: 1 }
+    }
 }
 
 /// What a product is summed in.
@@ -112,14 +119,26 @@ unsafe fn matrix_of<T: Term>(
     if memory.dtype == T::TYPE && first.is_aligned() {
         return Matrix { first, row_stride: row_stride as isize, column_stride: column_stride as isize };
     }
-    let mut line = vec![0; columns as usize];
     room.clear();
     for row in 0..rows as i64 {
         // SAFETY: by the caller's promise.
-        unsafe { memory.read(offset + row * row_stride, column_stride, &mut line) };
-        room.extend(line.iter().map(|&bits| T::from_register(bits)));
+        unsafe { append(memory, offset + row * row_stride, (columns, column_stride), room) };
     }
-    Matrix { first: room.as_ptr(), row_stride: columns as isize, column_stride: 1 }
+    Matrix::dense(room, columns)
+}
+
+/// Appends elements to some terms.
+///
+/// # Safety
+/// The memory holds those.
+unsafe fn append<T: Term>(memory: Memory, offset: i64, (count, stride): (u64, i64), terms: &mut Vec<T>) {
+    let mut registers = [0; BLOCK];
+    for first in (0..count).step_by(BLOCK) {
+        let part = &mut registers[..(count - first).min(BLOCK as u64) as usize];
+        // SAFETY: by the caller's promise.
+        unsafe { memory.read(offset + first as i64 * stride, stride, part) };
+        terms.extend(part.iter().map(|&bits| T::from_register(bits)));
+    }
 }
 
 /// What a thread keeps from one task to the next.
@@ -134,12 +153,14 @@ struct Room<T> {
 pub struct Twin {
     product: Product,
     space: Space,
+    /// Those of a convolution's window.
+    taps: Vec<Tap>,
 }
 
 impl Twin {
     /// Plans it.
     pub fn new(product: Product) -> Self {
-        Self { space: product.space(), product }
+        Self { space: product.space(), taps: all_taps(product.slides()), product }
     }
 
     /// Does the work. It allocates room for its tiles.
@@ -150,62 +171,101 @@ impl Twin {
         // SAFETY: by the caller's promise, and each task has its own results.
         let evaluator = unsafe { Evaluator::new(&self.product.work, &self.space, addresses) };
         match self.product.sum_type() {
-            Type::Float64 => all_tiles::<f64>(&evaluator, threads),
-            Type::Float32 => all_tiles::<f32>(&evaluator, threads),
-            _ => all_tiles::<u64>(&evaluator, threads),
+            Type::Float64 => self.all_tiles::<f64>(&evaluator, threads),
+            Type::Float32 => self.all_tiles::<f32>(&evaluator, threads),
+            _ => self.all_tiles::<u64>(&evaluator, threads),
         }?;
         evaluator.verdict()
     }
-}
 
-fn all_tiles<T: Term>(evaluator: &Evaluator, threads: Threads) -> Result<()> {
-    let (columns, rows) = (evaluator.space.axes[COLUMNS].extent, evaluator.space.axes[ROWS].extent);
-    let (across, down) = (columns.div_ceil(TILE_COLUMNS), rows.div_ceil(TILE_ROWS));
-    let batch = evaluator.space.elements() / (rows * columns);
-    let part = |number: u64, size: u64, extent: u64| number * size..extent.min((number + 1) * size);
-    let room = || Room::<T> {
-        left: Vec::new(),
-        right: Vec::new(),
-        results: Vec::new(),
-        registers: Registers::new(),
-    };
-    threads.share(across * down * batch, room, |task, room| {
-        let (own_rows, own_columns) =
-            (part(task / across % down, TILE_ROWS, rows), part(task % across, TILE_COLUMNS, columns));
-        one_tile(evaluator, task / (across * down), own_rows, own_columns, room);
-    })
-}
-
-fn one_tile<T: Term>(
-    evaluator: &Evaluator,
-    item: u64,
-    rows: Range<u64>,
-    columns: Range<u64>,
-    room: &mut Room<T>,
-) {
-    let (axes, depth) = (&evaluator.space.axes, depth_of(evaluator.space, LEFT));
-    let position_of = |row: u64| (item * axes[ROWS].extent + row) * axes[COLUMNS].extent + columns.start;
-    let (height, width) = (rows.end - rows.start, columns.end - columns.start);
-    let offset_of = |factor| evaluator.offset_at(factor, position_of(rows.start));
-    let left_axes = [(height, axes[ROWS].strides[LEFT]), (depth.extent, depth.strides[LEFT])];
-    let right_axes = [
-        (depth.extent, depth_of(evaluator.space, RIGHT).strides[RIGHT]),
-        (width, axes[COLUMNS].strides[RIGHT]),
-    ];
-    room.results.resize((height * width) as usize, T::default());
-    // SAFETY: the tile is inside the space, whose memory the evaluator has been promised.
-    unsafe {
-        let left = matrix_of(evaluator.memory(LEFT), offset_of(LEFT), left_axes, &mut room.left);
-        let right = matrix_of(evaluator.memory(RIGHT), offset_of(RIGHT), right_axes, &mut room.right);
-        T::multiply(
-            [height, depth.extent, width].map(|extent| extent as usize),
-            [left, right],
-            &mut room.results,
-        );
+    fn all_tiles<T: Term>(&self, evaluator: &Evaluator, threads: Threads) -> Result<()> {
+        let extents = self.product.extents(&self.space);
+        let (columns, rows) = (extents[COLUMNS], extents[ROWS]);
+        let (across, down) = (columns.div_ceil(TILE_COLUMNS), rows.div_ceil(TILE_ROWS));
+        let batch = self.space.elements() / (rows * columns);
+        let part = |number: u64, size: u64, extent: u64| number * size..extent.min((number + 1) * size);
+        let room = || Room::<T> {
+            left: Vec::new(),
+            right: Vec::new(),
+            results: Vec::new(),
+            registers: Registers::new(),
+        };
+        threads.share(across * down * batch, room, |task, room| {
+            let (own_rows, own_columns) =
+                (part(task / across % down, TILE_ROWS, rows), part(task % across, TILE_COLUMNS, columns));
+            let item = task / (across * down);
+            let starts = own_rows.map(|row| (item * rows + row) * columns + own_columns.start);
+            self.one_tile(evaluator, &Vec::from_iter(starts), own_columns, room);
+        })
     }
-    let mut given = [0; BLOCK];
-    for (row, sums) in rows.zip(room.results.chunks(width as usize)) {
-        given.iter_mut().zip(sums).for_each(|(register, sum)| *register = sum.to_register());
-        evaluator.finish(position_of(row), sums.len(), &given[..sums.len()], &mut room.registers);
+
+    /// The rows of the left factor for some positions.
+    fn left<T: Term>(&self, evaluator: &Evaluator, starts: &[u64], room: &mut Vec<T>) -> Matrix<T> {
+        let (memory, channels) = (evaluator.memory(LEFT), self.product.depths[0]);
+        let Some(slides) = &self.product.window else {
+            let axes = [(starts.len() as u64, self.space.axes[ROWS].strides[LEFT]), channels];
+            // SAFETY: the tile is inside the space, whose memory the evaluator has been promised.
+            return unsafe { matrix_of(memory, evaluator.offset_at(LEFT, starts[0]), axes, room) };
+        };
+        room.clear();
+        for &start in starts {
+            let (offset, corner) = (evaluator.offset_at(LEFT, start), corner_at(evaluator, start));
+            for tap in &self.taps {
+                match tap.is_inside(slides, &corner) {
+                    // SAFETY: what is no padding is inside the input.
+                    true => unsafe { append(memory, offset + tap.input_offset, channels, room) },
+                    false => room.resize(room.len() + channels.0 as usize, T::default()),
+                }
+            }
+        }
+        Matrix::dense(room, self.product.depth())
+    }
+
+    /// So many columns of the right factor, from a position on.
+    fn right<T: Term>(&self, evaluator: &Evaluator, start: u64, width: u64, room: &mut Vec<T>) -> Matrix<T> {
+        let (memory, offset) = (evaluator.memory(RIGHT), evaluator.offset_at(RIGHT, start));
+        let (columns, (channels, channel_stride)) =
+            ((width, self.space.axes[COLUMNS].strides[RIGHT]), self.product.depths[1]);
+        if let Some(stride) = self.product.right_depth_stride() {
+            // SAFETY: as in `left`.
+            return unsafe { matrix_of(memory, offset, [(self.product.depth(), stride), columns], room) };
+        }
+        room.clear();
+        for (tap, channel) in
+            self.taps.iter().flat_map(|tap| (0..channels as i64).map(move |channel| (tap, channel)))
+        {
+            // SAFETY: each tap has a weight for each channel and column.
+            unsafe { append(memory, offset + tap.weight_offset + channel * channel_stride, columns, room) };
+        }
+        Matrix::dense(room, width)
+    }
+
+    /// `starts` has the position of each row's first result.
+    fn one_tile<T: Term>(
+        &self,
+        evaluator: &Evaluator,
+        starts: &[u64],
+        columns: Range<u64>,
+        room: &mut Room<T>,
+    ) {
+        let width = columns.end - columns.start;
+        let factors = [
+            self.left(evaluator, starts, &mut room.left),
+            self.right(evaluator, starts[0], width, &mut room.right),
+        ];
+        room.results.resize(starts.len() * width as usize, T::default());
+        // SAFETY: the factors have just been found for these extents.
+        unsafe {
+            T::multiply(
+                [starts.len(), self.product.depth() as usize, width as usize],
+                factors,
+                &mut room.results,
+            )
+        };
+        let mut given = [0; BLOCK];
+        for (&start, sums) in starts.iter().zip(room.results.chunks(width as usize)) {
+            given.iter_mut().zip(sums).for_each(|(register, sum)| *register = sum.to_register());
+            evaluator.finish(start, sums.len(), &given[..sums.len()], &mut room.registers);
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The matrix family: products over broadcast batches of strided matrices, with an expression on their results.
+//! The matrix family: products over broadcast batches of strided matrices, with an expression on their results. A
+//! convolution is a product whose left factor is read through a window.
 
 mod choose;
 #[allow(unsafe_code)]

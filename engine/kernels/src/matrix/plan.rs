@@ -10,7 +10,8 @@ use super::choose::Chooser;
 use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use super::tile::{Kernel, Tile};
 use super::tuning::Forced;
-use crate::expression::encode::{self, Launch};
+use crate::expression::encode::{self, Launch, radix};
+use crate::expression::space::FIRST_COORDINATE;
 
 /// All but those that the families share.
 fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
@@ -18,6 +19,7 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
     let fragment = limits.fragment.filter(|_| tile.kernel == Kernel::Cooperative);
     let [block_rows, block_columns, fragment_depth] =
         fragment.map_or([4, 4, 0], |one| [one.rows, one.columns, one.depth]);
+    let slides = chooser.product.slides().len();
     Constants {
         workgroup_size: tile.invocations(limits) as u32,
         tile_rows: tile.rows as u32,
@@ -40,6 +42,13 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
         ragged_columns: space.axes[COLUMNS].extent % 4 != 0,
         left_along_depth: tile.kernel == Kernel::FewRows || chooser.is_along_depth(LEFT),
         right_along_depth: chooser.is_along_depth(RIGHT),
+        is_convolution: chooser.product.window.is_some(),
+        row_axes: chooser.product.row_axes(space) as u32,
+        slides: slides as u32,
+        slide_axes: std::array::from_fn(|number| {
+            slides.checked_sub(1 + number).and_then(|slide| space.axis_of_slide(slide)).unwrap_or(ROWS) as u32
+        }),
+        right_has_taps: chooser.product.right_depth_stride().is_none(),
         on_loads: loaders.on_loads,
         common: Default::default(),
     }
@@ -65,15 +74,51 @@ fn reach(chooser: &Chooser, tile: &Tile, constants: &Constants, operand: usize) 
         Kernel::FewRows if is_left || operand == RIGHT => in_few_rows,
         _ => 4,
     };
-    if space.has_vectors(&chooser.product.work, operand, along, count) { Reach::Along } else { Reach::Singly }
+    let would_span_taps = operand == RIGHT
+        && constants.right_has_taps
+        && constants.right_along_depth
+        && along.extent % count != 0;
+    if space.has_vectors(&chooser.product.work, operand, along, count) && !would_span_taps {
+        Reach::Along
+    } else {
+        Reach::Singly
+    }
+}
+
+/// What `takeConvolutionParameters` takes. A plain product has none.
+fn convolution_parameters(chooser: &Chooser, constants: &Constants) -> Vec<u32> {
+    let (space, slides) = (chooser.space, chooser.product.slides());
+    let inner_rows = space.axes[ROWS..constants.row_axes as usize].iter();
+    let channels = (!slides.is_empty()).then_some(depth_of(space, LEFT));
+    let mut parameters = Vec::from_iter(inner_rows.chain(channels).flat_map(|axis| radix(axis.extent)));
+    for (number, slide) in slides.iter().enumerate().rev() {
+        // The outermost taps are what the others leave of a term.
+        if number > 0 {
+            parameters.extend(radix(slide.taps));
+        }
+        let step = space.axis_of_slide(number).map_or(0, |_| slide.step);
+        let first = space.offsets[FIRST_COORDINATE + number];
+        parameters.extend([
+            first as u32,
+            step as u32,
+            slide.dilation as u32,
+            slide.extent as u32,
+            slide.tap_stride() as u32,
+        ]);
+        parameters.extend(constants.right_has_taps.then_some(slide.weight_stride as u32));
+    }
+    parameters
 }
 
 fn dispatch(chooser: &Chooser) -> Result<Dispatch> {
     let (Chooser { product, space, limits, .. }, tile) = (*chooser, chooser.tile()?);
-    let (work, constants, radices) = (&product.work, constants(chooser, &tile), tile.counts(space));
+    let (work, mut constants, extents) = (&product.work, constants(chooser, &tile), chooser.extents());
+    // The first axis of rows counts their tiles.
+    let mut radices = tile.counts(&extents);
+    radices.splice(ROWS + 1..ROWS + 1, (1..constants.row_axes).map(|_| 1));
     let workgroups: u64 = radices.iter().product();
     let of_factor = |factor: usize, lines: usize| {
-        [space.axes[lines].extent as u32, depth_of(space, factor).strides[factor] as u32]
+        vec![extents[lines] as u32, depth_of(space, factor).strides[factor] as u32]
     };
     let launch = Launch {
         shader: match tile.kernel {
@@ -86,16 +131,19 @@ fn dispatch(chooser: &Chooser) -> Result<Dispatch> {
         },
         workgroups,
         parameters: [
-            [workgroups as u32, chooser.depth() as u32],
+            vec![workgroups as u32, chooser.depth() as u32],
             of_factor(LEFT, ROWS),
             of_factor(RIGHT, COLUMNS),
+            convolution_parameters(chooser, &constants),
         ]
         .concat(),
         radices,
         reaches: (0..work.operands.len()).map(|operand| reach(chooser, &tile, &constants, operand)).collect(),
     };
-    let mut dispatch =
-        encode::dispatch(work, space, limits, launch, |common| Constants { common, ..constants }.words())?;
+    let mut dispatch = encode::dispatch(work, space, limits, launch, |common| {
+        constants.common = common;
+        constants.words()
+    })?;
     if tile.kernel == Kernel::Cooperative {
         dispatch.pipeline.subgroup_size = limits.subgroup_size;
     }

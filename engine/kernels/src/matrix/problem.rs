@@ -4,12 +4,14 @@ use vkreduce_api::Type;
 
 use crate::expression::space::{Axis, Space};
 use crate::expression::{Formula, Work};
+use crate::slide::{Slide, count_taps};
+use crate::strided::Strided;
 
 /// The operands that are the factors.
 pub(super) const LEFT: usize = 1;
 pub(super) const RIGHT: usize = 2;
 
-/// The axes of a product's space. The batch follows.
+/// The axes of a product's space. A convolution may have more axes of rows. The batch follows.
 pub(super) const COLUMNS: usize = 0;
 pub(super) const ROWS: usize = 1;
 
@@ -81,6 +83,9 @@ pub struct Product {
     pub loaders: Loaders,
     /// The type that the terms have, however they are stored.
     pub term_type: Type,
+    /// For a convolution: its window, outermost axis first. A row of the left factor is then a place of that window, and its
+    /// terms are those of `depths` for each tap in turn. Every axis along which the right factor stands still is one of rows.
+    pub window: Option<Vec<Slide>>,
 }
 
 /// The axis along which one of the loaders' operands has its terms.
@@ -98,8 +103,54 @@ impl Product {
         }
     }
 
+    pub(super) fn slides(&self) -> &[Slide] {
+        self.window.as_deref().unwrap_or_default()
+    }
+
+    /// The terms of each result.
+    pub(super) fn depth(&self) -> u64 {
+        self.depths[0].0 * count_taps(self.slides())
+    }
+
+    /// The one stride of the right factor through all its terms, unless its taps need their own.
+    pub(super) fn right_depth_stride(&self) -> Option<i64> {
+        let taps = self.slides().iter().map(|slide| (slide.taps, slide.weight_stride));
+        Strided::new(taps.chain([self.depths[1]]), 0).reshaped(&[self.depth()]).map(|line| line.strides[0])
+    }
+
+    /// How many axes of a space of its own the rows run over.
+    pub(super) fn row_axes(&self, space: &Space) -> usize {
+        let of_a_convolution =
+            || space.axes[ROWS..].iter().take_while(|axis| axis.strides[RIGHT] == 0).count();
+        if self.window.is_some() { of_a_convolution() } else { 1 }
+    }
+
+    /// The extents of a space of its own, with all the rows as one axis.
+    pub(super) fn extents(&self, space: &Space) -> Vec<u64> {
+        let mut extents = Vec::from_iter(space.axes.iter().map(|axis| axis.extent));
+        let rows = extents.drain(ROWS..ROWS + self.row_axes(space)).product();
+        extents.insert(ROWS, rows);
+        extents
+    }
+
+    fn convolution_space(&self, slides: &[Slide]) -> Space {
+        let mut space = Space::new(&self.work).with_coordinates(slides).simplified(1);
+        space.axes[ROWS..].sort_by_key(|axis| axis.strides[RIGHT] != 0);
+        if self.row_axes(&space) == 0 {
+            space.axes.insert(ROWS, Axis::SINGLE);
+        }
+        let stride = self.right_depth_stride();
+        let right = stride.map_or(self.depths[1], |stride| (self.depth(), stride));
+        space.uncut = vec![Axis::of_one(LEFT, self.depths[0]), Axis::of_one(RIGHT, right)];
+        space.uncut.extend(slides.iter().map(|slide| slide.axis_of_taps(stride.is_none())));
+        space
+    }
+
     /// A batch that shares its right factor becomes more rows, where it can.
     pub(super) fn space(&self) -> Space {
+        if let Some(slides) = &self.window {
+            return self.convolution_space(slides);
+        }
         let mut space = Space::new(&self.work).simplified(2);
         space.uncut =
             (LEFT..).zip(&self.depths).map(|(operand, &depth)| Axis::of_one(operand, depth)).collect();

@@ -2,8 +2,6 @@
 
 use vkreduce_program::{Fragment, Limits};
 
-use crate::expression::space::Space;
-
 /// Each has a shader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
@@ -61,8 +59,8 @@ impl Tile {
     }
 
     /// How many there are along each axis.
-    pub fn counts(&self, space: &Space) -> Vec<u64> {
+    pub fn counts(&self, extents: &[u64]) -> Vec<u64> {
         let sizes = [self.columns, self.rows].into_iter().chain(std::iter::repeat(1));
-        space.axes.iter().zip(sizes).map(|(axis, size)| axis.extent.div_ceil(size)).collect()
+        extents.iter().zip(sizes).map(|(extent, size)| extent.div_ceil(size)).collect()
     }
 }

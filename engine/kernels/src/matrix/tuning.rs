@@ -74,6 +74,8 @@ const NVIDIA: &[Tile] = &[
     plain([16, 16, 128], [4, 4], 16, 0.2),
     plain([16, 4, 256], [4, 4], 64, 0.1),
     plain([16, 16, 16], [4, 4], 4, 0.15),
+    plain([256, 32, 16], [8, 8], 1, 0.5),
+    plain([256, 16, 16], [8, 4], 1, 0.35),
     cooperative([128, 128, 64], [64, 32], 1, 4.0),
     cooperative([128, 256, 32], [64, 64], 1, 3.5),
     cooperative([128, 64, 64], [32, 32], 1, 2.6),
@@ -84,6 +86,10 @@ const NVIDIA: &[Tile] = &[
     cooperative([16, 64, 128], [16, 32], 4, 1.0),
     cooperative([16, 32, 256], [16, 32], 8, 0.8),
     cooperative([16, 16, 64], [16, 16], 4, 0.3),
+    cooperative([128, 64, 64], [64, 32], 1, 2.6),
+    cooperative([128, 64, 32], [32, 32], 1, 2.0),
+    cooperative([128, 32, 32], [32, 32], 1, 1.5),
+    cooperative([128, 16, 32], [32, 16], 1, 0.8),
 ];
 
 /// These fit the least limits with any type, and need few registers.

@@ -61,7 +61,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Visits the parts of a block that lie along axis 0, each with the operand's offset and stride there.
-    fn each_run(
+    pub fn each_run(
         &self,
         operand: usize,
         first: u64,
