@@ -10,7 +10,7 @@ use vkreduce_tensor::error::{OrInvalid, Within};
 
 use crate::build::build;
 use crate::constants::{Fetch, Weights};
-use crate::layouts::{self, Lines};
+use crate::layouts::{self, Lines, Purpose};
 use crate::model::{Known, MOST_FOLDED, MOST_SHAPING_ELEMENTS, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
@@ -80,16 +80,16 @@ fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut N
     model.drop_nodes(&is_folded);
 }
 
-/// `layout` has the axis of depth of a product's weights, and how to lay those out.
+/// `layout` says what weights are for, and how to lay them out.
 fn known(
     array: Array,
     decides_shapes: bool,
-    layout: Option<(usize, Lines)>,
+    layout: Option<(Purpose, Lines)>,
     weights: &mut Weights,
 ) -> Result<Known> {
     let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
-    if let Some((depth_axis, lines)) = layout.filter(|_| !stays_on_host)
-        && let Some((stored, view)) = layouts::laid_out(&array, depth_axis, lines)?
+    if let Some((purpose, lines)) = layout.filter(|_| !decides_shapes)
+        && let Some((stored, view)) = layouts::laid_out(&array, purpose, lines)?
     {
         let constant =
             Constant { array: None, weight_offset: Some(weights.add(stored.clone())), varies: false };
@@ -112,7 +112,7 @@ pub fn has_only_known_operators(bytes: Bytes) -> bool {
     })
 }
 
-/// A model, and what its device must be given before it runs. With `lines`, the weights of products are joined and laid out.
+/// A model, and what its device must be given before it runs. With `lines`, weights are joined and laid out.
 pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, Weights)> {
     let proto = proto::Model::decode(bytes).or_invalid("the ONNX model is broken or cut off")?;
     let Outline { mut model, constants } = read(&proto)?;
@@ -130,16 +130,12 @@ pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, 
     if lines.is_some() {
         Joiner { model: &mut model, arrays: &mut arrays, needs: &mut needs }.run()?;
     }
-    let depth_axes = layouts::depth_axes(&model, arrays.len());
+    let purposes = layouts::purposes(&model, arrays.len());
     defaults.into_iter().for_each(|(value, array)| arrays[value] = Some(array));
     let mut weights = Weights::default();
-    for ((array, &decides_shapes), depth_axis) in
-        arrays.into_iter().zip(&needs.decides_shapes).zip(depth_axes)
-    {
+    for ((array, &decides_shapes), purpose) in arrays.into_iter().zip(&needs.decides_shapes).zip(purposes) {
         model.known.push(
-            array
-                .map(|array| known(array, decides_shapes, depth_axis.zip(lines), &mut weights))
-                .transpose()?,
+            array.map(|array| known(array, decides_shapes, purpose.zip(lines), &mut weights)).transpose()?,
         );
     }
     // Attributes too may be slices of the file.

@@ -162,14 +162,11 @@ fn faults_name_their_node() -> Result<()> {
         single("Expand", &[three.clone(), integers(Type::Int64, &[2], [1 << 60, 1])]),
         &["the Expand node", "too large"],
     )?;
-    let mut sketch = Sketch::single("Conv", &[three], Vec::new());
-    let (again, pool) = (sketch.op("Conv", &["v0"]), sketch.op("MaxPool", &["v1"]));
-    refused(
-        sketch.output(&again).output(&pool).run(),
-        &["2 Conv: the operator is not supported", "1 MaxPool"],
-    )?;
-    sketch.graph.node[0].input[0] = pool;
-    refused(sketch.run(), &["the Conv node", "`v2`, which nothing before it gives"])
+    let mut sketch = Sketch::single("LSTM", &[three], Vec::new());
+    let (again, last) = (sketch.op("LSTM", &["v0"]), sketch.op("STFT", &["v1"]));
+    refused(sketch.output(&again).output(&last).run(), &["2 LSTM: the operator is not supported", "1 STFT"])?;
+    sketch.graph.node[0].input[0] = last;
+    refused(sketch.run(), &["the LSTM node", "`v2`, which nothing before it gives"])
 }
 
 /// The sum of the squares passes 65504, and its root does not.

@@ -1,19 +1,24 @@
-//! Models that the tests write: the map, index, matrix and attention families, the passes, the importer, and a model's life.
+//! Models that the tests write: every family but reduce, the passes, the importer, and a model's life.
 
 mod attention;
+mod convolutions;
 mod decoding;
 mod few_rows;
 mod formulas;
 mod functions;
 mod importing;
 mod indices;
+mod layouts;
 mod life;
 mod plain;
+mod pools;
 mod products;
 mod random;
+mod resampling;
 mod spelled_attention;
 mod types;
 mod weights;
+mod windows;
 
 use crate::harness::Suite;
 
@@ -32,6 +37,10 @@ pub fn add(suite: &mut Suite) {
         decoding::add,
         weights::add,
         few_rows::add,
+        convolutions::add,
+        pools::add,
+        resampling::add,
+        layouts::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

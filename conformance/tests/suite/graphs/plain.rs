@@ -34,7 +34,7 @@ impl Plain {
     }
 
     /// With broadcasting.
-    fn position(&self, index: &[i64]) -> usize {
+    pub fn position(&self, index: &[i64]) -> usize {
         let own = self.shape.iter().zip(&index[index.len() - self.shape.len()..]);
         own.fold(0, |position, (extent, place)| position * extent + place % extent) as usize
     }

@@ -12,10 +12,10 @@ use crate::harness::model::{Sketch, ints};
 use crate::harness::{Suite, context, need_cooperative_matrices, need_feature, need_type, on_cpu};
 
 /// As many as any device has for one kernel.
-const MOST_TILES: u64 = 12;
+pub const MOST_TILES: u64 = 14;
 
-const PLAIN: &str = "kernel=1";
-const COOPERATIVE: &str = "kernel=2";
+pub const PLAIN: &str = "kernel=1";
+pub const COOPERATIVE: &str = "kernel=2";
 const FEW_ROWS: &str = "kernel=3";
 
 /// A factor that half of the time is stored transposed.

@@ -3,20 +3,25 @@
 mod activations;
 mod arithmetic;
 mod attention;
+mod convolutions;
 mod entry;
 mod gathers;
+mod grid;
 mod grouped;
 mod heads;
 mod logic;
 mod matrices;
 mod packed;
 mod padding;
+mod pools;
 mod quantized;
 mod reductions;
+mod resize;
 mod rotary;
 mod scatters;
 mod skip_norms;
 mod sources;
+mod sweeps;
 mod views;
 
 pub use entry::{Need, Operator};
@@ -25,7 +30,11 @@ use vkreduce_tensor::{invalid, unsupported};
 
 use crate::proto::Attribute;
 
-const GROUPS: [&[Operator]; 16] = [
+const GROUPS: &[&[Operator]] = &[
+    convolutions::ALL,
+    pools::ALL,
+    resize::ALL,
+    grid::ALL,
     attention::ALL,
     grouped::ALL,
     packed::ALL,
@@ -46,7 +55,7 @@ const GROUPS: [&[Operator]; 16] = [
 
 /// The operator of a node with so many inputs and these attributes.
 pub fn find(op_type: &str, inputs: usize, attributes: &[Attribute]) -> Result<&'static Operator> {
-    let Some(operator) = GROUPS.into_iter().flatten().find(|operator| operator.name == op_type) else {
+    let Some(operator) = GROUPS.iter().copied().flatten().find(|operator| operator.name == op_type) else {
         unsupported!("the operator is not supported");
     };
     // The first opsets let any operator say which inputs it may overwrite.
@@ -64,7 +73,7 @@ pub fn find(op_type: &str, inputs: usize, attributes: &[Attribute]) -> Result<&'
 
 /// All that a model may have. A Constant never becomes a node.
 pub fn operator_names() -> impl Iterator<Item = &'static str> {
-    GROUPS.into_iter().flatten().map(|operator| operator.name).chain(["Constant"])
+    GROUPS.iter().copied().flatten().map(|operator| operator.name).chain(["Constant"])
 }
 
 /// Whether an operator is one of the reduce family's.

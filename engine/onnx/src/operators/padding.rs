@@ -2,8 +2,8 @@
 
 use vkreduce_api::{Result, Type};
 use vkreduce_graph::Function::{self, *};
-use vkreduce_graph::{Builder, Strided, Tensor};
-use vkreduce_tensor::invalid;
+use vkreduce_graph::{Builder, Resampling, Strided, Tensor};
+use vkreduce_tensor::{Array, invalid};
 
 use super::entry::{Operator, operator};
 use super::sources::positions;
@@ -13,23 +13,30 @@ use crate::call::Call;
 pub const ALL: &[Operator] = &[operator("Pad", 4, "mode pads value", pad).with_inputs_on_host(&[1, 3])];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Padding {
+pub enum Padding {
     Constant,
     Edge,
+    /// At the middle of the edge's element.
     Reflect,
+    /// At the edge itself, so that its element is there twice.
+    Mirror,
     Wrap,
 }
 
 /// Further before any tensor's start than all its true offsets reach.
 const OUTSIDE: i64 = -(1 << 50);
 
-fn with_size(call: &mut Call, function: Function, tensor: &Tensor, size: i64) -> Result<Tensor> {
+/// The longest axis whose sources are listed on the host.
+const MOST_LISTED: u64 = 1 << 16;
+
+#[track_caller]
+pub fn with_size(call: &mut Call, function: Function, tensor: &Tensor, size: i64) -> Result<Tensor> {
     let size = call.size(size)?;
     call.apply(function, &[tensor, &size])
 }
 
 /// The offsets along an axis of `extent` and `stride` that positions from before its start to past its end read.
-fn padded_offsets(
+pub fn padded_offsets(
     call: &mut Call,
     at: &Tensor,
     (extent, stride): (i64, i64),
@@ -39,6 +46,12 @@ fn padded_offsets(
     let source = match padding {
         Padding::Constant | Padding::Edge => clamped.clone(),
         Padding::Wrap => with_size(call, Modulo, at, extent)?,
+        Padding::Mirror => {
+            let phase = with_size(call, Modulo, at, 2 * extent)?;
+            let backwards = call.apply(Negate, &[&phase])?;
+            let backwards = with_size(call, Add, &backwards, 2 * extent - 1)?;
+            call.apply(Min, &[&phase, &backwards])?
+        }
         Padding::Reflect => {
             // The distance from the nearest repeat of the first element.
             let shifted = with_size(call, Add, at, extent - 1)?;
@@ -80,6 +93,53 @@ fn cropped(call: &mut Call) -> Result<(Tensor, Vec<[u64; 2]>)> {
     Ok((x, added))
 }
 
+/// Whether only the places of a picture or a sound are padded: one or two axes, after those of the batch and the channels.
+fn is_spatial(x: &Tensor, added: &[[u64; 2]], shape: &[u64]) -> bool {
+    let padded = Vec::from_iter((0..x.rank()).filter(|&axis| added[axis] != [0; 2]));
+    padded.len() <= 2 && padded.iter().all(|&axis| axis >= 2 && shape[axis] <= MOST_LISTED)
+}
+
+/// The same as looking each element up, but in whatever layout the convolutions around it have.
+fn by_resampling(call: &mut Call, x: &Tensor, added: &[[u64; 2]], padding: Padding) -> Result<Tensor> {
+    let resampling = |axis: usize| {
+        let (extent, [before, after]) = (x.shape()[axis] as i64, added[axis].map(|count| count as i64));
+        let source = |at: i64| match padding {
+            Padding::Wrap => at.rem_euclid(extent),
+            Padding::Reflect if extent > 1 => {
+                ((at + extent - 1).rem_euclid(2 * (extent - 1)) - (extent - 1)).abs()
+            }
+            _ => at,
+        };
+        Resampling { axis, corners: (-before..extent + after).map(source).collect(), weights: Vec::new() }
+    };
+    call.resample(x, &Vec::from_iter((0..x.rank()).filter(|&axis| added[axis] != [0; 2]).map(resampling)))
+}
+
+/// `value` where a padded tensor is outside the input.
+fn with_value_outside(call: &mut Call, padded: Tensor, added: &[[u64; 2]], value: &Tensor) -> Result<Tensor> {
+    let mut result = padded;
+    for (axis, &[before, after]) in added.iter().enumerate().filter(|(_, own)| **own != [0; 2]) {
+        let extent = result.shape()[axis];
+        let is_inside = Vec::from_iter((0..extent).map(|at| (before..extent - after).contains(&at)));
+        result = inside_or(call, &result, axis, &is_inside, value)?;
+    }
+    Ok(result)
+}
+
+/// `x` at the places along an axis that are inside, and `value` at the others.
+pub fn inside_or(
+    call: &mut Call,
+    x: &Tensor,
+    axis: usize,
+    is_inside: &[bool],
+    value: &Tensor,
+) -> Result<Tensor> {
+    let shape = [vec![is_inside.len() as i64], vec![1; x.rank() - 1 - axis]].concat();
+    let is_inside = Array::new(Type::Bool, shape, Vec::from_iter(is_inside.iter().copied().map(u8::from)))?;
+    let is_inside = call.array(is_inside, true)?;
+    call.apply(Select, &[&is_inside, x, value])
+}
+
 fn pad(call: &mut Call) -> Result<Tensor> {
     let modes = [
         ("constant", Padding::Constant),
@@ -104,6 +164,14 @@ fn pad(call: &mut Call) -> Result<Tensor> {
         _ if shape == x.shape() => return Ok(x),
         0 if padding == Padding::Constant || shape.contains(&0) => return call.broadcast(&value, &shape),
         0 => invalid!("it has no element of {:?} to pad with", x.shape()),
+        _ if is_spatial(&x, &added, &shape) && call.fits_a_binding(&x) => {
+            let padded = by_resampling(call, &x, &added, padding)?;
+            return if padding == Padding::Constant {
+                with_value_outside(call, padded, &added, &value)
+            } else {
+                Ok(padded)
+            };
+        }
         _ => {}
     }
     let (dense, is_padded) = (Strided::dense(x.shape()), |axis: usize| added[axis] != [0; 2]);
