@@ -1,4 +1,4 @@
-"""Times ggml's Vulkan back end on products and attention, and prints microseconds by name as JSON.
+"""Times ggml's Vulkan back end on products, attention and convolutions. It prints microseconds as JSON.
 
 A call's time comes from the host's least of 5 for graphs of 60 and of 20 calls, over rotated inputs.
 Sums are float32. ggml reads its mode from the environment when it starts, so each mode needs a process.
@@ -23,6 +23,7 @@ KINDS = {"float32": 0, "float16": 1}
 FLOAT32_SUMS = 10
 VIEW_SOURCE = 232
 
+OPERATORS = {"MatMul", "Attention", "Conv"}
 ROTATED_BYTES = 1 << 28
 NOISE = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
 
@@ -72,6 +73,13 @@ class Subject:
             # Its kernels for a few rows take those in float32.
             left = new(w["dtype"] if w["m"] > 8 else "float32", w["k"], w["m"])
             return self.with_float32_sums("mul_mat", new(w["dtype"], w["k"], w["n"]), left)
+        if w["op"] == "Conv":
+            # It takes only float32 pictures, in planes.
+            x, size = new("float32", *w["shape"][::-1]), w["size"]
+            filters = new(w["dtype"], size, size, w["shape"][1] // w["groups"], w["filters"])
+            name = "conv_2d_direct" if w["groups"] == 1 else "conv_2d_dw_direct"
+            window = [w["stride"], w["stride"], size // 2, size // 2, 1, 1]
+            return lambda: self.ggml(name, self.context, filters, x, *window)
         queries = new("float32", w["width"], w["queries"], w["heads"], w["batch"])
         keys, values = (new("float16", w["width"], w["keys"], w["kv_heads"], w["batch"]) for _ in range(2))
         mask = None
@@ -121,9 +129,8 @@ def main() -> None:
     parser.add_argument("workloads", type=Path)
     arguments = parser.parse_args()
     ggml, workloads = Library(arguments.libraries), json.loads(arguments.workloads.read_text())
-    print(
-        json.dumps({one["name"]: Subject(ggml, one).microseconds() for one in workloads if "bits" not in one})
-    )
+    known = [one for one in workloads if one["op"] in OPERATORS and "bits" not in one]
+    print(json.dumps({one["name"]: Subject(ggml, one).microseconds() for one in known}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Whole models from host memory to host memory, on our provider and its peers, as JSON for report.py.
 
-It needs a GPU, PyTorch with CUDA, transformers, our wheel and onnxruntime-ep-webgpu.
+It needs a GPU, PyTorch with CUDA, torchvision, transformers, our wheel and onnxruntime-ep-webgpu.
 """
 
 import argparse
@@ -40,7 +40,9 @@ def milliseconds(call: Callable[[], object]) -> float:
 def on_cuda(name: str, size: Size, dtype: str) -> Figures:
     import torch
 
-    model, host = network(name, dtype, "sdpa").cuda(), torch.from_numpy(example(size))
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+    model = network(name, dtype, "sdpa").cuda().to(memory_format=torch.channels_last)
+    host = torch.from_numpy(example(size, dtype))
     with torch.no_grad():
         eager, x = milliseconds(lambda: model(host.cuda()).cpu()), host.cuda()
         with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
@@ -86,7 +88,7 @@ def captured(session: Any, x: Any, dtype: str) -> Callable[[], Any]:
 
 
 def on_onnxruntime(provider: str, file: Path, size: Size, dtype: str) -> Figures:
-    session, x, reference = session_on(provider, file), example(size), file.with_suffix(".npy")
+    session, x, reference = session_on(provider, file), example(size, dtype), file.with_suffix(".npy")
     run = captured(session, x, dtype) if "captured" in provider else lambda: session.run(None, {"x": x})[0]
     result = run().astype(np.float64)
     if provider == "cpu":
@@ -107,10 +109,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file to write")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"])
+    parser.add_argument("--models", nargs="+", default=list(SIZES), choices=list(SIZES))
     arguments = parser.parse_args()
     # This lists the WebGPU provider where ONNX Runtime has discovered no GPU.
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
-    runs = [(name, size, dtype) for dtype in arguments.dtypes for name in SIZES for size in SIZES[name]]
+    runs = [(name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in SIZES[name]]
     rows: dict[str, Figures] = {label(*run): {} for run in runs}
     # Each peer has a process of its own.
     pool = ProcessPoolExecutor(len(runs), get_context("spawn"), max_tasks_per_child=1)

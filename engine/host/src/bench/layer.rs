@@ -1,4 +1,4 @@
-//! The workloads that are one node of a model: products of constant weights, and attention.
+//! The workloads that are one node of a model: products of constant weights, attention, and those of `spatial`.
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
@@ -7,6 +7,7 @@ use vkreduce_onnx::proto::{self, Attribute, Message};
 use vkreduce_tensor::{Array, Number};
 
 use super::pool;
+use super::spatial::{CHANNELS_FIRST, CHANNELS_LAST, Spatial, ints};
 use crate::arguments;
 
 /// The packed weights that share a scale.
@@ -34,6 +35,8 @@ pub enum Sizes {
         width: u32,
         causal: bool,
     },
+    #[serde(untagged)]
+    Spatial(Spatial),
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -70,8 +73,36 @@ fn filled(dtype: Type, shape: &[i64], seed: usize) -> Result<Array> {
     Ok(Array::new(dtype, shape.to_vec(), bytes)?)
 }
 
+/// A node with what it needs around it.
+fn spatial_nodes(layer: &Spatial, mut node: proto::Node) -> Vec<proto::Node> {
+    if layer.sizes().is_some() {
+        node.input.splice(1..1, [String::new(), String::new()]);
+    }
+    if layer.planar {
+        return vec![node];
+    }
+    let transpose = |from: &str, to: &str, order: &[i64]| proto::Node {
+        input: vec![from.into()],
+        output: vec![to.into()],
+        op_type: "Transpose".into(),
+        attribute: vec![ints("perm", order)],
+        ..Default::default()
+    };
+    let (before, after) =
+        (transpose(&node.input[0], "x", &CHANNELS_FIRST), transpose("y", &node.output[0], &CHANNELS_LAST));
+    (node.input[0], node.output[0]) = ("x".into(), "y".into());
+    vec![before, node, after]
+}
+
+/// A sum, and the size that its error is measured against.
+fn sum_and_size(terms: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let (sum, squares) =
+        terms.into_iter().fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
+    (sum, f64::abs(sum).max(f64::sqrt(squares)))
+}
+
 impl Layer {
-    pub const OPERATORS: [&str; 2] = ["MatMul", "Attention"];
+    pub const OPERATORS: [&str; 6] = ["MatMul", "Attention", "Conv", "MaxPool", "AveragePool", "Resize"];
 
     pub fn tensors(&self) -> Result<Tensors> {
         let dtype: Type = arguments::dtype(&self.dtype).map_err(|error| anyhow!(error))?;
@@ -85,6 +116,16 @@ impl Layer {
                 .collect::<Result<Vec<_>>>()
         };
         Ok(match self.sizes {
+            Sizes::Spatial(ref layer) => {
+                let filters = layer.weights_shape()?.map(|shape| filled(dtype, &shape, 1)).transpose()?;
+                let sizes = layer.sizes().map(|sizes| {
+                    Array::from_numbers(Type::Int64, vec![4], sizes.map(|size| Number::Integer(size.into())))
+                });
+                Tensors {
+                    inputs: vec![filled(dtype, &layer.input_shape(), 0)?],
+                    weights: filters.into_iter().chain(sizes.transpose()?).collect(),
+                }
+            }
             Sizes::MatMul { m, k, n, bits: None } => {
                 Tensors { inputs: all(&[&[m, k]])?, weights: vec![filled(dtype, &[k.into(), n.into()], 1)?] }
             }
@@ -121,6 +162,7 @@ impl Layer {
                 vec![int("K", k), int("N", n), int("bits", bits), int("block_size", BLOCK as u32)],
             ),
             Sizes::Attention { causal, .. } => ("", "Attention", vec![int("is_causal", causal.into())]),
+            Sizes::Spatial(ref layer) => ("", layer.node().0, layer.node().1),
         };
         let names: Vec<_> =
             (0..tensors.inputs.len() + tensors.weights.len()).map(|place| place.to_string()).collect();
@@ -134,18 +176,22 @@ impl Layer {
             ..Default::default()
         };
         let output = vec!["result".to_owned()];
+        let node = proto::Node {
+            input: names.clone(),
+            output: output.clone(),
+            domain: domain.into(),
+            op_type: op_type.into(),
+            attribute,
+            ..Default::default()
+        };
         let graph = proto::Graph {
             input: inputs.iter().map(port).collect(),
             initializer: weights.iter().zip(&tensors.weights).map(stored).collect(),
             output: output.iter().map(port).collect(),
-            node: vec![proto::Node {
-                input: names.clone(),
-                output,
-                domain: domain.into(),
-                op_type: op_type.into(),
-                attribute,
-                ..Default::default()
-            }],
+            node: match &self.sizes {
+                Sizes::Spatial(layer) => spatial_nodes(layer, node),
+                _ => vec![node],
+            },
             ..Default::default()
         };
         let opset_import = vec![proto::OperatorSet { domain: String::new(), version: 24 }];
@@ -167,11 +213,9 @@ impl Layer {
                         (number as f64 - f64::from(1 << (bits - 1))) * at(&weights[1], place / BLOCK as usize)
                     }
                 };
-                let terms = (0..depth).map(|term| at(&inputs[0], row * depth + term) * weight(term));
-                let (sum, squares) =
-                    terms.fold((0.0, 0.0), |(sum, squares), term| (sum + term, squares + term * term));
-                (sum, f64::abs(sum).max(f64::sqrt(squares)))
+                sum_and_size((0..depth).map(|term| at(&inputs[0], row * depth + term) * weight(term)))
             }
+            Sizes::Spatial(ref layer) => sum_and_size(layer.terms(&inputs[0], weights.first(), element)),
             Sizes::Attention { heads, kv_heads, queries, keys, width, causal, .. } => {
                 let [queries, keys, width] = [queries, keys, width].map(|size| size as usize);
                 let (row, group) = (element / width, (heads / kv_heads) as usize);

@@ -9,6 +9,7 @@ mod measure;
 mod model;
 mod pool;
 mod random;
+mod spatial;
 mod workload;
 
 use std::collections::HashMap;
