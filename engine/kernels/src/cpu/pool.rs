@@ -29,12 +29,19 @@ impl Pool {
     }
 
     pub fn run(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        self.pool.iter().for_each(|pool| {
+        let Some(pool) = &self.pool else { return };
+        let share = || {
             pool.in_place_scope(|scope| {
                 (1..count).for_each(|worker| scope.spawn(move |_| work(worker)));
                 work(0)
             })
-        })
+        };
+        // A thread of a host's own rayon pool would take that pool's tasks while it waits. One that ran more of our work would
+        // then wait for the turn that it holds itself.
+        match rayon_core::current_thread_index() {
+            Some(_) => std::thread::scope(|scope| drop(scope.spawn(share))),
+            None => share(),
+        }
     }
 }
 
