@@ -42,16 +42,19 @@ void writeElement(uint at, uvec2 element) {
 // Neighbouring elements. In memory they fill whole pieces of at least a word, and `at` is a multiple of their count.
 uvec2 vector[16];
 
-void readVector(uint operand, uint at, uint count) {
+// Only the bits of `mask` are kept of each word.
+void readMaskedVector(uint operand, uint at, uint count, uint mask) {
     uint type = TYPE_OF(operand), bytes = bytesOf(type), perPiece = min(count, 16 / bytes);
     EACH(number, count / perPiece) {
-        uvec4 piece = readPiece(operand, perPiece * bytes, at / perPiece + number);
+        uvec4 piece = readPiece(operand, perPiece * bytes, at / perPiece + number) & mask;
         EACH(i, perPiece) {
             uint word = i * bytes / 4;
             vector[number * perPiece + i] = decode(type, uvec2(piece[word], piece[word | 1]), i * bytes % 4 * 8);
         }
     }
 }
+
+void readVector(uint operand, uint at, uint count) { readMaskedVector(operand, at, count, ~0u); }
 
 void writeVector(uint at, uint count) {
     uint type = TYPE_OF(OUTPUT), bytes = bytesOf(type), perPiece = min(count, 16 / bytes);

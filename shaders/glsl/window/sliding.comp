@@ -15,11 +15,10 @@ const uint NO_TAP = ~0u;
 Real totals[BLOCK_ELEMENTS];
 uint winners[BLOCK_ELEMENTS];
 
+bool isASum() { return COMBINATION == COMBINATION_SUM || COMBINATION == COMBINATION_WEIGHTED_SUM; }
+
 // It changes no total.
-Real padding() {
-    bool isASum = COMBINATION == COMBINATION_SUM || COMBINATION == COMBINATION_WEIGHTED_SUM;
-    return isASum ? Real(0) : NEGATIVE_INFINITY;
-}
+Real padding() { return isASum() ? Real(0) : NEGATIVE_INFINITY; }
 
 void begin() {
     EACH(element, BLOCK_ELEMENTS) {
@@ -49,11 +48,13 @@ void readLine(uint at, uint coordinate, bool isLineInside) {
     EACH(number, (LEAD + spanOf(0, BLOCK_COLUMNS) + count - 1) / count) {
         uint along = number * count - LEAD;
         bool isInside = all(bvec2(isLineInside, isWithin(0, coordinate + along)));
-        if (count > 1) readVector(INPUT, mix(0u, at + along, isInside), count);
+        // Where padding is zeros, a vector's words are cleared before they are unpacked, which halves the selections.
+        bool isCleared = all(bvec3(count > 1, isASum(), !HAS_FORMULA(ID_ON_LOADS)));
+        if (count > 1) readMaskedVector(INPUT, mix(0u, at + along, isInside), count, isCleared ? mix(0u, ~0u, isInside) : ~0u);
         else vector[0] = readElement(INPUT, mix(0u, at + along * slides[0].inputStride, isInside));
         EACH(i, count) {
             Real element = realIn(TYPE_OF(INPUT), applyFormula(ID_ON_LOADS, vector[i], uvec2(0)));
-            line[number * count + i] = mix(padding(), element, isInside);
+            line[number * count + i] = isCleared ? element : mix(padding(), element, isInside);
             isInLine[number * count + i] = isInside;
         }
     }

@@ -10,7 +10,8 @@ use super::problem::{LONGEST_VECTOR, Window};
 use super::tuning::Tuning;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::{FIRST_COORDINATE, Space};
-use crate::slide::{INPUT, Slide};
+use crate::settings::forced_or;
+use crate::slide::{INPUT, Slide, count_taps};
 
 /// The widest load or store.
 const PIECE_BYTES: u64 = 16;
@@ -70,6 +71,23 @@ impl<'a> Planner<'a> {
         [along(0), along(1)].into_iter().chain(others).collect()
     }
 
+    /// More rows share more, and leave room for fewer invocations. On an H100, a pool with a stride of 2 takes 39% longer with
+    /// four rows than with one, and a depthwise convolution with a stride of 1 takes 26% longer with one than with four.
+    fn best_rows(&self, slides: &[Slide]) -> u64 {
+        if self.window.has_lists {
+            let gathers_halves =
+                self.window.work.operands[INPUT].dtype.size() == 2 && self.space.axes[0].strides[INPUT] == 0;
+            return if gathers_halves { 4 } else { 2 };
+        }
+        let Slide { taps, step, dilation, .. } = slides[1];
+        match taps.saturating_sub(step) {
+            _ if dilation > 1 => 1,
+            2.. if step == 1 => 4,
+            2.. => 2,
+            _ => 1,
+        }
+    }
+
     /// The results of an invocation along axes 0 and 1.
     fn block(&self, slides: &[Slide]) -> [u64; 2] {
         let (axes, operands) = (&self.space.axes, &self.window.work.operands);
@@ -79,10 +97,14 @@ impl<'a> Planner<'a> {
         let in_a_piece = PIECE_BYTES / operands[0].dtype.size().max(operands[INPUT].dtype.size()) as u64;
         let columns = in_a_piece
             .min(LONGEST_VECTOR)
+            .min(self.tuning.window_columns.next_power_of_two())
             .min(1 << axes[0].extent.trailing_zeros())
             .min(1 << most_within_span(0).ilog2());
         let affordable = self.space.elements() / columns / self.tuning.window_blocks.max(1);
-        let rows = self.tuning.window_rows.min(affordable).min(most_within_span(1)).clamp(1, axes[1].extent);
+        let rows = forced_or(self.tuning.window_rows, self.best_rows(slides))
+            .min(affordable)
+            .min(most_within_span(1))
+            .clamp(1, axes[1].extent);
         // As few as need the same count of blocks.
         [columns, axes[1].extent.div_ceil(axes[1].extent.div_ceil(rows))]
     }
@@ -140,8 +162,7 @@ impl<'a> Planner<'a> {
             combination: window.combination,
             first_of_the_expression: window.own_operands() as u32,
             rounds: forms.iter().map(|form| form.rounds).product(),
-            is_rolled: slides.iter().map(|slide| slide.taps).product::<u64>() * columns * rows
-                > tuning.window_unrolled,
+            is_rolled: count_taps(&slides) > tuning.window_unrolled,
             lead: if has_vectors(INPUT) { slides[0].first.rem_euclid(columns as i64) as u32 } else { 0 },
             slides: slides.len() as u32,
             forms: std::array::from_fn(|number| forms.get(number).copied().unwrap_or_default()),

@@ -7,12 +7,14 @@ settings! {
     struct Tuning {
         /// Invocations in a workgroup.
         window_workgroup = 128,
-        /// The most rows of a block. Those share their loads, their weights and their lists.
-        window_rows = 4,
+        /// The most columns of a block.
+        window_columns = 8,
+        /// The rows of a block, or 0 for as many as share enough of their loads.
+        window_rows = 0,
         /// A block has fewer rows, until there are so many blocks. That gives all of the device work.
         window_blocks = 1 << 16,
-        /// The most multiply-adds of a block that are unrolled.
-        window_unrolled = 1024,
+        /// The most taps that are unrolled. An H100 keeps all their loads in registers, and takes 27% longer on 5 x 5.
+        window_unrolled = 16,
     }
 }
 
