@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rand::{RngExt, SeedableRng};
-use vkreduce_api::{Model, ModelInput, ModelOptions, Port};
+use vkreduce_api::{Buffer, Model, ModelInput, ModelOptions, Port, Status};
 use vkreduce_tensor::error::Within;
 use vkreduce_tensor::files::tensor_proto::External;
 use vkreduce_tensor::{Array, Number, files};
@@ -22,6 +22,10 @@ impl Inputs {
             .iter()
             .map(|(name, array)| ModelInput::new(name, array.dtype(), array.shape()).with_data(array.bytes()))
             .collect()
+    }
+
+    pub fn upload(&self, context: &vkreduce_api::Context) -> Result<Vec<Buffer>> {
+        Ok(self.0.iter().map(|(_, array)| context.upload(array.bytes())).collect::<Result<_, _>>()?)
     }
 }
 
@@ -137,6 +141,13 @@ pub fn explain(
     let model = load(session, path, &arguments.force)?;
     let inputs =
         sample_inputs(&model, &arguments.input, arguments.shape.as_ref().map_or(&[], |shape| &shape.0))?;
-    let plan = model.prepare(&inputs.lent())?.explain()?;
+    let plan = match model.prepare(&inputs.lent()) {
+        Err(error) if error.status == Status::Unsupported => {
+            let buffers = inputs.upload(session.context()?)?;
+            let last = model.prepare_in_stages(&inputs.lent(), &Vec::from_iter(&buffers))?;
+            format!("{error}\nits last stage, for these inputs:\n{}", last.explain()?)
+        }
+        whole => whole?.explain()?,
+    };
     Ok(write!(out, "device: {}\n{plan}", session.context()?.device()?.name)?)
 }

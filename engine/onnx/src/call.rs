@@ -11,11 +11,13 @@ use vkreduce_tensor::{Array, invalid, unsupported};
 use crate::proto::Attribute;
 
 /// The most elements of a list that is read on the host: the sizes of a Split's parts are the longest.
-const MOST_LISTED: u64 = 1 << 20;
+pub const MOST_LISTED: u64 = 1 << 20;
 
 /// One node, while it is built. It can be used as the builder.
 pub struct Call<'a> {
     pub builder: &'a mut Builder,
+    /// How messages refer to the node.
+    pub label: &'a str,
     pub opset: i64,
     pub inputs: Vec<Option<Tensor>>,
     pub attributes: &'a [Attribute],
@@ -42,7 +44,7 @@ impl DerefMut for Call<'_> {
 pub fn values_on_host(builder: &mut Builder, tensor: &Tensor, name: &str) -> Result<Array> {
     builder.known(tensor, MOST_LISTED)?.ok_or_else(|| {
         Error::unsupported(format!(
-            "its {name} must follow from shapes, constants and small inputs, and here depends on data"
+            "its {name} depends on data, so the model cannot be recorded: it runs only in stages, on the plugin's own device"
         ))
     })
 }

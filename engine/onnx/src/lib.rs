@@ -3,7 +3,7 @@
 //! Loading happens once: `read` numbers a model's values and inlines its functions, `needs` finds what is used and what
 //! decides shapes, and `load` folds the constants. `siblings` and `layouts` arrange the weights of products. For each set of
 //! input shapes, `trace` then has every node build its part of a graph, through the few lines that it has in `operators`. A
-//! decoder is traced in `pieces`.
+//! decoder is traced in `pieces`, and a model whose shapes depend on data in `stages`.
 
 #![forbid(unsafe_code)]
 
@@ -19,6 +19,7 @@ mod pieces;
 pub mod proto;
 mod read;
 mod siblings;
+mod stages;
 pub mod survey;
 mod trace;
 
@@ -29,4 +30,5 @@ pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};
 pub use operators::operator_names;
 pub use pieces::{Handed, Piece};
 pub use read::NEWEST_OPSET;
+pub use stages::{Handover, Progress, Source};
 pub use trace::Given;

@@ -55,7 +55,7 @@ fn folded(node: &Node, arrays: &[Option<Array>], needs: &Needs) -> Option<Vec<Ar
     });
     let inputs = inputs.collect::<Result<Vec<_>>>().ok()?;
     // A node that fails here fails again when the model is prepared, unless it is in a branch that is not taken.
-    let outputs = build(&mut builder, node, inputs).ok()?;
+    let outputs = build(&mut builder, node, inputs, None).ok()?;
     outputs.iter().map(|output| builder.known(output, most).ok()?).collect()
 }
 

@@ -94,7 +94,7 @@ impl Model {
     }
 
     /// Every value that a node reads, in its branches too.
-    fn reads_of(&self, number: Origin, reads: &mut Vec<ValueNumber>) {
+    pub(crate) fn reads_of(&self, number: Origin, reads: &mut Vec<ValueNumber>) {
         reads.extend(self.nodes[number].inputs.iter().flatten());
         for branch in &self.nodes[number].branches {
             branch.nodes.iter().for_each(|&inner| self.reads_of(inner, reads));

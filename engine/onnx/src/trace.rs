@@ -9,7 +9,7 @@ use vkreduce_tensor::{Array, invalid, unsupported};
 use crate::build::build;
 use crate::call::values_on_host;
 use crate::model::{
-    Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Port, ValueNumber,
+    Body, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Node, Port, ValueNumber,
 };
 
 /// What a host says of an input.
@@ -34,13 +34,17 @@ impl Given {
 pub(crate) struct Tracer<'a> {
     pub model: &'a Model,
     pub builder: Builder,
-    /// For each value.
+    /// For each value, and then for the answer to each node's question.
     pub tensors: Vec<Option<Tensor>>,
 }
 
 impl<'a> Tracer<'a> {
     pub fn new(model: &'a Model, target: Target) -> Result<Self> {
-        Ok(Self { model, builder: Builder::new(target)?, tensors: vec![None; model.known.len()] })
+        Ok(Self {
+            model,
+            builder: Builder::new(target)?,
+            tensors: vec![None; model.known.len() + model.nodes.len()],
+        })
     }
 
     pub fn tensor(&mut self, value: ValueNumber) -> Result<Tensor> {
@@ -86,35 +90,49 @@ impl<'a> Tracer<'a> {
         Ok((tensor, self.model.nodes.len() + number))
     }
 
-    pub fn add_node(&mut self, number: Origin) -> Result<()> {
+    /// Where the answer to a node's question is among the tensors.
+    pub fn answer_of(&self, node: Origin) -> ValueNumber {
+        self.model.known.len() + node
+    }
+
+    /// Makes a node the one that is being built, and gives its inputs.
+    pub fn begin(&mut self, number: Origin) -> Result<Vec<Option<Tensor>>> {
         let node = &self.model.nodes[number];
         self.builder.origin = number;
         self.builder.most_folded = if node.decides_shapes { MOST_FOLDED_FOR_SHAPES } else { MOST_FOLDED };
-        let inputs = node
-            .inputs
-            .iter()
-            .map(|input| input.map(|value| self.tensor(value)).transpose())
-            .collect::<Result<Vec<_>>>()?;
-        if let [then, otherwise] = &node.branches[..] {
-            let condition = inputs
-                .first()
-                .and_then(Option::as_ref)
-                .filter(|one| one.dtype == Type::Bool && one.elements() == 1);
-            let Some(condition) = condition else { invalid!("its condition must be one bool") };
-            let branch = if values_on_host(&mut self.builder, condition, "condition")?.get(0).integer() != 0 {
-                then
-            } else {
-                otherwise
-            };
-            self.add_nodes(&branch.nodes)?;
-            for (&inner, outer) in
-                branch.outputs.iter().zip(&node.outputs).filter_map(|(inner, outer)| Some((inner, (*outer)?)))
-            {
-                self.tensors[outer] = Some(self.tensor(inner)?);
-            }
-            return Ok(());
+        node.inputs.iter().map(|input| input.map(|value| self.tensor(value)).transpose()).collect()
+    }
+
+    /// The branch that a node takes, if it is an `If`.
+    pub fn branch_of(&mut self, node: &'a Node, inputs: &[Option<Tensor>]) -> Result<Option<&'a Body>> {
+        let [then, otherwise] = &node.branches[..] else { return Ok(None) };
+        let condition = inputs
+            .first()
+            .and_then(Option::as_ref)
+            .filter(|one| one.dtype == Type::Bool && one.elements() == 1);
+        let Some(condition) = condition else { invalid!("its condition must be one bool") };
+        let holds = values_on_host(&mut self.builder, condition, "condition")?.get(0).integer() != 0;
+        Ok(Some(if holds { then } else { otherwise }))
+    }
+
+    /// Makes the outputs of a branch that has been built those of its `If`.
+    pub fn leave(&mut self, branch: &Body, node: &Node) -> Result<()> {
+        for (&inner, outer) in
+            branch.outputs.iter().zip(&node.outputs).filter_map(|(inner, outer)| Some((inner, (*outer)?)))
+        {
+            self.tensors[outer] = Some(self.tensor(inner)?);
         }
-        for (output, tensor) in node.outputs.iter().zip(build(&mut self.builder, node, inputs)?) {
+        Ok(())
+    }
+
+    pub fn add_node(&mut self, number: Origin) -> Result<()> {
+        let (node, inputs) = (&self.model.nodes[number], self.begin(number)?);
+        if let Some(branch) = self.branch_of(node, &inputs)? {
+            self.add_nodes(&branch.nodes)?;
+            return self.leave(branch, node);
+        }
+        let answer = self.tensors[self.answer_of(number)].clone();
+        for (output, tensor) in node.outputs.iter().zip(build(&mut self.builder, node, inputs, answer)?) {
             output.iter().for_each(|&value| self.tensors[value] = Some(tensor.clone()));
         }
         Ok(())

@@ -1,11 +1,13 @@
 //! Runs one fused node, with the shapes of this run.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{
-    Buffer, Context, Error, HostMemory, Model, ModelInput, Port, Precision, PreparedModel, Result, TensorInfo,
+    Binding, Buffer, Context, Error, HostMemory, Model, ModelInput, Port, Precision, PreparedModel, Result,
+    TensorInfo,
 };
 
 use crate::api::{Tensor, api, check, get, guard, slice};
@@ -33,6 +35,8 @@ pub struct Compiled {
     recent: Recent,
     /// That of the last run. Asking the plugin again takes a microsecond for each input and output.
     last_plan: Mutex<Option<(Vec<Form>, Arc<PreparedModel>)>>,
+    /// Whether its shapes have been seen to depend on data.
+    needs_stages: AtomicBool,
 }
 
 /// Lends the session's threads to the CPU back end. The plugin notices if its tasks did not run.
@@ -81,7 +85,15 @@ impl Compiled {
             Compute: compute,
             ReleaseState: release_state,
         };
-        Self { table, placement, model, context, recent: Recent::default(), last_plan: Mutex::default() }
+        Self {
+            table,
+            placement,
+            model,
+            context,
+            recent: Recent::default(),
+            last_plan: Mutex::default(),
+            needs_stages: AtomicBool::new(false),
+        }
     }
 
     /// A copy of a tensor's elements.
@@ -92,7 +104,13 @@ impl Compiled {
         }
     }
 
-    unsafe fn prepare(&self, inputs: &[Tensor]) -> Result<(Arc<PreparedModel>, Vec<Form>)> {
+    /// `memories` hold the inputs. The plan is for the forms that are given with it, unless shapes depend on data: it is then
+    /// for this run alone.
+    unsafe fn prepare(
+        &self,
+        inputs: &[Tensor],
+        memories: &[HostMemory],
+    ) -> Result<(Arc<PreparedModel>, Option<Vec<Form>>)> {
         let ports = || self.model.inputs().iter().zip(inputs);
         let form = |(port, tensor): (&Port, &Tensor)| {
             let values = port.decides_shapes.then(|| unsafe { self.contents(tensor) }).transpose()?;
@@ -100,7 +118,7 @@ impl Compiled {
         };
         let (forms, mut described) = (ports().map(form).collect::<Result<Vec<Form>>>()?, Vec::new());
         if let Some((_, prepared)) = lock(&self.last_plan).as_ref().filter(|(own, _)| *own == forms) {
-            return Ok((prepared.clone(), forms));
+            return Ok((prepared.clone(), Some(forms)));
         }
         for ((port, tensor), Form { values, .. }) in ports().zip(&forms) {
             let dtype = tensor.dtype.ok_or_else(|| {
@@ -110,14 +128,33 @@ impl Compiled {
             input.data = values.as_deref();
             described.push(input);
         }
-        let prepared = Arc::new(self.model.prepare(&described)?);
-        *lock(&self.last_plan) = Some((forms.clone(), prepared.clone()));
-        Ok((prepared, forms))
+        if !self.needs_stages.load(Relaxed) {
+            match self.model.prepare(&described).map(Arc::new) {
+                Ok(prepared) => {
+                    *lock(&self.last_plan) = Some((forms.clone(), prepared.clone()));
+                    return Ok((prepared, Some(forms)));
+                }
+                // If stages are not what it lacks, they fail in the same way.
+                Err(error) if error.status == vkreduce_api::Status::Unsupported => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let prepared = unsafe { self.model.prepare_in_stages_with(&described, memories) }?;
+        self.needs_stages.store(true, Relaxed);
+        Ok((Arc::new(prepared), None))
     }
 
     unsafe fn run(&self, kernel: *mut OrtKernelContext) -> Result<()> {
         let input = |index| unsafe { Tensor::new(get!(api(), KernelContext_GetInput(kernel, index))?) };
         let inputs = (0..self.model.inputs().len()).map(input).collect::<Result<Vec<_>>>()?;
+        match self.placement.device.is_cpu() {
+            true => unsafe { self.on_cpu(kernel, &inputs) },
+            false => unsafe { self.on_vulkan(kernel, &inputs) },
+        }
+    }
+
+    /// Has ONNX Runtime allocate them.
+    unsafe fn outputs(&self, kernel: *mut OrtKernelContext, prepared: &PreparedModel) -> Result<Vec<Tensor>> {
         let output = |(index, TensorInfo { dtype, shape, .. }): (usize, &TensorInfo)| {
             let tensor = unsafe {
                 Tensor::new(get!(api(), KernelContext_GetOutput(kernel, index, shape.as_ptr(), shape.len()))?)
@@ -130,24 +167,10 @@ impl Compiled {
             };
             Some(tensor).filter(|tensor| tensor.dtype == Some(*dtype)).ok_or_else(wrong)
         };
-        let (prepared, forms) = unsafe { self.prepare(&inputs) }?;
-        let outputs = prepared.outputs().iter().enumerate().map(output).collect::<Result<Vec<_>>>()?;
-        match self.placement.device.is_cpu() {
-            true => unsafe { self.on_cpu(kernel, &prepared, &inputs, &outputs) },
-            false => unsafe { self.on_vulkan(&prepared, forms, &inputs, &outputs) },
-        }
+        prepared.outputs().iter().enumerate().map(output).collect()
     }
 
-    unsafe fn on_cpu(
-        &self,
-        kernel: *mut OrtKernelContext,
-        prepared: &PreparedModel,
-        inputs: &[Tensor],
-        outputs: &[Tensor],
-    ) -> Result<()> {
-        let (scratches, bytes) = (&self.placement.device.scratches, prepared.scratch_bytes());
-        let mut room = lock(scratches).pop().unwrap_or_default();
-        room.resize(room.len().max(bytes as usize), 0);
+    unsafe fn on_cpu(&self, kernel: *mut OrtKernelContext, inputs: &[Tensor]) -> Result<()> {
         let memories =
             |tensors: &[Tensor]| {
                 Vec::from_iter(tensors.iter().map(|tensor| HostMemory::Pointer {
@@ -155,6 +178,11 @@ impl Compiled {
                     bytes: tensor.bytes as u64,
                 }))
             };
+        let (prepared, _) = unsafe { self.prepare(inputs, &memories(inputs)) }?;
+        let outputs = &unsafe { self.outputs(kernel, &prepared) }?;
+        let (scratches, bytes) = (&self.placement.device.scratches, prepared.scratch_bytes());
+        let mut room = lock(scratches).pop().unwrap_or_default();
+        room.resize(room.len().max(bytes as usize), 0);
         let scratch = HostMemory::Pointer { address: room.as_mut_ptr(), bytes };
         let threads =
             abi::Parallel { run: Some(parallel_for), user: kernel.cast(), ..abi::Parallel::blank() };
@@ -183,39 +211,46 @@ impl Compiled {
     }
 
     /// The uploads go in the same submission as the run. A tensor that is not in place goes through a buffer of ours.
-    unsafe fn on_vulkan(
-        &self,
-        prepared: &PreparedModel,
-        forms: Vec<Form>,
-        inputs: &[Tensor],
-        outputs: &[Tensor],
-    ) -> Result<()> {
+    unsafe fn on_vulkan(&self, kernel: *mut OrtKernelContext, inputs: &[Tensor]) -> Result<()> {
         let Placement { device, tensors_are_on_host, .. } = &self.placement;
-        let (mut borrowed, mut memories, mut results) =
-            (Borrowed { device, addresses: Vec::new() }, Vec::new(), Vec::new());
-        for (number, tensor) in inputs.iter().chain(outputs).enumerate() {
-            if let Some(memory) = self.in_place(tensor)? {
-                memories.push(memory);
-                continue;
+        let mut borrowed = Borrowed { device, addresses: Vec::new() };
+        let mut place = |tensor: &Tensor| match self.in_place(tensor)? {
+            Some(memory) => Ok::<_, Error>((memory, None)),
+            None => borrowed
+                .take(tensor.bytes as u64)
+                .and_then(|buffer| Ok((buffer.host_memory()?, Some(buffer)))),
+        };
+        let (mut read, mut written, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        for tensor in inputs {
+            let (memory, buffer) = place(tensor)?;
+            read.push(memory);
+            match (buffer, tensors_are_on_host) {
+                (Some(buffer), true) => buffer.write(0, unsafe { slice(tensor.address, tensor.bytes) })?,
+                (Some(buffer), false) => buffer.write(0, &unsafe { self.contents(tensor) }?)?,
+                (None, _) => {}
             }
-            let buffer = borrowed.take(tensor.bytes as u64)?;
-            memories.push(buffer.host_memory()?);
-            match (number < inputs.len(), tensors_are_on_host) {
-                (true, true) => buffer.write(0, unsafe { slice(tensor.address, tensor.bytes) })?,
-                (true, false) => buffer.write(0, &unsafe { self.contents(tensor) }?)?,
-                (false, _) => results.push((tensor, buffer)),
-            }
+        }
+        let (prepared, forms) = unsafe { self.prepare(inputs, &read) }?;
+        for tensor in unsafe { self.outputs(kernel, &prepared) }? {
+            let (memory, buffer) = place(&tensor)?;
+            written.push(memory);
+            results.extend(buffer.map(|buffer| (tensor, buffer)));
         }
         let scratch = (prepared.scratch_bytes() > 0)
             .then(|| borrowed.take(prepared.scratch_bytes())?.host_memory())
             .transpose()?;
-        let (read, written) = memories.split_at(inputs.len());
-        let key = Key::new(device.epoch(), forms, memories.iter().chain(&scratch));
-        self.recent.with(
-            key,
-            || unsafe { prepared.bind_host(read, written, scratch) },
-            |binding| self.context.run(&[binding]).map(drop),
-        )?;
+        let (bind, run) = (
+            || unsafe { prepared.bind_host(&read, &written, scratch) },
+            |binding: &Binding| self.context.run(&[binding]).map(drop),
+        );
+        match forms {
+            Some(forms) => self.recent.with(
+                Key::new(device.epoch(), forms, read.iter().chain(&written).chain(&scratch)),
+                bind,
+                run,
+            )?,
+            None => run(&bind()?)?,
+        }
         for (tensor, buffer) in results {
             if *tensors_are_on_host {
                 buffer.read(0, unsafe { std::slice::from_raw_parts_mut(tensor.address, tensor.bytes) })?;

@@ -17,9 +17,14 @@ GRAPHS = {
         [],
     ),
     "a_size_comes_from_the_host": (
-        "r = Relu(x) n = NonZero(r) s = Shape(n) o = ConstantOfShape(s) c = Cast<to=1>(n) y = Add(o, c)",
+        "r = Relu(x) n = Unique(r) s = Shape(n) o = ConstantOfShape(s) y = Add(o, n)",
         2,
-        ["NonZero"],
+        ["Unique"],
+    ),
+    "a_partition_has_stages": (
+        "r = Relu(x) n = NonZero(r) s = Shape(n) o = ConstantOfShape(s) c = Cast<to=1>(n) y = Add(o, c)",
+        1,
+        [],
     ),
 }
 

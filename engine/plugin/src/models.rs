@@ -12,7 +12,7 @@ use vkreduce_tensor::files::tensor_proto::External;
 use vkreduce_tensor::files::zeros;
 use vkreduce_tensor::{invalid, unsupported};
 
-use crate::backend::{Model, Operation, port_in};
+use crate::backend::{Held, Model, Operation, port_in};
 use crate::boundary::{create, destroy, guard, null, object, text};
 use crate::operations::read_memories;
 
@@ -25,6 +25,7 @@ pub static TABLE: abi::Models = abi::Models {
     record_upload,
     finish_upload,
     prepare,
+    prepare_in_stages,
 };
 
 unsafe fn fetch(
@@ -156,10 +157,16 @@ unsafe fn values_in(memory: &abi::Memory, given: &Given) -> Result<Vec<u8>> {
 
 unsafe fn parse_inputs(
     model: &Model,
-    views: &[abi::View],
-    values: &[abi::Memory],
+    (views, view_count): (*const abi::View, u32),
+    (values, value_count): (*const abi::Memory, u32),
 ) -> Result<Vec<Option<Given>>> {
     let ports = &model.onnx.inputs;
+    if view_count as usize > ports.len() {
+        invalid!("{view_count} inputs are given, and the model has {}", ports.len());
+    }
+    let (views, values) = unsafe {
+        (&abi::View::read_array(views, view_count)?, &read_memories(values, value_count, ports.len())?)
+    };
     let (mut inputs, label) =
         (vec![None; ports.len()], |number: usize| format!("the input `{}`", ports[number].name));
     for view in views {
@@ -191,13 +198,30 @@ unsafe extern "C" fn prepare(
     unsafe {
         create(out, || {
             let model = object(model)?;
-            let inputs = model.onnx.inputs.len();
-            if view_count as usize > inputs {
-                invalid!("{view_count} inputs are given, and the model has {inputs}");
-            }
-            let (views, values) =
-                (abi::View::read_array(views, view_count)?, read_memories(values, value_count, inputs)?);
-            model.prepare(parse_inputs(model, &views, &values)?).map(Operation::Model)
+            let prepared = model.prepare(parse_inputs(model, (views, view_count), (values, value_count))?)?;
+            Ok(Operation::Model(prepared, Held::default()))
+        })
+    }
+}
+
+unsafe extern "C" fn prepare_in_stages(
+    model: *const abi::Model,
+    views: *const abi::View,
+    view_count: u32,
+    values: *const abi::Memory,
+    value_count: u32,
+    memories: *const abi::Memory,
+    memory_count: u32,
+    out: *mut *mut abi::Operation,
+) -> Status {
+    unsafe {
+        create(out, || {
+            let model = object(model)?;
+            let (inputs, ports) =
+                (parse_inputs(model, (views, view_count), (values, value_count))?, model.onnx.inputs.len());
+            let memories = read_memories(memories, memory_count, ports)?;
+            memories.iter().try_for_each(|memory| port_in(memory.slot, ports, 0).map(drop))?;
+            model.prepare_in_stages(inputs, &memories)
         })
     }
 }

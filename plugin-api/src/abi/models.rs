@@ -144,4 +144,17 @@ pub struct Models {
         value_count: u32,
         operation: *mut *mut Operation,
     ) -> Status,
+    /// As `prepare`, on the plugin's own device, and also for a model whose shapes depend on data. `memories` has the inputs
+    /// as `bind` takes them, filled. The plugin runs as much of the model as it needs to know all shapes, and the operation is
+    /// the rest. It is for the same contents of those inputs. If no shape depends on data, nothing is run.
+    pub prepare_in_stages: unsafe extern "C" fn(
+        model: *const Model,
+        views: *const View,
+        view_count: u32,
+        values: *const Memory,
+        value_count: u32,
+        memories: *const Memory,
+        memory_count: u32,
+        operation: *mut *mut Operation,
+    ) -> Status,
 }

@@ -1,4 +1,4 @@
-//! Loading an ONNX model, and preparing it for some inputs.
+//! Loading an ONNX model.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,7 +6,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::context::Context;
 use super::memory::HostMemory;
 use super::owned::{Owned, c_string};
-use super::prepared_model::PreparedModel;
 use crate::abi::{self, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT, Versioned};
 use crate::{Error, Precision, Result, Status, Type};
 
@@ -41,40 +40,14 @@ pub struct Port {
     pub decides_shapes: bool,
 }
 
-/// What a model is prepared for.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct ModelInput<'a> {
-    /// The input's name.
-    pub name: &'a str,
-    /// Its type.
-    pub dtype: Type,
-    /// Its extents.
-    pub shape: &'a [i64],
-    /// Its elements, dense and row-major.
-    pub data: Option<&'a [u8]>,
-}
-
-impl<'a> ModelInput<'a> {
-    /// With no data.
-    pub fn new(name: &'a str, dtype: Type, shape: &'a [i64]) -> Self {
-        Self { name, dtype, shape, data: None }
-    }
-
-    /// With the data that [`Model::run`] needs of every input, and [`Model::prepare`] of those that decide shapes.
-    pub fn with_data(self, data: &'a [u8]) -> Self {
-        Self { data: Some(data), ..self }
-    }
-}
-
 /// A loaded model.
 pub struct Model {
-    object: Owned<abi::Model>,
-    calls: abi::Models,
-    info: abi::ModelInfo,
-    inputs: Vec<Port>,
+    pub(super) object: Owned<abi::Model>,
+    pub(super) calls: abi::Models,
+    pub(super) info: abi::ModelInfo,
+    pub(super) inputs: Vec<Port>,
     outputs: Vec<Port>,
-    context: Context,
+    pub(super) context: Context,
 }
 
 /// The host's reader, and its error, which the ABI has no room for.
@@ -225,82 +198,5 @@ impl Model {
     pub unsafe fn finish_upload(&self) -> Result<()> {
         // SAFETY: by the caller's promise.
         self.object.plugin.check(unsafe { (self.calls.finish_upload)(self.object.raw) })
-    }
-
-    /// Plans the model for these inputs, in any order, and creates the pipelines that the context does not have yet.
-    pub fn prepare(&self, inputs: &[ModelInput]) -> Result<PreparedModel> {
-        let (mut views, mut values) = (Vec::new(), Vec::new());
-        for (place, &ModelInput { name, dtype, shape, data }) in inputs.iter().enumerate() {
-            // Inputs usually come in the model's order, and there can be thousands.
-            let numbers = [place].into_iter().chain(0..self.inputs.len());
-            let Some(number) = numbers
-                .into_iter()
-                .find(|&number| self.inputs.get(number).is_some_and(|port| port.name == name))
-            else {
-                let names: Vec<_> = self.inputs.iter().map(|port| port.name.as_str()).collect();
-                return Err(Error::invalid(format!(
-                    "the model has no input `{name}`: its inputs are {}",
-                    names.join(", ")
-                )));
-            };
-            let (slot, rank) =
-                (VKR_SLOT_FIRST_INPUT + number as u32, u32::try_from(shape.len()).unwrap_or(u32::MAX));
-            views.push(abi::View {
-                slot,
-                dtype: dtype as u32,
-                rank,
-                shape: shape.as_ptr(),
-                ..abi::View::blank()
-            });
-            let data = data.filter(|_| self.inputs[number].decides_shapes);
-            values.extend(data.map(|data| {
-                HostMemory::Pointer { address: data.as_ptr().cast_mut(), bytes: data.len() as u64 }
-                    .to_abi(slot)
-            }));
-        }
-        // SAFETY: the model is alive, and the shapes and the values are lent for the call.
-        let operation = self.context.operation(|out| unsafe {
-            (self.calls.prepare)(
-                self.object.raw,
-                views.as_ptr(),
-                views.len() as u32,
-                values.as_ptr(),
-                values.len() as u32,
-                out,
-            )
-        })?;
-        PreparedModel::new(operation, views.iter().map(|view| view.slot).collect(), self.info.output_count)
-    }
-
-    /// On the plugin's own device: prepares, uploads, runs, and gives each output with its elements.
-    pub fn run(&self, inputs: &[ModelInput]) -> Result<Vec<(super::TensorInfo, Vec<u8>)>> {
-        let prepared = self.prepare(inputs)?;
-        let upload = |input: &ModelInput| {
-            let needed = input
-                .shape
-                .iter()
-                .try_fold(input.dtype.size(), |bytes, &extent| bytes.checked_mul(extent as usize));
-            let data = input.data.filter(|data| Some(data.len()) == needed).ok_or_else(|| {
-                Error::invalid(format!(
-                    "the input `{}` needs the data of {} {:?}",
-                    input.name, input.dtype, input.shape
-                ))
-            });
-            self.context.upload(data?)
-        };
-        let inputs = inputs.iter().map(upload).collect::<Result<Vec<_>>>()?;
-        let outputs = prepared
-            .outputs()
-            .iter()
-            .map(|output| self.context.allocate(output.bytes()))
-            .collect::<Result<Vec<_>>>()?;
-        self.context.run(&[&prepared.bind(&Vec::from_iter(&inputs), &Vec::from_iter(&outputs))?])?;
-        drop(inputs);
-        prepared
-            .outputs()
-            .iter()
-            .zip(outputs)
-            .map(|(info, buffer)| Ok((info.clone(), buffer.download()?)))
-            .collect()
     }
 }

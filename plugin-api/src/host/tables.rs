@@ -38,7 +38,7 @@ macro_rules! stand_ins {
     )*};
 }
 
-stand_ins! { (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, F) }
+stand_ins! { (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, F) (A, B, C, D, E, F, G, H) }
 
 /// For a `destroy` call.
 extern "C" fn ignore<T>(_: *mut T) {}
@@ -155,5 +155,6 @@ unsafe impl Table for abi::Models {
         record_upload: StandIn::STAND_IN,
         finish_upload: StandIn::STAND_IN,
         prepare: StandIn::STAND_IN,
+        prepare_in_stages: StandIn::STAND_IN,
     };
 }

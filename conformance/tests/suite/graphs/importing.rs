@@ -92,10 +92,12 @@ fn shapes_that_depend_on_data() -> Result<()> {
     list(&[0.0; 4]).compare(&run(&model, &sketch.inputs)?[0], 0.0)?;
     list(&[0.0; 2]).compare(&run(&model, &[integers(Type::Int64, &[3], [1, 0, 2])])?[0], 0.0)?;
     refused(model.prepare(&[ModelInput::new("x0", Type::Int64, &[3])]), &["`x0` decides shapes"])?;
+    // So large an input stays on the device, and the model then runs in stages.
     refused(
-        run(&model, &[integers(Type::Int64, &[5000], [1; 5000])]),
+        model.prepare(&[ModelInput::new("x0", Type::Int64, &[5000])]),
         &["the ConstantOfShape node", "depends on data"],
-    )
+    )?;
+    list(&[0.0; 3]).compare(&run(&model, &[integers(Type::Int64, &[5000], [3; 5000])])?[0], 0.0)
 }
 
 fn initializers_of_every_form() -> Result<()> {

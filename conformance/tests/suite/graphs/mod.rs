@@ -10,12 +10,14 @@ mod importing;
 mod indices;
 mod layouts;
 mod life;
+mod noise;
 mod plain;
 mod pools;
 mod products;
 mod random;
 mod resampling;
 mod spelled_attention;
+mod stages;
 mod types;
 mod weights;
 mod windows;
@@ -41,6 +43,8 @@ pub fn add(suite: &mut Suite) {
         pools::add,
         resampling::add,
         layouts::add,
+        stages::add,
+        noise::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

@@ -207,6 +207,11 @@ impl Builder {
         }
     }
 
+    /// What a tensor's value was built for.
+    pub fn origin_of(&self, tensor: &Tensor) -> Origin {
+        self.graph.values[tensor.value].origin
+    }
+
     /// Ends the graph. Each output is copied to a value of its own, and the passes take away the copies that they can.
     pub fn finish(mut self, outputs: &[(Tensor, Origin)]) -> Result<Graph> {
         self.most_folded = 0;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use vkreduce_api::{Binding, Buffer, Context, PreparedModel};
+use vkreduce_api::{Binding, Buffer, Context, Model, PreparedModel};
 
 use crate::arguments::Bench;
 use crate::model::{self, Inputs};
@@ -29,6 +29,9 @@ struct Report {
     device: String,
     load_ms: f64,
     prepare_ms: f64,
+    /// Where shapes depend on data: all but the last stage, by the host's clock. The other figures are of that last one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier_stages_us: Option<f64>,
     dispatches: u32,
     /// With the tensors on the device, by its own clock.
     run_us: f64,
@@ -109,9 +112,14 @@ fn measure(session: &Session, path: &Path, arguments: &Bench) -> Result<Report> 
         &arguments.input,
         arguments.shape.as_ref().map_or(&[], |shape| &shape.0),
     )?;
-    let (prepared, preparing) = timed(|| Ok(model.prepare(&inputs.lent())?))?;
-    let buffers =
-        inputs.0.iter().map(|(_, array)| context.upload(array.bytes())).collect::<Result<_, _>>()?;
+    let buffers = inputs.upload(context)?;
+    let prepare = |model: &Model, inputs: &Inputs, buffers: &[Buffer]| {
+        anyhow::Ok(model.prepare_in_stages(&inputs.lent(), &Vec::from_iter(buffers))?)
+    };
+    let (prepared, preparing) = timed(|| prepare(&model, &inputs, &buffers))?;
+    let has_stages = model.prepare(&inputs.lent()).is_err();
+    let earlier_stages_us =
+        has_stages.then(|| median_us(|| Ok(timed(|| prepare(&model, &inputs, &buffers))?.1))).transpose()?;
     let outputs =
         prepared.outputs().iter().map(|output| context.allocate(output.bytes())).collect::<Result<_, _>>()?;
     let subject = Subject { context, inputs, buffers, outputs };
@@ -120,7 +128,7 @@ fn measure(session: &Session, path: &Path, arguments: &Bench) -> Result<Report> 
         (context.run(&[&binding])?.dispatches, median_us(|| Ok(context.run(&[&binding])?.device))?);
     let mut rows = rows_of(&binding)?;
     for forced in &arguments.force {
-        let prepared = model::load(session, path, forced)?.prepare(&subject.inputs.lent())?;
+        let prepared = prepare(&model::load(session, path, forced)?, &subject.inputs, &subject.buffers)?;
         let others = rows_of(&subject.bind(&prepared)?)?;
         anyhow::ensure!(others.len() == rows.len(), "`{forced}` gives other steps, which cannot be compared");
         rows.iter_mut().zip(others).for_each(|(row, other)| row.forced_us.push(other.us));
@@ -129,6 +137,7 @@ fn measure(session: &Session, path: &Path, arguments: &Bench) -> Result<Report> 
         device: context.device()?.name,
         load_ms: loading.as_secs_f64() * 1e3,
         prepare_ms: preparing.as_secs_f64() * 1e3,
+        earlier_stages_us,
         dispatches,
         run_us,
         upload_us: median_us(|| Ok(timed(|| subject.upload())?.1))?,
@@ -142,7 +151,17 @@ pub fn bench(session: &Session, path: &Path, arguments: &Bench, out: &mut impl W
     if arguments.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
     }
-    let Report { device, load_ms, prepare_ms, dispatches, run_us, upload_us, download_us, rows } = report;
+    let Report {
+        device,
+        load_ms,
+        prepare_ms,
+        earlier_stages_us,
+        dispatches,
+        run_us,
+        upload_us,
+        download_us,
+        rows,
+    } = report;
     writeln!(out, "device: {device}\n{:>10}  step, run alone", "us")?;
     for Row { name, us, forced_us } in rows {
         writeln!(
@@ -156,5 +175,10 @@ pub fn bench(session: &Session, path: &Path, arguments: &Bench, out: &mut impl W
         "load {load_ms:.0} ms, prepare {prepare_ms:.0} ms, upload {upload_us:.0} us, download {download_us:.0} us"
     )?;
     let dispatches = if dispatches == 0 { String::new() } else { format!(", in {dispatches} dispatches") };
-    Ok(writeln!(out, "a whole run: {run_us:.1} us{dispatches}")?)
+    Ok(match earlier_stages_us {
+        Some(us) => {
+            writeln!(out, "the earlier stages: {us:.0} us\nthe last stage: {run_us:.1} us{dispatches}")
+        }
+        None => writeln!(out, "a whole run: {run_us:.1} us{dispatches}"),
+    }?)
 }

@@ -10,13 +10,14 @@ use super::sweeps;
 use crate::call::Call;
 
 pub const ALL: &[Operator] = &[
-    operator("Conv", 3, "auto_pad dilations group kernel_shape pads strides", convolution),
+    operator("Conv", 3, "auto_pad dilations group kernel_shape pads strides", convolution).giving_data(),
     operator(
         "ConvTranspose",
         3,
         "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
         transposed,
-    ),
+    )
+    .giving_data(),
 ];
 
 /// The input, and the weights with their first axis cut into [groups, the rest]. `channel_axis` is that of the result which

@@ -30,6 +30,10 @@ pub struct Operator {
     /// The input whose presence says that a node has a cache, if it can have one.
     pub cache: Option<usize>,
     pub lengths: Option<LengthInputs>,
+    /// Whether its results are data even where they decide shapes, and so are never computed on the host for those.
+    pub gives_data: bool,
+    /// What it computes of its inputs to find its shape. It is given that, on the host, as an input after its last.
+    pub question: Option<fn(&mut Call) -> Result<Tensor>>,
 }
 
 /// The inputs of an operator whose cache has room to spare, and that is told on the device how much of it is filled.
@@ -60,6 +64,8 @@ pub const fn operator(
         form_only: None,
         cache: None,
         lengths: None,
+        gives_data: false,
+        question: None,
     }
 }
 
@@ -78,6 +84,14 @@ impl Operator {
 
     pub const fn with_lengths(self, lengths: LengthInputs) -> Self {
         Self { lengths: Some(lengths), ..self }
+    }
+
+    pub const fn giving_data(self) -> Self {
+        Self { gives_data: true, ..self }
+    }
+
+    pub const fn with_a_question(self, question: fn(&mut Call) -> Result<Tensor>) -> Self {
+        Self { question: Some(question), ..self }
     }
 
     pub fn need_of(&self, input: usize) -> Need {

@@ -10,7 +10,8 @@ use super::gathers::plus_view;
 use super::padding::{Padding, padded_offsets, with_size};
 use crate::call::{Call, widened};
 
-pub const ALL: &[Operator] = &[operator("GridSample", 2, "align_corners mode padding_mode", grid_sample)];
+pub const ALL: &[Operator] =
+    &[operator("GridSample", 2, "align_corners mode padding_mode", grid_sample).giving_data()];
 
 /// A cubic sample has 4 to this power of taps.
 const MOST_SPATIAL_AXES: usize = 4;

@@ -11,10 +11,12 @@ mod grouped;
 mod heads;
 mod logic;
 mod matrices;
+mod nonzero;
 mod packed;
 mod padding;
 mod pools;
 mod quantized;
+mod random;
 mod reductions;
 mod resize;
 mod rotary;
@@ -35,6 +37,8 @@ const GROUPS: &[&[Operator]] = &[
     pools::ALL,
     resize::ALL,
     grid::ALL,
+    nonzero::ALL,
+    random::ALL,
     attention::ALL,
     grouped::ALL,
     packed::ALL,

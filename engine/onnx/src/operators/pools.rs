@@ -13,14 +13,16 @@ use super::sweeps;
 use crate::call::{Call, widened};
 
 pub const ALL: &[Operator] = &[
-    operator("MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", max_pool),
+    operator("MaxPool", 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", max_pool)
+        .giving_data(),
     operator(
         "AveragePool",
         1,
         "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
         average_pool,
-    ),
-    operator("LpPool", 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool),
+    )
+    .giving_data(),
+    operator("LpPool", 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", lp_pool).giving_data(),
 ];
 
 /// A window that is the whole input is a reduction, whose many invocations share it.

@@ -79,7 +79,10 @@ impl Prober<'_> {
             is_exact &= input.as_ref().is_none_or(|&(_, is_true)| is_true);
             inputs.push(input.map(|(tensor, _)| tensor));
         }
-        let outputs = match build(&mut self.tracer.builder, node, inputs) {
+        // The answer to a question may depend on data.
+        let answer = operator.question.and_then(|_| self.tracer.builder.scalar(Type::Int64, 1.0).ok());
+        is_exact &= answer.is_none();
+        let outputs = match build(&mut self.tracer.builder, node, inputs, answer) {
             Ok(outputs) => outputs,
             Err(error) if is_exact || error.status == Status::Unsupported => return Verdict::Refused,
             Err(_) => return Verdict::Plausible,

@@ -10,15 +10,22 @@ use vkreduce_vulkan::Bound;
 
 use super::context::Context;
 use super::prepared_model::{Plan, PreparedModel};
+use super::stages::Held;
 
 /// How often a step is run on Vulkan for its time, so that the cost of the submission is lost.
 const REPEATS: usize = 20;
 
-/// An operation and its memory. A model's keeps its weights alive.
+/// What the binding of a model keeps alive: its weights, and what earlier stages gave.
+pub struct Kept {
+    pub model: Arc<PreparedModel>,
+    pub _held: Held,
+}
+
+/// An operation and its memory.
 pub enum Binding {
-    Vulkan(Bound, Option<Arc<PreparedModel>>),
+    Vulkan(Bound, Option<Kept>),
     Cpu(reduce::cpu::Binding),
-    CpuModel(vkreduce_graph::cpu::Binding, Arc<PreparedModel>),
+    CpuModel(vkreduce_graph::cpu::Binding, Kept),
 }
 
 impl Context {
@@ -91,7 +98,7 @@ impl Binding {
     /// # Safety
     /// The memory is still there.
     pub unsafe fn time_steps(&self) -> Result<Vec<(f64, &str)>> {
-        let (Self::Vulkan(_, Some(model)) | Self::CpuModel(_, model)) = self else {
+        let (Self::Vulkan(_, Some(Kept { model, .. })) | Self::CpuModel(_, Kept { model, .. })) = self else {
             return Err(Error::invalid("only a model's binding has steps"));
         };
         let seconds = |step: usize| match (self, &model.plan) {

@@ -8,6 +8,7 @@ mod operation;
 mod pieces;
 mod prepared_model;
 mod rest;
+mod stages;
 mod weights;
 
 pub use binding::Binding;
@@ -16,3 +17,4 @@ pub use context::{Context, Request, devices};
 pub use model::Model;
 pub use operation::Operation;
 pub use prepared_model::port_in;
+pub use stages::Held;

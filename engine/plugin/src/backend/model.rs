@@ -9,13 +9,15 @@ use lru::LruCache;
 use vkreduce_api::{Precision, Result, Type};
 use vkreduce_graph::outline::Outline;
 use vkreduce_graph::vulkan::Settings;
-use vkreduce_graph::{Graph, Schedule, Target, cpu, passes, vulkan};
+use vkreduce_graph::{Graph, Schedule, Target, Tensor, cpu, passes, vulkan};
 use vkreduce_onnx::{Fetch, Given, Lines, Port};
+use vkreduce_program::Limits;
 use vkreduce_vulkan::Prepared;
 
 use super::context::Context;
 use super::pieces::Pieces;
 use super::prepared_model::{Form, Plan, PreparedModel};
+use super::stages::Stages;
 use super::weights::DeviceWeights;
 
 const KEPT_PLANS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
@@ -31,6 +33,7 @@ pub struct Model {
     passes: &'static [passes::Pass],
     settings: Settings,
     pieces: Option<Pieces>,
+    pub stages: Stages,
     plans: Mutex<LruCache<Vec<Option<Given>>, Arc<PreparedModel>>>,
 }
 
@@ -60,6 +63,7 @@ impl Model {
             labels: inputs.chain(outputs).map(Arc::from).collect(),
             names: onnx.inputs.iter().chain(&onnx.outputs).map(name).collect(),
             pieces,
+            stages: Stages::new(),
             onnx,
             context: context.clone(),
             weights: Arc::new(DeviceWeights::new(context, &weights)?),
@@ -82,72 +86,79 @@ impl Model {
         Ok(prepared)
     }
 
-    fn schedule(&self, mut graph: Graph, target: Target) -> Result<Schedule> {
-        passes::run(&mut graph, self.passes, target)?;
+    fn schedule(&self, mut graph: Graph) -> Result<Schedule> {
+        passes::run(&mut graph, self.passes, self.target())?;
         Schedule::new(graph, &|origin| self.onnx.label(origin))
     }
 
-    /// The graph of the whole model, and its outputs.
-    fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<(Graph, Vec<Given>)> {
-        let graph = self.onnx.trace(inputs, target)?;
-        let outputs = graph.outputs.iter().map(|tensor| Given {
-            dtype: tensor.dtype,
-            shape: tensor.shape().to_vec(),
-            values: None,
-        });
-        let outputs = outputs.collect();
-        Ok((graph, outputs))
+    pub fn target(&self) -> Target {
+        match &self.context {
+            Context::Vulkan(context) => Target::of(&context.limits),
+            Context::Cpu(_) => Target::CPU,
+        }
     }
 
-    fn plan_for_vulkan(
-        &self,
-        context: &Arc<vkreduce_vulkan::Context>,
-        inputs: &[Option<Given>],
-    ) -> Result<(Plan, Outline, Vec<Given>)> {
-        let (limits, target) = (&context.limits, Target::of(&context.limits));
-        let planner =
-            |graph, inputs| vulkan::Plan::new(self.schedule(graph, target)?, inputs, limits, &self.settings);
-        let (vulkan::Plan { program, steps, outline }, rest, outputs) = match &self.pieces {
-            Some(pieces) => {
-                let (prologue, rest, outputs) = pieces.plan(context, &self.onnx, inputs, &planner)?;
-                (prologue, Some(rest), outputs)
-            }
-            None => {
-                let (graph, outputs) = self.trace(inputs, target)?;
-                (planner(graph, inputs.len())?, None, outputs)
-            }
-        };
-        Ok((Plan::Vulkan { prepared: Prepared::new(context, program)?, rest, steps }, outline, outputs))
+    fn plan_for_vulkan(&self, graph: Graph, inputs: usize, limits: &Limits) -> Result<vulkan::Plan> {
+        vulkan::Plan::new(self.schedule(graph)?, inputs, limits, &self.settings)
     }
 
     fn plan(&self, inputs: &[Option<Given>]) -> Result<PreparedModel> {
-        let (plan, outline, outputs) = match &self.context {
-            Context::Vulkan(context) => self.plan_for_vulkan(context, inputs)?,
+        let (Context::Vulkan(context), Some(pieces)) = (&self.context, &self.pieces) else {
+            return self.plan_graph(self.onnx.trace(inputs, self.target())?, inputs, true);
+        };
+        let planner = |graph, inputs| self.plan_for_vulkan(graph, inputs, &context.limits);
+        let (vulkan::Plan { program, steps, outline }, rest, outputs) =
+            pieces.plan(context, &self.onnx, inputs, &planner)?;
+        let plan = Plan::Vulkan { prepared: Prepared::new(context, program)?, rest: Some(rest), steps };
+        Ok(self.prepared(plan, outline, inputs, outputs, true))
+    }
+
+    /// `inputs` begin with the model's. Only a graph that `is_last` has its outputs.
+    pub fn plan_graph(&self, graph: Graph, inputs: &[Option<Given>], is_last: bool) -> Result<PreparedModel> {
+        let form =
+            |tensor: &Tensor| Given { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None };
+        let outputs = graph.outputs.iter().map(form).collect();
+        let (plan, outline) = match &self.context {
+            Context::Vulkan(context) => {
+                let vulkan::Plan { program, steps, outline } =
+                    self.plan_for_vulkan(graph, inputs.len(), &context.limits)?;
+                (Plan::Vulkan { prepared: Prepared::new(context, program)?, rest: None, steps }, outline)
+            }
             Context::Cpu(context) => {
-                let (graph, outputs) = self.trace(inputs, Target::CPU)?;
-                let plan = cpu::Plan::new(context, self.schedule(graph, Target::CPU)?)?;
-                (Plan::Cpu(plan.clone()), plan.outline.clone(), outputs)
+                let plan = cpu::Plan::new(context, self.schedule(graph)?)?;
+                (Plan::Cpu(plan.clone()), plan.outline.clone())
             }
         };
+        Ok(self.prepared(plan, outline, inputs, outputs, is_last))
+    }
+
+    fn prepared(
+        &self,
+        plan: Plan,
+        outline: Outline,
+        inputs: &[Option<Given>],
+        outputs: Vec<Given>,
+        is_last: bool,
+    ) -> PreparedModel {
+        let (input_labels, output_labels) = self.labels.split_at(self.onnx.inputs.len());
+        let label = |own: Option<&Arc<str>>| own.cloned().unwrap_or_else(|| "a value between stages".into());
         let input = |(number, given): (usize, &Option<Given>)| Form {
-            label: self.labels[number].clone(),
+            label: label(input_labels.get(number)),
             dtype: given
                 .as_ref()
-                .map(|given| given.dtype)
-                .or(self.onnx.inputs[number].dtype)
-                .unwrap_or(Type::Uint8),
+                .map_or_else(|| self.onnx.inputs[number].dtype.unwrap_or(Type::Uint8), |given| given.dtype),
             shape: given.as_ref().map_or_else(|| vec![0], |given| given.shape.clone()),
             needs_memory: given.as_ref().is_some_and(|given| given.values.is_none()),
         };
         let output = |(number, Given { dtype, shape, .. }): (usize, Given)| Form {
-            label: self.labels[number].clone(),
+            label: label(output_labels.get(number).filter(|_| is_last)),
             dtype,
             shape,
             needs_memory: true,
         };
         let tensors =
-            inputs.iter().enumerate().map(input).chain((inputs.len()..).zip(outputs).map(output)).collect();
+            inputs.iter().enumerate().map(input).chain(outputs.into_iter().enumerate().map(output)).collect();
         let (weights, alignment) = (self.weights.clone(), self.context.alignment());
-        Ok(PreparedModel { plan, outline, tensors, inputs: inputs.len(), alignment, weights })
+        PreparedModel { plan, outline, tensors, inputs: inputs.len(), alignment, weights }
     }
 }

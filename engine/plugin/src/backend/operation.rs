@@ -10,16 +10,18 @@ use vkreduce_kernels::{Memories, Signature};
 use vkreduce_program::Access;
 use vkreduce_vulkan::{Bound, Memory, Prepared};
 
-use super::binding::Binding;
+use super::binding::{Binding, Kept};
 use super::context::Context;
 use super::prepared_model::{self, PreparedModel};
+use super::stages::Held;
 
 /// A prepared descriptor or model, or a probe.
 pub enum Operation {
     Vulkan(Box<Plan>, Arc<Prepared>),
     Probe(Box<Probe>, Arc<Prepared>),
     Cpu(Arc<reduce::cpu::Operation>),
-    Model(Arc<PreparedModel>),
+    /// A whole model, or the last stage of one with what the earlier ones gave.
+    Model(Arc<PreparedModel>, Held),
 }
 
 fn plan(context: &vkreduce_vulkan::Context, problem: Problem, forced: &str) -> Result<Plan> {
@@ -92,7 +94,7 @@ impl Operation {
             Self::Vulkan(plan, _) => (plan.signature(), MemoryKind::Buffer),
             Self::Probe(probe, _) => (probe.signature(), MemoryKind::Buffer),
             Self::Cpu(operation) => (operation.signature(), MemoryKind::Host),
-            Self::Model(model) => return model.slot(slot),
+            Self::Model(model, _) => return model.slot(slot),
         };
         let slot = Slot::from_repr(slot)
             .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
@@ -106,7 +108,7 @@ impl Operation {
 
     /// How many slots it can have.
     pub fn most_slots(&self) -> usize {
-        if let Self::Model(model) = self { model.tensors.len() + 1 } else { Slot::ALL.len() }
+        if let Self::Model(model, _) = self { model.tensors.len() + 1 } else { Slot::ALL.len() }
     }
 
     /// What the offset of a bound range must be a multiple of.
@@ -114,7 +116,7 @@ impl Operation {
         match self {
             Self::Vulkan(_, prepared) | Self::Probe(_, prepared) => prepared.context.alignment,
             Self::Cpu(_) => 1,
-            Self::Model(model) => model.alignment,
+            Self::Model(model, _) => model.alignment,
         }
     }
 
@@ -124,7 +126,7 @@ impl Operation {
             Self::Vulkan(plan, _) => plan.explain(),
             Self::Probe(..) => "a probe of the device\n".into(),
             Self::Cpu(operation) => operation.plan.explain(),
-            Self::Model(model) => model.explain(),
+            Self::Model(model, _) => model.explain(),
         }
     }
 
@@ -132,7 +134,7 @@ impl Operation {
     pub fn choices(&self) -> String {
         match self {
             Self::Vulkan(plan, _) => plan.choices().to_string(),
-            Self::Probe(..) | Self::Model(_) => "{}".into(),
+            Self::Probe(..) | Self::Model(..) => "{}".into(),
             Self::Cpu(operation) => operation.plan.choices().to_string(),
         }
     }
@@ -152,16 +154,16 @@ impl Operation {
             Self::Probe(probe, prepared) => on_vulkan(probe.signature(), prepared),
             Self::Cpu(operation) => reduce::cpu::Binding::new(operation, offered).map(Binding::Cpu),
             // SAFETY: by the caller's promise.
-            Self::Model(model) => unsafe { bind_model(model, offered) },
+            Self::Model(model, held) => unsafe { bind_model(model, &held.with(offered), held.clone()) },
         }
     }
 }
 
 /// # Safety
 /// As for [`Operation::bind`].
-unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory]) -> Result<Binding> {
+pub unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory], held: Held) -> Result<Binding> {
     let prepared_model::Checked { memories, left_out } = model.check(offered)?;
-    let memories = memories.into_iter();
+    let (memories, kept) = (memories.into_iter(), Kept { model: model.clone(), _held: held });
     match &model.plan {
         prepared_model::Plan::Vulkan { prepared, rest, steps } => {
             let left_out: Vec<_> = left_out.into_iter().map(|step| steps[step].clone()).collect();
@@ -174,13 +176,13 @@ unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory]) -> Res
                     None => Bound::new(prepared, &buffers, &left_out),
                 }
             };
-            Ok(Binding::Vulkan(bound?, Some(model.clone())))
+            Ok(Binding::Vulkan(bound?, Some(kept)))
         }
         prepared_model::Plan::Cpu(plan) => {
             let addresses: Vec<_> = memories.map(|memory| (memory.handle + memory.offset) as usize).collect();
             Ok(Binding::CpuModel(
                 vkreduce_graph::cpu::Binding::new(plan, &addresses, model.inputs, &left_out)?,
-                model.clone(),
+                kept,
             ))
         }
     }

@@ -1,0 +1,133 @@
+//! Runs a model whose shapes depend on data, up to its last stage.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lru::LruCache;
+use vkreduce_api::abi::{self, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT};
+use vkreduce_api::{Result, Slot, Status};
+use vkreduce_onnx::{Given, Handover, Progress, Source};
+use vkreduce_tensor::unsupported;
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::model::Model;
+use super::operation::{Operation, bind_model};
+use super::prepared_model::PreparedModel;
+
+/// Enough for a few runs of a model with dozens of stages.
+const KEPT_STAGES: NonZeroUsize = NonZeroUsize::new(128).unwrap();
+
+struct Stage {
+    prepared: Arc<PreparedModel>,
+    handover: Option<Handover>,
+}
+
+/// The plans of a model's stages.
+pub struct Stages {
+    plans: Mutex<LruCache<Progress, Arc<Stage>>>,
+    /// Whether the last run had more than one, so that the next need not try without.
+    were_needed: AtomicBool,
+}
+
+impl Stages {
+    pub fn new() -> Self {
+        Self { plans: Mutex::new(LruCache::new(KEPT_STAGES)), were_needed: AtomicBool::new(false) }
+    }
+}
+
+/// For each input of a stage: its buffer, if an earlier stage gave it.
+#[derive(Clone, Default)]
+pub struct Held(Vec<Option<Arc<Buffer>>>);
+
+impl Held {
+    /// With the memory that the host has offered.
+    pub fn with(&self, offered: &[abi::Memory]) -> Vec<abi::Memory> {
+        let own = (VKR_SLOT_FIRST_INPUT..)
+            .zip(&self.0)
+            .filter_map(|(slot, buffer)| Some(buffer.as_ref()?.memory(slot)));
+        offered.iter().copied().chain(own).collect()
+    }
+}
+
+impl Model {
+    fn stage(&self, progress: &Progress) -> Result<Arc<Stage>> {
+        let plans = || self.stages.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(stage) = plans().get(progress) {
+            return Ok(stage.clone());
+        }
+        let (graph, handover) = self.onnx.trace_stage(progress, self.target())?;
+        let prepared = Arc::new(self.plan_graph(graph, &progress.inputs, handover.is_none())?);
+        let stage = Arc::new(Stage { prepared, handover });
+        plans().put(progress.clone(), stage.clone());
+        Ok(stage)
+    }
+
+    /// Gives the stage's outputs.
+    ///
+    /// # Safety
+    /// The memories are of the model's device, and as described.
+    unsafe fn run_stage(
+        &self,
+        prepared: &Arc<PreparedModel>,
+        mut memories: Vec<abi::Memory>,
+    ) -> Result<Vec<Arc<Buffer>>> {
+        let outputs = (VKR_SLOT_FIRST_OUTPUT..).take(prepared.tensors.len() - prepared.inputs);
+        let mut buffers = Vec::new();
+        for slot in outputs.chain([Slot::Scratch as u32]) {
+            let buffer = self.context.allocate(prepared.slot(slot)?.2)?;
+            memories.push(buffer.memory(slot));
+            buffers.push(Arc::new(buffer));
+        }
+        // SAFETY: by the caller's promise, and the other buffers outlive the run.
+        unsafe { self.context.run(&[&bind_model(prepared, &memories, Held::default())?]) }?;
+        Ok(buffers)
+    }
+
+    /// As `prepare`. `offered` has the memory of the inputs.
+    ///
+    /// # Safety
+    /// That is of the model's device, and as described.
+    pub unsafe fn prepare_in_stages(
+        &self,
+        mut inputs: Vec<Option<Given>>,
+        offered: &[abi::Memory],
+    ) -> Result<Operation> {
+        if matches!(&self.context, Context::Vulkan(context) if !context.is_own()) {
+            unsupported!("stages run only on the plugin's own device, since they wait for their results");
+        }
+        if !self.stages.were_needed.load(Relaxed) {
+            match self.prepare(inputs.clone()) {
+                // If stages are not what it lacks, they fail in the same way.
+                Err(error) if error.status == Status::Unsupported => {}
+                whole => return whole.map(|prepared| Operation::Model(prepared, Held::default())),
+            }
+        }
+        self.onnx.accept(&mut inputs)?;
+        let (mut held, mut has_run_one) = (Held(vec![None; inputs.len()]), false);
+        let mut progress = self.onnx.no_progress(inputs);
+        loop {
+            let stage = self.stage(&progress)?;
+            let Some(handover) = &stage.handover else {
+                self.stages.were_needed.store(has_run_one, Relaxed);
+                return Ok(Operation::Model(stage.prepared.clone(), held));
+            };
+            // SAFETY: by the caller's promise.
+            let outputs = unsafe { self.run_stage(&stage.prepared, held.with(offered)) }?;
+            (progress, has_run_one) = (handover.progress.clone(), true);
+            let buffer_of = |(source, given): (&Option<Source>, &mut Option<Given>)| match (*source, given) {
+                (Some(Source::Input(number)), _) => Ok(held.0[number].clone()),
+                (Some(Source::Output(number)), _) => Ok(Some(outputs[number].clone())),
+                (Some(Source::ReadBack(number)), Some(Given { dtype, shape, values })) => {
+                    let bytes = shape.iter().product::<u64>() as usize * dtype.size();
+                    outputs[number].download(0, values.insert(vec![0; bytes])).map(|()| None)
+                }
+                _ => Ok(None),
+            };
+            held = Held(
+                handover.sources.iter().zip(&mut progress.inputs).map(buffer_of).collect::<Result<_>>()?,
+            );
+        }
+    }
+}
