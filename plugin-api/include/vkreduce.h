@@ -93,6 +93,12 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // Port flag: the input's values decide shapes, so `prepare` needs them.
 #define VKR_PORT_DECIDES_SHAPES 4
 
+// Image flag: the tensor is [1, H, W, C], and not [1, C, H, W].
+#define VKR_IMAGE_CHANNELS_LAST 1
+
+// Image flag: the tensor's channels begin with blue, green and red.
+#define VKR_IMAGE_BGR 2
+
 // The outcome of a call. After any but Ok, `last_error` names the cause.
 enum VkrStatus
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -799,6 +805,24 @@ typedef struct VkrPortInfo {
     int64_t shape[VKR_MAX_RANK];
 } VkrPortInfo;
 
+// An input or an output that is a 2D image. Its tensor has 1 to 4 channels, and may lack the axis of the batch. One of [H, W]
+// has one channel.
+typedef struct VkrModelImage {
+    // sizeof(VkrModelImage).
+    uint32_t size;
+    // Which input or output.
+    uint32_t slot;
+    // For an output: the image's VkFormat. An input is whatever sampling its view gives, and needs none.
+    uint32_t format;
+    // VKR_IMAGE_CHANNELS_LAST, VKR_IMAGE_BGR.
+    uint32_t flags;
+    // Four numbers, in the order of the tensor's channels, or NULL for ones. Each channel is multiplied by its own on its way
+    // into the model or out of it.
+    const float *scale;
+    // The same for what is then added, or NULL for zeros.
+    const float *bias;
+} VkrModelImage;
+
 // Whole ONNX models. A model is loaded once, and prepared for each set of input shapes. That gives a VkrOperation, whose
 // slots are the model's inputs and outputs and VkrSlot_Scratch: `slot_info`, `bind`, `record` and `execute` work on it as
 // on any other. Its tensors are dense and row-major, and what is written overlaps nothing, but for a cache that is updated in
@@ -830,6 +854,27 @@ typedef struct VkrModels {
                          const struct VkrMemory *values,
                          uint32_t value_count,
                          struct VkrOperation **operation);
+    // As `prepare`, on the plugin's own device, and also for a model whose shapes depend on data. `memories` has the inputs
+    // as `bind` takes them, filled. The plugin runs as much of the model as it needs to know all shapes, and the operation is
+    // the rest. It is for the same contents of those inputs. If no shape depends on data, nothing is run.
+    VkrStatus (*prepare_in_stages)(const struct VkrModel *model,
+                                   const struct VkrView *views,
+                                   uint32_t view_count,
+                                   const struct VkrMemory *values,
+                                   uint32_t value_count,
+                                   const struct VkrMemory *memories,
+                                   uint32_t memory_count,
+                                   struct VkrOperation **operation);
+    // As `prepare`, with some inputs and outputs as images. `views` still has the type and the shape of each input's tensor.
+    // `bind` then takes VkrMemoryKind_Image for those: a sampled image for an input, and a storage image for an output.
+    VkrStatus (*prepare_with_images)(const struct VkrModel *model,
+                                     const struct VkrView *views,
+                                     uint32_t view_count,
+                                     const struct VkrMemory *values,
+                                     uint32_t value_count,
+                                     const struct VkrModelImage *images,
+                                     uint32_t image_count,
+                                     struct VkrOperation **operation);
 } VkrModels;
 
 // Explaining and forcing plans, for tests and tuning. A draft: any release may change or drop it.

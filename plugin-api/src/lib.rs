@@ -27,8 +27,8 @@ pub use descriptor::{Descriptor, View};
 pub use error::{Error, Result};
 pub use host::{
     Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, Logger, Model,
-    ModelInput, ModelOptions, Operation, OperatorInfo, Plugin, Port, PreparedModel, ReadExternal, TensorInfo,
-    Timing,
+    ModelImage, ModelInput, ModelOptions, Operation, OperatorInfo, Plugin, Port, PreparedModel, ReadExternal,
+    TensorInfo, Timing,
 };
 pub use operator::Operator;
 pub use tensor::{Layout, Slot, Storage, Type};

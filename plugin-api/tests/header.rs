@@ -71,7 +71,8 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
         ModelSource { size data bytes read_external user precision }
         ModelInfo { size input_count output_count alignment weight_bytes }
         PortInfo { size dtype name flags rank shape }
-        Models { size load destroy_model model_info port_info record_upload finish_upload prepare prepare_in_stages }
+        Models { size load destroy_model model_info port_info record_upload finish_upload prepare prepare_in_stages prepare_with_images }
+        ModelImage { size slot format flags scale bias }
         Plugin {
             size abi_version version last_error extension operator_info supports list_devices wanted_features
             create_context destroy_context device_info prepare prepare_nne warm slot_info destroy_operation bind

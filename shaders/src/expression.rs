@@ -50,6 +50,8 @@ numbers! {
         REPORT = MOST_OPERANDS + 1;
         /// An output that is an image.
         OUTPUT_TEXELS = MOST_OPERANDS + 2;
+        /// A table that is an image. A dispatch has at most one.
+        SAMPLED_TEXELS = MOST_OPERANDS + 3;
     }
 }
 
@@ -107,9 +109,34 @@ choices! {
         Counter,
         /// Only by offsets that are computed.
         Table,
-        /// It is an image, with the four channels of a texel along axis 0.
+        /// It is an image that is written, with the channels of a texel along axis 0.
         Texels,
+        /// It is a table that is an image. Offsets count four channels for each texel.
+        Sampled,
     }
+}
+
+choices! {
+    /// What is done to a texel's channels before they are stored.
+    enum Encoding {
+        /// Nothing.
+        Float,
+        /// They are held from 0 to 1, and rounded to a multiple of 1/255.
+        Unorm8,
+        /// The same, once red, green and blue have been encoded as sRGB.
+        Srgb8,
+    }
+}
+
+/// How an output's elements become the texels of an image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Texel {
+    /// From 1 to 4. A colour that it lacks is 0, and alpha is 1.
+    pub channels: u8,
+    /// Whether the first channel and the third change places.
+    pub swaps_red_and_blue: bool,
+    /// What is done to each.
+    pub encoding: Encoding,
 }
 
 /// What a pipeline knows of an operand.
@@ -120,6 +147,8 @@ pub struct Format {
     pub reach: Reach,
     /// Bit N is set if its stride along axis N is not 0.
     pub moves: u32,
+    /// Only for `Texels`.
+    pub texel: Texel,
 }
 
 /// One instruction. Its result is in the register of its own number.
@@ -228,8 +257,14 @@ impl Constant for Common {
             self.operands,
             self.instructions,
         ]);
-        for Format { dtype, reach, moves } in self.formats {
-            words.extend([dtype.map_or(0, |dtype| dtype as u32), reach as u32, moves, 0]);
+        for Format { dtype, reach, moves, texel } in self.formats {
+            let texel = u32::from_le_bytes([
+                texel.channels,
+                texel.swaps_red_and_blue.into(),
+                texel.encoding as u8,
+                0,
+            ]);
+            words.extend([dtype.map_or(0, |dtype| dtype as u32), reach as u32, moves, texel]);
         }
         words.extend(self.code.into_iter().flat_map(Instruction::words));
     }
@@ -256,7 +291,7 @@ pub fn interface(folder: &'static str, constants: &'static [(&'static str, Const
         constants,
         push: Push::FIELDS,
         bindings: operands.chain(other_bindings()).collect(),
-        numbers: language().chain(Reach::defines("REACH")).collect(),
+        numbers: language().chain(Reach::defines("REACH")).chain(Encoding::defines("ENCODING")).collect(),
     }
 }
 

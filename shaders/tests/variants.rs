@@ -87,6 +87,7 @@ fn common(shader: Shader, number: usize) -> Common {
         dtype: Some(dtype),
         reach: [Reach::Along, Reach::Singly][number / 2 % 2],
         moves: 7,
+        texel: Default::default(),
     });
     common.code[0] = Instruction::leaf(Function::Operand, dtype, 3);
     let functions = Function::ALL.iter().skip(Function::Cast as usize + number % 4).step_by(4);

@@ -67,6 +67,7 @@ impl<'a> Body<'a> {
         let buffers = 1 + stored + usize::from(expression.has(Function::Offset));
         let fits = expression.0.len() <= MOST_INSTRUCTIONS as usize
             && self.inputs.len() < MOST_OPERANDS as usize
+            && self.inputs.iter().filter(|input| self.graph.is_an_image(input)).count() <= 1
             && buffers <= target.storage_buffers;
         fits.then_some((expression, self.inputs))
     }

@@ -2,13 +2,13 @@
 //! transposing and broadcasting need no node.
 
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type, View};
-use vkreduce_kernels::expression::{Expression, Function, arity};
+use vkreduce_kernels::expression::{Expression, Function, Role, arity};
 use vkreduce_kernels::matrix::Loaders;
 use vkreduce_kernels::reduce::Formulas;
 use vkreduce_kernels::{Strided, attention};
 use vkreduce_tensor::{Array, Number};
 
-use crate::windows::Windowed;
+use crate::windows::{Kind, Windowed};
 
 /// The number of what something was built for, such as a node of a model. Messages name it through the caller.
 pub type Origin = usize;
@@ -90,6 +90,8 @@ pub struct Value {
     pub source: Source,
     pub origin: Origin,
     pub is_an_output: bool,
+    /// If it is an image of the host's: `Sampled` for an input, or `Texels` for an output.
+    pub image: Option<Role>,
 }
 
 /// An operator of the reduce family. The fields are those of a descriptor. Reduced axes are always kept.
@@ -209,6 +211,10 @@ impl Node {
         matches!(&self.op, Op::Map(expression) | Op::Scatter(_, expression) if expression.has_table(input))
     }
 
+    pub fn is_a_convolution(&self) -> bool {
+        matches!(&self.op, Op::Windowed(windowed, _) if matches!(windowed.kind, Kind::Convolution(_)))
+    }
+
     /// The function of a map that has just one, of all its inputs.
     pub fn function(&self) -> Option<Function> {
         let Op::Map(expression) = &self.op else { return None };
@@ -249,6 +255,10 @@ impl Graph {
 
     pub(crate) fn is_counter(&self, tensor: &Tensor) -> bool {
         matches!(self.values[tensor.value].source, Source::Counter)
+    }
+
+    pub(crate) fn is_an_image(&self, tensor: &Tensor) -> bool {
+        self.values[tensor.value].image.is_some()
     }
 
     /// Whether the host supplies a tensor's memory. All other values have room to a multiple of 256 bytes.

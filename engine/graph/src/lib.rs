@@ -29,7 +29,7 @@ pub use schedule::{Carried, PLACE_ALIGNMENT, Schedule};
 pub use target::Target;
 pub use vkreduce_kernels::Strided;
 pub use vkreduce_kernels::attention::{EmptyRows, Lengths, Window};
-pub use vkreduce_kernels::expression::Function;
+pub use vkreduce_kernels::expression::{Encoding, Function, Texel, TexelFormat};
 pub use vkreduce_kernels::matrix::Packing;
 pub use vkreduce_kernels::window::Combination;
 pub use windows::{Sweep, Sweeps};

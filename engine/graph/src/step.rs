@@ -34,7 +34,8 @@ fn work_of(graph: &Graph, tensors: &[&Tensor], expression: Expression) -> (Work,
             _ if graph.is_counter(tensor) => Role::Counter,
             _ => Role::Elements,
         };
-        Operand::new(graph.values[tensor.value].dtype, tensor.view.clone(), role)
+        let value = &graph.values[tensor.value];
+        Operand::new(value.dtype, tensor.view.clone(), value.image.unwrap_or(role))
     };
     let operands = tensors.iter().enumerate().map(operand).collect();
     let stored = (0..).zip(tensors).filter(|(_, tensor)| !graph.is_counter(tensor));

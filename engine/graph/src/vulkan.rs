@@ -69,18 +69,24 @@ impl Plan {
         for PlacedStep { problem, places, caption } in schedule.steps {
             let first = plan.program.dispatches.len();
             let own_bytes = plan.add(problem, limits, settings).within(&caption.label)?;
+            let place_of = |memory: MemoryId| {
+                places
+                    .iter()
+                    .find(|(number, _)| *number == memory.0)
+                    .map_or(working_memory, |&(_, place)| place)
+            };
             for binding in
                 plan.program.dispatches[first..].iter_mut().flat_map(|dispatch| &mut dispatch.bindings)
             {
                 match &mut binding.resource {
                     Resource::Buffer { memory, bytes, .. } => {
-                        let own = places.iter().find(|(number, _)| *number == memory.0);
-                        let place = own.map_or(working_memory, |&(_, place)| place);
+                        let place = place_of(*memory);
                         (*memory, *bytes) =
                             (id_of(place.memory), place.offset + bytes.start..place.offset + bytes.end);
                     }
                     Resource::Report(message) => *message = format!("{}: {message}", caption.suspects),
-                    Resource::Image { .. } | Resource::Table(_) | Resource::Counters { .. } => {}
+                    Resource::Image { memory, .. } => *memory = id_of(place_of(*memory).memory),
+                    Resource::Table(_) | Resource::Counters { .. } => {}
                 }
             }
             plan.steps.push(first..plan.program.dispatches.len());

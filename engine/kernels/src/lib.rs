@@ -20,7 +20,7 @@ mod strided;
 mod tensor;
 pub mod window;
 
-pub use signature::{Memories, Signature, check_buffer, memory_of, origin};
+pub use signature::{Memories, Signature, check_buffer, check_image, memory_of, origin};
 pub use slide::{MOST_SLIDES, Slide};
 pub use strided::Strided;
 pub use tensor::{MAX_ELEMENTS, Tensor};

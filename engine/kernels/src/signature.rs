@@ -68,7 +68,7 @@ impl<'a> Signature<'a> {
                 Error::invalid(format!("{slot} needs memory ({bytes} bytes), and none is bound to it"))
             })?;
             match tensor {
-                Some(tensor) if tensor.is_image() => check_image(tensor, &memory),
+                Some(tensor) if tensor.is_image() => check_image(slot, tensor.texels, &memory),
                 _ => check_buffer(slot, kind, bytes, alignment, &memory),
             }?;
             placed.push(Placed { slot, tensor, memory, bytes });
@@ -167,10 +167,14 @@ pub fn check_buffer(
     Err(Error::invalid(format!("the memory of {slot} {fault}")))
 }
 
-fn check_image(tensor: &Tensor, memory: &abi::Memory) -> Result<()> {
-    let (slot, [width, height]) = (tensor.slot, tensor.texels);
+/// Checks the kind and the size of an image.
+pub fn check_image(
+    slot: impl std::fmt::Display,
+    [width, height]: [u32; 2],
+    memory: &abi::Memory,
+) -> Result<()> {
     let fault = if memory.kind != MemoryKind::Image as u32 {
-        format!("is of kind {}, but its view says that it is an image", memory.kind)
+        format!("is of kind {}, but it must be an image", memory.kind)
     } else if memory.width < width || memory.height < height {
         format!(
             "is too small: it has {} x {} texels, and {width} x {height} are needed",

@@ -10,6 +10,7 @@
 mod build;
 mod call;
 mod constants;
+mod images;
 mod layouts;
 mod load;
 mod model;
@@ -24,6 +25,7 @@ pub mod survey;
 mod trace;
 
 pub use constants::{Fetch, Weights};
+pub use images::{Image, Images};
 pub use layouts::Lines;
 pub use load::{has_only_known_operators, load};
 pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};

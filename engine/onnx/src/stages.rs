@@ -138,7 +138,7 @@ impl Stager<'_> {
             else {
                 continue;
             };
-            let mut given = Given { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None };
+            let mut given = Given::form_of(&tensor);
             let source = match (self.wanted.contains(&value), input) {
                 (true, _) => Some(Source::ReadBack(outputs.len())),
                 (false, Some(number)) if number < ports => continue,

@@ -8,6 +8,7 @@ use vkreduce_tensor::{Array, invalid, unsupported};
 
 use crate::build::build;
 use crate::call::values_on_host;
+use crate::images::Images;
 use crate::model::{
     Body, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Node, Port, ValueNumber,
 };
@@ -24,6 +25,11 @@ pub struct Given {
 }
 
 impl Given {
+    /// A tensor's type and shape.
+    pub fn form_of(tensor: &Tensor) -> Self {
+        Self { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None }
+    }
+
     /// Whether its values are part of the graph, so that it needs no memory.
     pub fn must_have_values(&self, port: &Port) -> bool {
         let elements = self.shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent));
@@ -171,17 +177,44 @@ impl Model {
         Ok(())
     }
 
-    /// The graph of the whole model, for inputs that it has accepted.
-    pub fn trace(&self, inputs: &[Option<Given>], target: Target) -> Result<Graph> {
+    /// The graph of the whole model, for inputs that it has accepted, with the form that the model gives each output.
+    pub fn trace(
+        &self,
+        inputs: &[Option<Given>],
+        images: &Images,
+        target: Target,
+    ) -> Result<(Graph, Vec<Given>)> {
         let mut tracer = Tracer::new(self, target)?;
         for (number, (port, given)) in self.inputs.iter().zip(inputs).enumerate() {
-            if let Some(given) = given {
-                tracer.add_input(number, port.value, given).within(format!("the input `{}`", port.name))?;
-            }
+            let added = match (given, images.get(&number)) {
+                (Some(given), Some(image)) => image
+                    .read(&mut tracer.builder, number, given)
+                    .map(|x| tracer.tensors[port.value] = Some(x)),
+                (Some(given), None) => tracer.add_input(number, port.value, given),
+                (None, Some(_)) => {
+                    invalid!("the input `{}` is an image, and needs a view for its shape", port.name)
+                }
+                (None, None) => Ok(()),
+            };
+            added.within(format!("the input `{}`", port.name))?;
         }
         tracer.add_nodes(&self.body.nodes)?;
-        let outputs =
+        let mut outputs =
             (0..self.outputs.len()).map(|number| tracer.output(number)).collect::<Result<Vec<_>>>()?;
-        tracer.builder.finish(&outputs)
+        let (forms, mut stored) =
+            (outputs.iter().map(|(tensor, _)| Given::form_of(tensor)).collect(), Vec::new());
+        for (&port, image) in images.range(inputs.len()..) {
+            let (tensor, origin) = &mut outputs[port - inputs.len()];
+            (tracer.builder.origin, tracer.builder.most_folded) = (*origin, 0);
+            let (texels, format, texel) =
+                image.written(&mut tracer.builder, tensor).within(self.label(*origin))?;
+            *tensor = texels;
+            stored.push((port - inputs.len(), format, texel, *origin));
+        }
+        let mut graph = tracer.builder.finish(&outputs)?;
+        for (output, format, texel, origin) in stored {
+            graph.store_as_image(output, format, texel).within(self.label(origin))?;
+        }
+        Ok((graph, forms))
     }
 }

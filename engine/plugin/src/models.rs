@@ -6,7 +6,7 @@ use bytes::Bytes;
 use vkreduce_api::abi::{self, MemoryKind, Versioned, read_slice};
 use vkreduce_api::{Error, Precision, Result, Status, Type};
 use vkreduce_kernels::check_buffer;
-use vkreduce_onnx::Given;
+use vkreduce_onnx::{Given, Image, Images};
 use vkreduce_tensor::error::{OrInvalid, Within};
 use vkreduce_tensor::files::tensor_proto::External;
 use vkreduce_tensor::files::zeros;
@@ -26,6 +26,7 @@ pub static TABLE: abi::Models = abi::Models {
     finish_upload,
     prepare,
     prepare_in_stages,
+    prepare_with_images,
 };
 
 unsafe fn fetch(
@@ -133,7 +134,7 @@ unsafe fn given(view: &abi::View) -> Result<Given> {
         unsupported!("it has rank {}: the most is {}", view.rank, abi::VKR_MAX_RANK);
     }
     if !view.strides.is_null() || (view.offset, view.layout, view.storage) != (0, 0, 0) {
-        unsupported!("it must be dense and row-major, in a buffer");
+        unsupported!("it must be dense and row-major: for an image, use `prepare_with_images`");
     }
     let shape = unsafe { read_slice(view.shape, view.rank as usize, "shape") }?;
     let extents = shape.iter().map(|&extent| u64::try_from(extent).ok()).collect::<Option<_>>();
@@ -195,11 +196,58 @@ unsafe extern "C" fn prepare(
     value_count: u32,
     out: *mut *mut abi::Operation,
 ) -> Status {
+    unsafe { prepare_with_images(model, views, view_count, values, value_count, std::ptr::null(), 0, out) }
+}
+
+unsafe fn image(image: &abi::ModelImage) -> Result<Image> {
+    if image.flags & !(abi::VKR_IMAGE_CHANNELS_LAST | abi::VKR_IMAGE_BGR) != 0 {
+        invalid!("an image has the unknown flags {:#x}", image.flags);
+    }
+    let bits = |numbers: *const f32, usual: f32| {
+        if numbers.is_null() { [usual; 4] } else { unsafe { numbers.cast::<[f32; 4]>().read() } }
+            .map(f32::to_bits)
+    };
+    Ok(Image {
+        has_channels_last: image.flags & abi::VKR_IMAGE_CHANNELS_LAST != 0,
+        is_bgr: image.flags & abi::VKR_IMAGE_BGR != 0,
+        scale: bits(image.scale, 1.0),
+        bias: bits(image.bias, 0.0),
+        format: image.format,
+    })
+}
+
+unsafe fn parse_images(model: &Model, images: *const abi::ModelImage, count: u32) -> Result<Images> {
+    let (inputs, outputs, mut parsed) = (model.onnx.inputs.len(), model.onnx.outputs.len(), Images::new());
+    if count as usize > inputs + outputs {
+        invalid!("{count} images are given, and the model has {} inputs and outputs", inputs + outputs);
+    }
+    for one in unsafe { abi::ModelImage::read_array(images, count) }? {
+        let port = port_in(one.slot, inputs, outputs)?;
+        if parsed.insert(port, unsafe { image(&one) }?).is_some() {
+            invalid!("the image of {:?} is given twice", model.names[port]);
+        }
+    }
+    Ok(parsed)
+}
+
+unsafe extern "C" fn prepare_with_images(
+    model: *const abi::Model,
+    views: *const abi::View,
+    view_count: u32,
+    values: *const abi::Memory,
+    value_count: u32,
+    images: *const abi::ModelImage,
+    image_count: u32,
+    out: *mut *mut abi::Operation,
+) -> Status {
     unsafe {
         create(out, || {
             let model = object(model)?;
-            let prepared = model.prepare(parse_inputs(model, (views, view_count), (values, value_count))?)?;
-            Ok(Operation::Model(prepared, Held::default()))
+            let inputs = parse_inputs(model, (views, view_count), (values, value_count))?;
+            Ok(Operation::Model(
+                model.prepare(inputs, parse_images(model, images, image_count)?)?,
+                Held::default(),
+            ))
         })
     }
 }

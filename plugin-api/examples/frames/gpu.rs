@@ -119,14 +119,22 @@ impl Gpu {
         }
     }
 
-    pub fn image(
+    pub fn image(&self, format: vk::Format, size: [u32; 2], usage: vk::ImageUsageFlags) -> Result<Image<'_>> {
+        self.image_viewed_as(format, format, size, usage)
+    }
+
+    /// An image whose view may have another format, and a usage that only that one allows.
+    pub fn image_viewed_as(
         &self,
         format: vk::Format,
+        view_format: vk::Format,
         [width, height]: [u32; 2],
         usage: vk::ImageUsageFlags,
     ) -> Result<Image<'_>> {
         let (device, extent) = (&self.device, vk::Extent3D { width, height, depth: 1 });
+        let mutable = vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE;
         let info = vk::ImageCreateInfo::default()
+            .flags(if view_format == format { vk::ImageCreateFlags::empty() } else { mutable })
             .image_type(vk::ImageType::TYPE_2D)
             .format(format)
             .extent(extent)
@@ -142,7 +150,7 @@ impl Gpu {
             let info = vk::ImageViewCreateInfo::default()
                 .image(raw)
                 .view_type(vk::ImageViewType::TYPE_2D)
-                .format(format);
+                .format(view_format);
             let is_depth = format == vk::Format::D32_SFLOAT;
             let aspect = if is_depth { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR };
             let view = device.create_image_view(&info.subresource_range(all_of(aspect)), None)?;

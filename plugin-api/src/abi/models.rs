@@ -20,6 +20,11 @@ pub const VKR_PORT_HAS_DEFAULT: u32 = 2;
 /// Port flag: the input's values decide shapes, so `prepare` needs them.
 pub const VKR_PORT_DECIDES_SHAPES: u32 = 4;
 
+/// Image flag: the tensor is [1, H, W, C], and not [1, C, H, W].
+pub const VKR_IMAGE_CHANNELS_LAST: u32 = 1;
+/// Image flag: the tensor's channels begin with blue, green and red.
+pub const VKR_IMAGE_BGR: u32 = 2;
+
 /// A loaded model, with its weights.
 pub struct Model(());
 
@@ -101,6 +106,26 @@ pub struct PortInfo {
     pub shape: [i64; VKR_MAX_RANK],
 }
 
+/// An input or an output that is a 2D image. Its tensor has 1 to 4 channels, and may lack the axis of the batch. One of [H, W]
+/// has one channel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct ModelImage {
+    /// sizeof(VkrModelImage).
+    pub size: u32,
+    /// Which input or output.
+    pub slot: u32,
+    /// For an output: the image's VkFormat. An input is whatever sampling its view gives, and needs none.
+    pub format: u32,
+    /// VKR_IMAGE_CHANNELS_LAST, VKR_IMAGE_BGR.
+    pub flags: u32,
+    /// Four numbers, in the order of the tensor's channels, or NULL for ones. Each channel is multiplied by its own on its way
+    /// into the model or out of it.
+    pub scale: *const f32,
+    /// The same for what is then added, or NULL for zeros.
+    pub bias: *const f32,
+}
+
 /// Whole ONNX models. A model is loaded once, and prepared for each set of input shapes. That gives a VkrOperation, whose
 /// slots are the model's inputs and outputs and VkrSlot_Scratch: `slot_info`, `bind`, `record` and `execute` work on it as
 /// on any other. Its tensors are dense and row-major, and what is written overlaps nothing, but for a cache that is updated in
@@ -155,6 +180,18 @@ pub struct Models {
         value_count: u32,
         memories: *const Memory,
         memory_count: u32,
+        operation: *mut *mut Operation,
+    ) -> Status,
+    /// As `prepare`, with some inputs and outputs as images. `views` still has the type and the shape of each input's tensor.
+    /// `bind` then takes VkrMemoryKind_Image for those: a sampled image for an input, and a storage image for an output.
+    pub prepare_with_images: unsafe extern "C" fn(
+        model: *const Model,
+        views: *const View,
+        view_count: u32,
+        values: *const Memory,
+        value_count: u32,
+        images: *const ModelImage,
+        image_count: u32,
         operation: *mut *mut Operation,
     ) -> Status,
 }

@@ -3,8 +3,8 @@
 use std::mem::{MaybeUninit, offset_of};
 
 use super::{
-    ContextInfo, Descriptor, DeviceInfo, Memory, ModelInfo, ModelSource, NneDescriptor, OperatorInfo,
-    Parallel, PortInfo, SlotInfo, Timing, View, VulkanDevice,
+    ContextInfo, Descriptor, DeviceInfo, Memory, ModelImage, ModelInfo, ModelSource, NneDescriptor,
+    OperatorInfo, Parallel, PortInfo, SlotInfo, Timing, View, VulkanDevice,
 };
 use crate::{Error, Result};
 
@@ -117,6 +117,7 @@ versioned! {
     Timing: offset_of!(Timing, device_seconds),
     Parallel: offset_of!(Parallel, user),
     ModelSource: offset_of!(ModelSource, read_external),
+    ModelImage: offset_of!(ModelImage, scale),
     ModelInfo: offset_of!(ModelInfo, alignment),
     PortInfo: offset_of!(PortInfo, flags),
 }

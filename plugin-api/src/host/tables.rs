@@ -156,5 +156,6 @@ unsafe impl Table for abi::Models {
         finish_upload: StandIn::STAND_IN,
         prepare: StandIn::STAND_IN,
         prepare_in_stages: StandIn::STAND_IN,
+        prepare_with_images: StandIn::STAND_IN,
     };
 }

@@ -29,7 +29,7 @@ void loadOperand(uint operand, uint block, uint lastColumn) {
 
 // Loads the operands from `firstOperand` on.
 void loadBlock(uint firstOperand, uint block, uint lastColumn) {
-    EACH(operand, OPERANDS) if (operand >= firstOperand && REACH_OF(operand) != REACH_TABLE) {
+    EACH(operand, OPERANDS) if (operand >= firstOperand && !IS_A_TABLE(operand)) {
         loadOperand(operand, block, lastColumn);
     }
 }
@@ -41,6 +41,7 @@ uvec2 evaluateElement(uint block, uint element, uvec2 given) {
 
 // Stores `vector` as one row of a block.
 void storeRow(uint at, uint lastColumn) {
-    if (REACH_OF(OUTPUT) == REACH_ALONG) writeVector(at, BLOCK_COLUMNS);
+    if (REACH_OF(OUTPUT) == REACH_TEXELS) storeTexel(at);
+    else if (REACH_OF(OUTPUT) == REACH_ALONG) writeVector(at, BLOCK_COLUMNS);
     else EACH(column, BLOCK_COLUMNS) if (column <= lastColumn) writeElement(at + column * strides[OUTPUT][0], vector[column]);
 }

@@ -6,6 +6,7 @@
 #include "expression/arithmetic.glsl"
 #include "expression/parameters.glsl"
 #include "expression/elements.glsl"
+#include "expression/texels.glsl"
 
 bool hasRefusedAnIndex = false;
 
@@ -21,7 +22,8 @@ bool isInTable(uint operand, uvec2 offset) { return wideLess(offset, extras[oper
 // An offset outside the table reads its first element and drops it, so that loads need no branch.
 uvec2 lookUp(uint operand, uvec2 offset) {
     bool isInside = isInTable(operand, offset);
-    return mix(uvec2(0), readElement(operand, starts[operand] + mix(0u, offset.x, isInside)), bvec2(isInside));
+    uint at = starts[operand] + mix(0u, offset.x, isInside);
+    return mix(uvec2(0), REACH_OF(operand) == REACH_SAMPLED ? sampleElement(operand, at) : readElement(operand, at), bvec2(isInside));
 }
 
 uvec2 readOrCount(uint operand, uint at) {

@@ -10,6 +10,11 @@
 #define TYPE_OF(operand) FORMAT_WORD(operand, 0)
 #define REACH_OF(operand) FORMAT_WORD(operand, 1)
 #define MOVES(operand, axis) ((FORMAT_WORD(operand, 2) >> (axis) & 1) != 0)
+#define IS_A_TABLE(operand) any(bvec2(REACH_OF(operand) == REACH_TABLE, REACH_OF(operand) == REACH_SAMPLED))
+
+#define TEXEL_CHANNELS (FORMAT_WORD(OUTPUT, 3) & 0xff)
+#define SWAPS_RED_AND_BLUE ((FORMAT_WORD(OUTPUT, 3) >> 8 & 0xff) != 0)
+#define TEXEL_ENCODING (FORMAT_WORD(OUTPUT, 3) >> 16)
 
 #define CODE (ID_COMMON + AT_CODE)
 
@@ -34,5 +39,6 @@ READ_BUFFER(OPERAND_8, readonly, operand8)
 READ_BUFFER(OPERAND_9, readonly, operand9)
 
 layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
+layout(binding = SAMPLED_TEXELS) uniform texture2D sampledTexels;
 layout(binding = TABLE) uniform Table { uvec4 at[TABLE_WORDS / 4]; } table;
 layout(binding = REPORT) buffer Report { uint at[]; } report;

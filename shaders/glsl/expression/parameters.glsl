@@ -23,8 +23,8 @@ uint starts[MOST_OPERANDS], strides[MOST_OPERANDS][MOST_AXES];
 // For a counter, what is added to each offset. For a table, its length.
 uvec2 extras[MOST_OPERANDS];
 
-// For an output that is an image.
-Radix imageWidth;
+// For an operand that is an image.
+Radix imageWidths[MOST_OPERANDS];
 
 uvec2 parameters[MOST_INSTRUCTIONS];
 
@@ -45,8 +45,8 @@ void takeCommonParameters() {
         starts[operand] = takeParameter();
         EACH(axis, RANK) if (MOVES(operand, axis)) strides[operand][axis] = takeParameter();
         if (REACH_OF(operand) == REACH_COUNTER) extras[operand] = takePair();
-        if (REACH_OF(operand) == REACH_TABLE) extras[operand].x = takeParameter();
-        if (REACH_OF(operand) == REACH_TEXELS) imageWidth = takeRadix();
+        if (IS_A_TABLE(operand)) extras[operand].x = takeParameter();
+        if (REACH_OF(operand) == REACH_TEXELS || REACH_OF(operand) == REACH_SAMPLED) imageWidths[operand] = takeRadix();
     }
     EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(CODE, instruction) == FUNCTION_PARAMETER) {
         parameters[instruction] = takePair();

@@ -7,7 +7,7 @@
 
 // The output's binding holds the part of it that begins at `firstBound`.
 void scatter(uvec2 firstBound) {
-    EACH(operand, OPERANDS) if (REACH_OF(operand) != REACH_TABLE) operands[operand] = readOrCount(operand, offsetOf(operand));
+    EACH(operand, OPERANDS) if (!IS_A_TABLE(operand)) operands[operand] = readOrCount(operand, offsetOf(operand));
     uvec2 result = evaluate(uvec2(0));
     uvec2 offset = wideAdd(registers[ARGUMENT(CODE, INSTRUCTIONS - 1, 0)], wideNegate(firstBound));
     if (COMBINES) result = evaluate(lookUp(OUTPUT, offset));

@@ -3,7 +3,6 @@
 
 #include "map/interface.glsl"
 #include "expression/blocks.glsl"
-#include "map/texels.glsl"
 
 // How many blocks there are in all or, with SIDE_BY_SIDE, how many workgroups; and then the blocks along axes 0 and 1.
 uint total;
@@ -29,6 +28,13 @@ bool place(uint block) {
     return all(bvec3(lessThan(own, blockCounts), workgroupNumber() < total));
 }
 
+// Where the output is an image, a block is one texel, and the expression may be given what that holds.
+vec4 heldTexel(uint offset) {
+    bool isGiven = false;
+    EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(CODE, instruction) == FUNCTION_GIVEN) isGiven = true;
+    return isGiven ? loadOutputTexel(offset) : vec4(0);
+}
+
 void main() {
     total = takeParameter();
     if (SIDE_BY_SIDE != 0) blockCounts = takePair();
@@ -47,8 +53,7 @@ void main() {
     }
     EACH(block, BLOCKS) if (exists[block]) EACH(row, BLOCK_ROWS) {
         EACH(column, BLOCK_COLUMNS) vector[column] = results[block][row * BLOCK_COLUMNS + column];
-        if (REACH_OF(OUTPUT) == REACH_TEXELS) storeTexel(outputAt[block]);
-        else storeRow(outputAt[block] + row * strides[OUTPUT][1], BLOCK_COLUMNS - 1);
+        storeRow(outputAt[block] + row * strides[OUTPUT][1], BLOCK_COLUMNS - 1);
     }
     reportRefusals();
 }

@@ -74,6 +74,10 @@ impl Globals<'_> {
                     TexelFormat::Rgba32f => ImageFormat::Rgba32f,
                     TexelFormat::Rgba16f => ImageFormat::Rgba16f,
                     TexelFormat::Rgba8 => ImageFormat::Rgba8,
+                    TexelFormat::R32f => ImageFormat::R32f,
+                    TexelFormat::R16f => ImageFormat::R16f,
+                    TexelFormat::R8 => ImageFormat::R8,
+                    TexelFormat::R11fG11fB10f => ImageFormat::R11fG11fB10f,
                 }
             }
             _ => {}
@@ -231,6 +235,11 @@ pub fn module(machine: &Machine, target: &Target) -> Result<Module> {
         if usage.needs(capability.operands[0].unwrap_capability())? {
             module.capabilities.push(capability.clone());
         }
+    }
+    // Every device has this capability. Whether it can store to such a format is the host's to ask.
+    if matches!(target.texel_format, Some(TexelFormat::R16f | TexelFormat::R8 | TexelFormat::R11fG11fB10f)) {
+        let operands = vec![Capability::StorageImageExtendedFormats.into()];
+        module.capabilities.push(Instruction::new(Op::Capability, None, None, operands));
     }
     keep_special_values(&mut module, &main_id, target.special_values);
     Ok(module)

@@ -17,6 +17,10 @@ pub enum TexelFormat {
     Rgba32f,
     Rgba16f,
     Rgba8,
+    R32f,
+    R16f,
+    R8,
+    R11fG11fB10f,
 }
 
 /// The float types whose NaN, infinity and negative zero a module has the driver keep. Without that, Vulkan lets a driver

@@ -6,6 +6,7 @@ mod decoding;
 mod few_rows;
 mod formulas;
 mod functions;
+mod images;
 mod importing;
 mod indices;
 mod layouts;
@@ -18,6 +19,7 @@ mod random;
 mod resampling;
 mod spelled_attention;
 mod stages;
+mod texels;
 mod types;
 mod weights;
 mod windows;
@@ -45,6 +47,7 @@ pub fn add(suite: &mut Suite) {
         layouts::add,
         stages::add,
         noise::add,
+        images::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

@@ -127,10 +127,8 @@ fn recording_is_refused_with_the_node_named() -> Result<()> {
     if !on_cpu() {
         let buffer = host::gpu().buffer(12).map_err(Error::from_boxed)?;
         // SAFETY: the buffer is of that device.
-        refused(
-            unsafe { model.prepare_in_stages_with(&lend(&model, &x), &[host::whole(&buffer)]) },
-            &["the plugin's own device"],
-        )?;
+        let outcome = unsafe { model.prepare_in_stages_with(&lend(&model, &x), &[host::whole(&buffer)]) };
+        refused(outcome, &["the plugin's own device"])?;
     }
     Ok(())
 }

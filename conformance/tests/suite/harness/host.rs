@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ash::vk::{self, AccessFlags as Access, Handle, ImageLayout, PipelineStageFlags as Stage};
 use vkreduce_api::{Context, Features, HostDevice, HostMemory, Operation, Type};
 
-use super::gpu::{Buffer, Gpu, Result};
+use super::gpu::{Buffer, Frame, Gpu, Image, Result};
 use super::memory::Memory;
 use super::{logger, plugin};
 
@@ -47,6 +47,32 @@ fn format(dtype: Type, channels: u32) -> vk::Format {
     }
 }
 
+pub fn described(image: &Image, layout: ImageLayout) -> HostMemory {
+    let vk::Extent3D { width, height, .. } = image.extent;
+    HostMemory::Image { view: image.view.as_raw(), layout: layout.as_raw() as u32, width, height }
+}
+
+/// Records the copy of an image that has been written to a buffer.
+pub fn read_back(frame: &Frame, image: &Image, buffer: &Buffer) {
+    let (source, written) =
+        (ImageLayout::TRANSFER_SRC_OPTIMAL, (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE));
+    frame.transition(
+        image,
+        (written, ImageLayout::GENERAL),
+        ((Stage::TRANSFER, Access::TRANSFER_READ), source),
+    );
+    // SAFETY: the frame is recording, and all three are of the one device.
+    unsafe {
+        gpu().device.cmd_copy_image_to_buffer(
+            frame.commands,
+            image.raw,
+            source,
+            buffer.raw,
+            &[image.region()],
+        )
+    };
+}
+
 /// Runs an operation of [`context`], and leaves in `memories` what the device left in them.
 pub fn run(operation: &Operation, memories: &mut [Memory]) -> Result<()> {
     let (frame, mut held, mut bound) = (gpu().frame()?, Vec::new(), Vec::new());
@@ -62,39 +88,20 @@ pub fn run(operation: &Operation, memories: &mut [Memory]) -> Result<()> {
             .texels()
             .map(|(size, channels)| gpu().image(format(memory.view.dtype, channels), size, usage))
             .transpose()?;
-        let described = image.as_ref().map_or(whole(&buffer), |image| {
+        let offered = image.as_ref().map_or(whole(&buffer), |image| {
             frame.fill(image, &buffer, layout);
-            let vk::Extent3D { width, height, .. } = image.extent;
-            HostMemory::Image { view: image.view.as_raw(), layout: layout.as_raw() as u32, width, height }
+            described(image, layout)
         });
-        bound.push((memory.slot, described));
+        bound.push((memory.slot, offered));
         held.push((buffer, image.map(|image| (image, layout))));
     }
     // SAFETY: the memory and the binding outlive the wait.
     let binding = unsafe { operation.bind_host(&bound) }?;
     // SAFETY: as above, and the frame is recording.
-    unsafe {
-        binding.record(frame.commands.as_raw())?;
-
-        for (buffer, image) in &held {
-            if let Some((image, ImageLayout::GENERAL)) = image {
-                let (source, written) = (
-                    ImageLayout::TRANSFER_SRC_OPTIMAL,
-                    (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE),
-                );
-                frame.transition(
-                    image,
-                    (written, ImageLayout::GENERAL),
-                    ((Stage::TRANSFER, Access::TRANSFER_READ), source),
-                );
-                gpu().device.cmd_copy_image_to_buffer(
-                    frame.commands,
-                    image.raw,
-                    source,
-                    buffer.raw,
-                    &[image.region()],
-                );
-            }
+    unsafe { binding.record(frame.commands.as_raw()) }?;
+    for (buffer, image) in &held {
+        if let Some((image, ImageLayout::GENERAL)) = image {
+            read_back(&frame, image, buffer);
         }
     }
     frame.barrier(

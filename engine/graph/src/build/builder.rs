@@ -40,6 +40,7 @@ impl Builder {
             source: Source::Counter,
             origin: 0,
             is_an_output: false,
+            image: None,
         };
         let graph = Graph { values: vec![counter], ..Graph::default() };
         let cpu = cpu::Context::new(1, "")?;
@@ -70,6 +71,7 @@ impl Builder {
             source,
             origin: self.origin,
             is_an_output: false,
+            image: None,
         });
         Ok(Tensor { dtype, value: self.graph.values.len() - 1, view: Strided::dense(shape) })
     }

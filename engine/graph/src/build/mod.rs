@@ -5,6 +5,7 @@ mod builder;
 mod elementwise;
 #[allow(unsafe_code)]
 mod fold;
+mod images;
 mod indexing;
 mod sums;
 mod views;

@@ -37,7 +37,8 @@ fn with_operand(node: Growing, slot: Slot, operand: Option<&Tensor>, rivals: &[S
 /// The reduction that gives input `number` of a map, with that map on its results.
 fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: Target) -> Option<Node> {
     let read = &map.inputs[number];
-    let mut node = Growing::of(graph.producer(read)?.1, target)?;
+    let mut node =
+        Growing::of(graph.producer(read)?.1, target).filter(|_| !graph.is_an_image(&map.outputs[0]))?;
     let is_all_for_the_map =
         node.outputs.len() == 1 && readers[read.value] == 1 && graph.is_whole(read) && read.view.is_dense();
     let has_short_floats =

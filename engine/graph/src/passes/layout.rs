@@ -12,10 +12,6 @@ use crate::windows::Kind;
 /// Fewer channels fill no vector, so a convolution reads them as fast from planes.
 const LEAST_CONVERTED_CHANNELS: u64 = 8;
 
-fn is_a_convolution(node: &Node) -> bool {
-    matches!(&node.op, Op::Windowed(windowed, _) if matches!(windowed.kind, Kind::Convolution(_)))
-}
-
 /// The axes of a shape, with one of them last.
 fn ending_with(axis: usize, rank: usize) -> Vec<usize> {
     (0..rank).filter(|&other| other != axis).chain([axis]).collect()
@@ -41,13 +37,13 @@ fn facts_by_value(graph: &Graph) -> Vec<Facts> {
         graph.values.iter().map(|value| Facts { must_stay: value.is_an_output, ..Facts::default() }),
     );
     for node in &graph.nodes {
-        facts[node.outputs[0].value].is_turned = is_a_convolution(node);
+        facts[node.outputs[0].value].is_turned = node.is_a_convolution();
         for (number, input) in node.inputs.iter().enumerate() {
             let own = &mut facts[input.value];
             own.views.push(input.view.clone());
             own.must_stay |= node.has_table(number);
             // The input and the weights both have their channels last.
-            if is_a_convolution(node) && number < 2 {
+            if node.is_a_convolution() && number < 2 {
                 own.channel_stride =
                     input.view.strides.last().copied().filter(|&stride| stride > 0).or(own.channel_stride);
             }
@@ -71,7 +67,7 @@ fn candidates(node: &Node, facts: &[Facts]) -> [Option<usize>; 2] {
     match &node.op {
         Op::Map(_) | Op::Assemble(_) => [of_a_reader(), of_a_turned(&node.inputs)],
         // These kernels are fast only where their input and their output lie alike.
-        Op::Windowed(..) if !is_a_convolution(node) => [node.inputs[0].view.innermost_axis(), None],
+        Op::Windowed(..) if !node.is_a_convolution() => [node.inputs[0].view.innermost_axis(), None],
         Op::Reduce(reduction) if reduction.operator.normalizes() && node.outputs.len() == 1 => {
             [of_a_turned(&node.inputs[..1]), None]
         }
@@ -158,6 +154,7 @@ pub fn convert_at_the_edges(graph: &mut Graph, target: Target) {
                         source,
                         origin,
                         is_an_output: false,
+                        image: None,
                     });
                     graph.nodes.push(Node::new(
                         Op::Map(Expression::input(0, x.dtype)),

@@ -7,7 +7,6 @@ use vkreduce_kernels::expression::{Expression, Function};
 use crate::body::Body;
 use crate::graph::{Graph, Node, Op, Tensor};
 use crate::target::Target;
-use crate::windows::Kind;
 
 /// A convolution with so few filters writes its results as fast in any order.
 const FEW_FILTERS: u64 = 4;
@@ -25,12 +24,18 @@ fn on_results(op: &mut Op) -> Option<(&mut Expression, usize)> {
 fn is_written_fast(node: &Node, view: &Strided) -> bool {
     let has_columns_together = view.strides.last().is_some_and(|&stride| stride <= 1);
     match &node.op {
-        Op::Windowed(windowed, _) if matches!(windowed.kind, Kind::Convolution(_)) => {
+        _ if node.is_a_convolution() => {
             has_columns_together || view.shape[view.shape.len() - 1] <= FEW_FILTERS
         }
         Op::Windowed(..) => view.innermost_axis() == node.outputs[0].view.innermost_axis(),
         _ => has_columns_together,
     }
+}
+
+/// Whether a node can store to an image through this view: only a convolution whose filters are a texel's channels.
+fn can_store_texels(node: &Node, view: &Strided, image: &Tensor) -> bool {
+    let (filters, channels) = (view.axes().next_back(), image.view.axes().next_back());
+    node.is_a_convolution() && filters == channels
 }
 
 /// The node that gives input `number` of a map, with that map on its results.
@@ -52,6 +57,8 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
         })
     };
     let output = lined_up(&map.outputs[0]).filter(|output| is_written_fast(producer, &output.view))?;
+    (!graph.is_an_image(&output) || can_store_texels(producer, &output.view, &map.outputs[0]))
+        .then_some(())?;
     let mut body = Body::new(graph, &producer.inputs[..own_inputs]);
     let sums = body.append(inner, &producer.inputs, None);
     let result = body.append(

@@ -86,7 +86,9 @@ pub fn move_values_home(graph: &mut Graph) {
     for node in graph.nodes.iter().rev() {
         let overwrites = matches!(node.op, Op::Scatter(..)) || is_overwritten[node.outputs[0].value];
         for (from, to) in copies_of(node) {
-            let may_move = !is_settled[from.value] && (!overwrites || readers[from.value] == 1);
+            let may_move = !is_settled[from.value]
+                && !graph.is_an_image(&to)
+                && (!overwrites || readers[from.value] == 1);
             if let Some(to) = homes.place_of(&to).filter(|_| may_move)
                 && let Some(home) = home_for(graph, &uses[from.value], from, &to)
             {

@@ -105,11 +105,8 @@ fn carried_by(
         view.is_dense() && view.elements() == graph.values[value].elements
     };
     let is_a_copy = work.expression == Expression::input(0, graph.values[to].dtype);
-    (is_a_copy && uses[from] == 1 && is_whole(0, to) && is_whole(1, from)).then_some(Carried {
-        input,
-        output,
-        step: number,
-    })
+    (is_a_copy && graph.values[to].image.is_none() && uses[from] == 1 && is_whole(0, to) && is_whole(1, from))
+        .then_some(Carried { input, output, step: number })
 }
 
 struct Placer<'a> {

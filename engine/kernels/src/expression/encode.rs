@@ -3,7 +3,8 @@
 use vkreduce_api::{Error, Result, Type};
 use vkreduce_program::{Access, Binding, Dispatch, Limits, MemoryId, PipelineKey, Resource};
 use vkreduce_shaders::expression::{
-    Common, Format, Function, Instruction, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach, TABLE,
+    Common, Format, Function, Instruction, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach,
+    SAMPLED_TEXELS, TABLE, Texel,
 };
 use vkreduce_shaders::{Shader, divide};
 
@@ -60,7 +61,7 @@ impl Encoder<'_> {
         let bytes = span.start * size / BINDING_ALIGNMENT * BINDING_ALIGNMENT..end;
         let first = match operand.role {
             Role::Counter => span.start,
-            Role::Texels { .. } => 0,
+            Role::Texels { .. } | Role::Sampled { .. } => 0,
             Role::Elements | Role::Table => bytes.start / size,
         };
         self.parameters.push((self.space.offsets[number] - first as i64) as u32);
@@ -80,16 +81,25 @@ impl Encoder<'_> {
                 self.parameters.push(operand.view.elements() as u32);
                 Reach::Table
             }
+            Role::Sampled { width } => {
+                self.parameters.push(operand.view.elements() as u32);
+                self.parameters.extend(radix(width.into()));
+                Reach::Sampled
+            }
             Role::Texels { width, .. } => {
                 self.parameters.extend(radix(width.into()));
                 Reach::Texels
             }
         };
-        self.common.formats[number] = Format { dtype: Some(operand.dtype), reach, moves };
+        let texel = if let Role::Texels { texel, .. } = operand.role { texel } else { Texel::default() };
+        self.common.formats[number] = Format { dtype: Some(operand.dtype), reach, moves, texel };
         let (memory, access) =
             (MemoryId(number as u32), if number == 0 { Access::Write } else { Access::Read });
         self.bindings.extend(match operand.role {
             Role::Counter => None,
+            Role::Sampled { .. } => {
+                Some(Binding { number: SAMPLED_TEXELS, resource: Resource::Image { memory, access } })
+            }
             Role::Texels { .. } => {
                 Some(Binding { number: OUTPUT_TEXELS, resource: Resource::Image { memory, access } })
             }

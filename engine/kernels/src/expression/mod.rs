@@ -12,5 +12,8 @@ mod work;
 
 pub use language::{Expression, arity, bits_of};
 pub use space::most_bound;
-pub use vkreduce_shaders::expression::{Formula, Function, Instruction, MOST_INSTRUCTIONS, MOST_OPERANDS};
+pub use vkreduce_shaders::TexelFormat;
+pub use vkreduce_shaders::expression::{
+    Encoding, Formula, Function, Instruction, MOST_INSTRUCTIONS, MOST_OPERANDS, Texel,
+};
 pub use work::{Operand, Role, Work};

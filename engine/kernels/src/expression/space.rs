@@ -62,7 +62,7 @@ impl Space {
         let each = |number_of: &dyn Fn(&crate::Strided) -> i64, of_tables: bool| -> ByOperand {
             std::array::from_fn(|operand| {
                 let present =
-                    work.operands.get(operand).filter(|operand| of_tables || operand.role != Role::Table);
+                    work.operands.get(operand).filter(|operand| of_tables || !operand.role.is_a_table());
                 present.map_or(0, |operand| number_of(&operand.view))
             })
         };
@@ -95,7 +95,7 @@ impl Space {
     /// The offsets from an operand's lowest element to past its highest.
     pub fn span(&self, work: &Work, operand: usize) -> Range<u64> {
         let (own, offset) = (&work.operands[operand], self.offsets[operand]);
-        if own.role == Role::Table {
+        if own.role.is_a_table() {
             return offset as u64..offset as u64 + own.view.elements();
         }
         let reaches = || self.axes.iter().chain(&self.uncut).map(|axis| axis.reach(operand));
@@ -115,6 +115,7 @@ impl Space {
             self.axes.iter().chain(&self.uncut).filter(|&axis| !std::ptr::eq(axis, along) && axis.extent > 1);
         own.role == Role::Elements
             && count > 1
+            && count.is_power_of_two()
             && count * own.dtype.size() as u64 >= 4
             && along.strides[operand] == 1
             && (along.extent.is_multiple_of(count) || own.has_slack)
@@ -136,7 +137,7 @@ impl Space {
     fn axis_to_cut(&self, work: &Work, limits: &Limits) -> Result<Option<usize>> {
         let is_too_long = |&operand: &usize| {
             let (own, span) = (&work.operands[operand], self.span(work, operand));
-            let most = if own.role == Role::Counter {
+            let most = if own.role == Role::Counter || own.role.is_an_image() {
                 MOST_ELEMENTS
             } else {
                 most_bound(limits.binding_bytes, own.dtype.size())

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use vkreduce_api::Type;
 use vkreduce_shaders::TexelFormat;
+use vkreduce_shaders::expression::Texel;
 
 use super::language::Expression;
 use crate::strided::Strided;
@@ -17,14 +18,34 @@ pub enum Role {
     Counter,
     /// Its view is dense and of any shape, and the offsets are computed.
     Table,
-    /// As `Elements`, for a map's output that is an image. Offsets count as if its texels were in a buffer, row after row,
-    /// and the innermost axis has the four channels of one. The expression is given what it holds.
+    /// The same, for an image that is sampled. Offsets count as if its texels were in a buffer, row after row, with four
+    /// channels each.
+    Sampled {
+        /// The image's.
+        width: u32,
+    },
+    /// As `Elements`, for the output of a map or a product that is an image. Offsets count as if its texels were in a buffer,
+    /// row after row, and the last axis has the channels of one. A map's expression is given what it holds.
     Texels {
         /// The image's.
         width: u32,
         /// The image's.
         format: TexelFormat,
+        /// How elements become texels.
+        texel: Texel,
     },
+}
+
+impl Role {
+    /// Whether its offsets are computed.
+    pub fn is_a_table(self) -> bool {
+        matches!(self, Self::Table | Self::Sampled { .. })
+    }
+
+    /// Whether it is an image.
+    pub fn is_an_image(self) -> bool {
+        matches!(self, Self::Sampled { .. } | Self::Texels { .. })
+    }
 }
 
 /// A tensor that some work reads or writes.

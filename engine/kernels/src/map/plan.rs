@@ -9,7 +9,7 @@ use vkreduce_shaders::map::Constants;
 use super::tuning::Tuning;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::Space;
-use crate::expression::{Operand, Role, Work};
+use crate::expression::{Role, Work};
 
 /// The widest load or store.
 const PIECE_BYTES: u64 = 16;
@@ -37,12 +37,18 @@ impl Planner<'_> {
         stored.map(|operand| operand.dtype.size() as u64).max().unwrap_or(1)
     }
 
+    /// Those of an output that is an image. A block is then one texel.
+    fn channels(&self) -> Option<u64> {
+        if let Role::Texels { texel, .. } = self.work.operands[0].role {
+            Some(texel.channels.into())
+        } else {
+            None
+        }
+    }
+
     /// Enough for a piece of the widest operand, and for a word of the output, which then needs no atomics.
     fn longest_vector(&self) -> u64 {
-        match &self.work.operands[0] {
-            Operand { role: Role::Texels { .. }, .. } => 4,
-            output => (PIECE_BYTES / self.widest_element()).max(4 / output.dtype.size() as u64),
-        }
+        (PIECE_BYTES / self.widest_element()).max(4 / self.work.operands[0].dtype.size() as u64)
     }
 
     /// An axis along which an input lies in memory, though the output lies along axis 0.
@@ -59,7 +65,7 @@ impl Planner<'_> {
 
     /// An invocation's blocks follow each other at the distance of a workgroup.
     fn in_order(&self, space: &Space, constants: &mut Constants, launch: &mut Launch) {
-        let columns = twos_in(space.axes[0].extent, self.longest_vector());
+        let columns = self.channels().unwrap_or(twos_in(space.axes[0].extent, self.longest_vector()));
         let total = space.elements() / columns;
         let wanted = self.tuning.bytes_in_flight / (columns * self.widest_element());
         let blocks =
@@ -133,6 +139,6 @@ pub fn plan(work: &Work, limits: &Limits, tuning: &Tuning) -> Result<Vec<Dispatc
         }
         _ => vec![space],
     };
-    let portions = Space::new(work).simplified(0).portions(work, limits)?;
+    let portions = Space::new(work).simplified(planner.channels().is_some().into()).portions(work, limits)?;
     portions.into_iter().flat_map(with_its_tail_apart).map(|space| planner.dispatch(space)).collect()
 }

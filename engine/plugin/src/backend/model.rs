@@ -9,9 +9,10 @@ use lru::LruCache;
 use vkreduce_api::{Precision, Result, Type};
 use vkreduce_graph::outline::Outline;
 use vkreduce_graph::vulkan::Settings;
-use vkreduce_graph::{Graph, Schedule, Target, Tensor, cpu, passes, vulkan};
-use vkreduce_onnx::{Fetch, Given, Lines, Port};
+use vkreduce_graph::{Graph, Schedule, Target, cpu, passes, vulkan};
+use vkreduce_onnx::{Fetch, Given, Images, Lines, Port};
 use vkreduce_program::Limits;
+use vkreduce_tensor::unsupported;
 use vkreduce_vulkan::Prepared;
 
 use super::context::Context;
@@ -21,6 +22,9 @@ use super::stages::Stages;
 use super::weights::DeviceWeights;
 
 const KEPT_PLANS: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+
+/// What a plan is for.
+type Request = (Vec<Option<Given>>, Images);
 
 pub struct Model {
     pub onnx: vkreduce_onnx::Model,
@@ -34,7 +38,7 @@ pub struct Model {
     settings: Settings,
     pieces: Option<Pieces>,
     pub stages: Stages,
-    plans: Mutex<LruCache<Vec<Option<Given>>, Arc<PreparedModel>>>,
+    plans: Mutex<LruCache<Request, Arc<PreparedModel>>>,
 }
 
 impl Model {
@@ -74,15 +78,19 @@ impl Model {
     }
 
     /// `inputs` has an entry for each of the model's.
-    pub fn prepare(&self, mut inputs: Vec<Option<Given>>) -> Result<Arc<PreparedModel>> {
+    pub fn prepare(&self, mut inputs: Vec<Option<Given>>, images: Images) -> Result<Arc<PreparedModel>> {
         self.onnx.accept(&mut inputs)?;
+        if !images.is_empty() && matches!(self.context, Context::Cpu(_)) {
+            unsupported!("the CPU has no images");
+        }
+        let request = (inputs, images);
         // The lock is not held while planning, so that a thread with known shapes never waits for a driver.
         let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(prepared) = plans().get(&inputs) {
+        if let Some(prepared) = plans().get(&request) {
             return Ok(prepared.clone());
         }
-        let prepared = Arc::new(self.plan(&inputs)?);
-        plans().put(inputs, prepared.clone());
+        let prepared = Arc::new(self.plan(&request)?);
+        plans().put(request, prepared.clone());
         Ok(prepared)
     }
 
@@ -102,9 +110,17 @@ impl Model {
         vulkan::Plan::new(self.schedule(graph)?, inputs, limits, &self.settings)
     }
 
-    fn plan(&self, inputs: &[Option<Given>]) -> Result<PreparedModel> {
-        let (Context::Vulkan(context), Some(pieces)) = (&self.context, &self.pieces) else {
-            return self.plan_graph(self.onnx.trace(inputs, self.target())?, inputs, true);
+    fn plan(&self, (inputs, images): &Request) -> Result<PreparedModel> {
+        let (Context::Vulkan(context), Some(pieces), true) = (&self.context, &self.pieces, images.is_empty())
+        else {
+            let (graph, outputs) = self.onnx.trace(inputs, images, self.target())?;
+            let mut prepared = self.plan_graph(graph, inputs, outputs, true)?;
+            for (&port, image) in images {
+                let [height, width, _] = image.extents(&prepared.tensors[port].shape)?;
+                (prepared.tensors[port].texels, prepared.tensors[port].needs_memory) =
+                    (Some([width as u32, height as u32]), false);
+            }
+            return Ok(prepared);
         };
         let planner = |graph, inputs| self.plan_for_vulkan(graph, inputs, &context.limits);
         let (vulkan::Plan { program, steps, outline }, rest, outputs) =
@@ -114,10 +130,13 @@ impl Model {
     }
 
     /// `inputs` begin with the model's. Only a graph that `is_last` has its outputs.
-    pub fn plan_graph(&self, graph: Graph, inputs: &[Option<Given>], is_last: bool) -> Result<PreparedModel> {
-        let form =
-            |tensor: &Tensor| Given { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None };
-        let outputs = graph.outputs.iter().map(form).collect();
+    pub fn plan_graph(
+        &self,
+        graph: Graph,
+        inputs: &[Option<Given>],
+        outputs: Vec<Given>,
+        is_last: bool,
+    ) -> Result<PreparedModel> {
         let (plan, outline) = match &self.context {
             Context::Vulkan(context) => {
                 let vulkan::Plan { program, steps, outline } =
@@ -148,12 +167,14 @@ impl Model {
                 .as_ref()
                 .map_or_else(|| self.onnx.inputs[number].dtype.unwrap_or(Type::Uint8), |given| given.dtype),
             shape: given.as_ref().map_or_else(|| vec![0], |given| given.shape.clone()),
+            texels: None,
             needs_memory: given.as_ref().is_some_and(|given| given.values.is_none()),
         };
         let output = |(number, Given { dtype, shape, .. }): (usize, Given)| Form {
             label: label(output_labels.get(number).filter(|_| is_last)),
             dtype,
             shape,
+            texels: None,
             needs_memory: true,
         };
         let tensors =

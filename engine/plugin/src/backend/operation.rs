@@ -1,5 +1,6 @@
 //! Operations, on a device of either kind.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use vkreduce_api::abi::{self, MemoryKind};
@@ -73,16 +74,19 @@ impl Context {
     }
 }
 
-/// The memories of a signature as the Vulkan layer takes them.
+/// Memory that has been checked, as the Vulkan layer takes it. `owner` is what messages call its slot.
+fn on_device(memory: &abi::Memory, is_written: bool, owner: impl Display) -> Result<Memory> {
+    if memory.kind != MemoryKind::Image as u32 {
+        return Ok(Memory::buffer(memory.handle, memory.offset));
+    }
+    Memory::image(memory.handle, memory.image_layout, if is_written { Access::Write } else { Access::Read })
+        .map_err(|error| Error::invalid(format!("the memory of {owner}: {error}")))
+}
+
+/// The same for all the memories of a signature.
 fn for_vulkan(memories: &Memories) -> Result<Vec<Memory>> {
-    let convert = |(slot, memory): (&Slot, &Option<abi::Memory>)| match *memory {
-        Some(memory) if memory.kind == MemoryKind::Image as u32 => {
-            let access = if slot.is_written() { Access::Write } else { Access::Read };
-            Memory::image(memory.handle, memory.image_layout, access)
-                .map_err(|error| Error::invalid(format!("the memory of {slot}: {error}")))
-        }
-        Some(memory) => Ok(Memory::buffer(memory.handle, memory.offset)),
-        None => Ok(Memory::default()),
+    let convert = |(slot, memory): (&Slot, &Option<abi::Memory>)| {
+        memory.map_or(Ok(Memory::default()), |memory| on_device(&memory, slot.is_written(), slot))
     };
     Slot::ALL.iter().zip(memories).map(convert).collect()
 }
@@ -167,8 +171,9 @@ pub unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory], he
     match &model.plan {
         prepared_model::Plan::Vulkan { prepared, rest, steps } => {
             let left_out: Vec<_> = left_out.into_iter().map(|step| steps[step].clone()).collect();
-            let buffers: Vec<_> =
-                memories.map(|memory| Memory::buffer(memory.handle, memory.offset)).collect();
+            let convert =
+                |(number, memory)| on_device(&memory, model.is_written(number), model.label(number));
+            let buffers = memories.enumerate().map(convert).collect::<Result<Vec<_>>>()?;
             // SAFETY: by the caller's promise, and each is large enough.
             let bound = unsafe {
                 match rest {

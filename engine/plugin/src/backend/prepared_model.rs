@@ -8,7 +8,7 @@ use vkreduce_api::abi::{self, MemoryKind, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_O
 use vkreduce_api::{Result, Slot, Type};
 use vkreduce_graph::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
 use vkreduce_graph::{Carried, cpu};
-use vkreduce_kernels::{check_buffer, origin};
+use vkreduce_kernels::{check_buffer, check_image, origin};
 use vkreduce_tensor::invalid;
 use vkreduce_vulkan::Prepared;
 
@@ -22,7 +22,10 @@ pub struct Form {
     pub label: Arc<str>,
     pub dtype: Type,
     pub shape: Vec<u64>,
+    /// In a buffer, or on the host.
     pub needs_memory: bool,
+    /// The width and the height, if it is an image.
+    pub texels: Option<[u32; 2]>,
 }
 
 pub enum Plan {
@@ -82,12 +85,33 @@ impl PreparedModel {
         Ok(FIRST_TENSOR + port_in(slot, self.inputs, self.tensors.len() - self.inputs)?)
     }
 
-    fn label(&self, number: usize) -> &str {
+    pub fn label(&self, number: usize) -> &str {
         match number {
             WEIGHTS => "the weights",
             SCRATCH => "the scratch",
             _ => &self.tensors[number - FIRST_TENSOR].label,
         }
+    }
+
+    pub fn is_written(&self, number: usize) -> bool {
+        number == SCRATCH || number >= FIRST_TENSOR + self.inputs
+    }
+
+    fn texels(&self, number: usize) -> Option<[u32; 2]> {
+        self.tensors[number.checked_sub(FIRST_TENSOR)?].texels
+    }
+
+    /// Refuses a view that is written and also bound to another slot.
+    fn check_images_apart(&self, memories: &[abi::Memory]) -> Result<()> {
+        let images = || (0..memories.len()).filter(|&number| self.texels(number).is_some());
+        for written in images().filter(|&number| self.is_written(number)) {
+            if let Some(other) =
+                images().find(|&other| other != written && memories[other].handle == memories[written].handle)
+            {
+                invalid!("the image of {} is also that of {}", self.label(written), self.label(other));
+            }
+        }
+        Ok(())
     }
 
     /// The least length of a memory.
@@ -136,7 +160,7 @@ impl PreparedModel {
         // Of those so far, the one that ends last: of all, and of those that are written.
         let (mut last, mut last_written) = (None, None);
         for ((object, start), number) in places {
-            let is_written = number == SCRATCH || number >= FIRST_TENSOR + self.inputs;
+            let is_written = self.is_written(number);
             if let Some((_, other)) =
                 if is_written { last } else { last_written }.filter(|&(end, _)| end > (object, start))
             {
@@ -157,17 +181,26 @@ impl PreparedModel {
                 invalid!("memory is bound to {} twice", self.label(number));
             }
         }
-        let checked = |(number, memory): (usize, Option<abi::Memory>)| match (self.bytes(number), memory) {
-            (0, _) => Ok(abi::Memory::blank()),
-            (bytes, Some(memory)) if memory.handle != 0 => {
+        let checked = |(number, memory): (usize, Option<abi::Memory>)| match (
+            self.texels(number),
+            self.bytes(number),
+            memory,
+        ) {
+            (Some(texels), _, Some(memory)) if memory.handle != 0 => {
+                check_image(self.label(number), texels, &memory).map(|()| memory)
+            }
+            (Some(_), ..) => invalid!("{} needs an image, and none is bound to it", self.label(number)),
+            (None, 0, _) => Ok(abi::Memory::blank()),
+            (None, bytes, Some(memory)) if memory.handle != 0 => {
                 check_buffer(self.label(number), self.memory_kind(), bytes, self.alignment, &memory)
                     .map(|()| memory)
             }
-            (bytes, _) => {
+            (None, bytes, _) => {
                 invalid!("{} needs memory ({bytes} bytes), and none is bound to it", self.label(number))
             }
         };
         let memories = memories.into_iter().enumerate().map(checked).collect::<Result<Vec<_>>>()?;
+        self.check_images_apart(&memories)?;
         self.check_apart(&memories).map(|left_out| Checked { memories, left_out })
     }
 

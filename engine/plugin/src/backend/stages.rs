@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use lru::LruCache;
 use vkreduce_api::abi::{self, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT};
 use vkreduce_api::{Result, Slot, Status};
-use vkreduce_onnx::{Given, Handover, Progress, Source};
+use vkreduce_onnx::{Given, Handover, Images, Progress, Source};
 use vkreduce_tensor::unsupported;
 
 use super::buffer::Buffer;
@@ -58,7 +58,8 @@ impl Model {
             return Ok(stage.clone());
         }
         let (graph, handover) = self.onnx.trace_stage(progress, self.target())?;
-        let prepared = Arc::new(self.plan_graph(graph, &progress.inputs, handover.is_none())?);
+        let outputs = graph.outputs.iter().map(Given::form_of).collect();
+        let prepared = Arc::new(self.plan_graph(graph, &progress.inputs, outputs, handover.is_none())?);
         let stage = Arc::new(Stage { prepared, handover });
         plans().put(progress.clone(), stage.clone());
         Ok(stage)
@@ -98,7 +99,7 @@ impl Model {
             unsupported!("stages run only on the plugin's own device, since they wait for their results");
         }
         if !self.stages.were_needed.load(Relaxed) {
-            match self.prepare(inputs.clone()) {
+            match self.prepare(inputs.clone(), Images::new()) {
                 // If stages are not what it lacks, they fail in the same way.
                 Err(error) if error.status == Status::Unsupported => {}
                 whole => return whole.map(|prepared| Operation::Model(prepared, Held::default())),

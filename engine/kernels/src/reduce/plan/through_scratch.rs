@@ -6,7 +6,7 @@ use vkreduce_program::{Binding, Dispatch, Limits, MemoryId, Resource};
 
 use super::space::Space;
 use crate::expression::Function::{self, *};
-use crate::expression::{Expression, Instruction, Operand, Role, Work};
+use crate::expression::{Expression, Instruction, Operand, Role, Texel, Work};
 use crate::reduce::problem::Problem;
 use crate::signature::memory_of;
 use crate::{Strided, map};
@@ -73,7 +73,8 @@ pub fn copy(problem: &Problem, dtype: Type, start: u64, limits: &Limits) -> Resu
     let view = |strides: [i64; 5]| Strided::new(shape.into_iter().zip(strides), 0);
     let texels =
         view([image.strides[0], image.pack_stride.unwrap_or(0), image.strides[2], image.strides[3], 1]);
-    let role = Role::Texels { width: image.texels[0], format: image.texel_format() };
+    let texel = Texel { channels: 4, ..Texel::default() };
+    let role = Role::Texels { width: image.texels[0], format: image.texel_format(), texel };
     let mut work = Work {
         shape: shape.to_vec(),
         operands: vec![
