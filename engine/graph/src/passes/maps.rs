@@ -1,5 +1,6 @@
 //! Joins maps, so that what one gives the next, or a scatter, never reaches memory.
 
+use vkreduce_kernels::Strided;
 use vkreduce_kernels::expression::{Expression, Function};
 
 use crate::body::Body;
@@ -83,6 +84,28 @@ fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, tar
     Some(joined)
 }
 
+/// A map that stores an image, over the shape of the map that gives its input `number`. A pixel shuffle has more axes than its
+/// result, so only in that shape do the two line up.
+fn in_the_shape_of_its_producer(graph: &Graph, node: &Node, number: usize) -> Option<Node> {
+    let (image, read) =
+        (node.outputs.first().filter(|output| graph.is_an_image(output))?, &node.inputs[number]);
+    let shape = graph.producer(read)?.1.outputs[0].shape();
+    let reshaped = |view: &Strided| read.view.inverted_onto(shape.iter().product(), view)?.reshaped(shape);
+    let (texels, channels) = (reshaped(&image.view)?, image.view.axes().next_back()?);
+    let mut order = Vec::from_iter((0..shape.len()).filter(|&axis| shape[axis] > 1));
+    order.sort_by_key(|&axis| std::cmp::Reverse(texels.strides[axis]));
+    // The channels stay an axis of their own, even if there is only one.
+    let in_order = |view: Strided| {
+        Strided::new(view.transposed(&order).axes().chain((channels.0 == 1).then_some(channels)), view.offset)
+    };
+    let mut moved = node.clone();
+    for (own, input) in moved.inputs.iter_mut().enumerate().filter(|&(own, _)| !node.has_table(own)) {
+        input.view = in_order(reshaped(&node.inputs[own].view)?);
+    }
+    moved.outputs[0].view = in_order(texels);
+    Some(moved).filter(|moved| moved.outputs[0].view.axes().next_back() == Some(channels))
+}
+
 /// The same node with its known numbers in its expression, and each input once.
 fn tidied(graph: &Graph, node: &Node, target: Target) -> Option<Node> {
     let ((expression, inputs), mut body) = (elementwise_part(node)?, Body::new(graph, &[]));
@@ -114,9 +137,21 @@ pub fn fuse(graph: &mut Graph, target: Target) {
         while let Some(node) = next {
             replace(graph, &mut readers, number, node);
             let node = &graph.nodes[number];
+            let joined = |input: usize| {
+                let reshaped = || {
+                    with_producer(
+                        graph,
+                        &readers,
+                        &in_the_shape_of_its_producer(graph, node, input)?,
+                        input,
+                        target,
+                    )
+                };
+                with_producer(graph, &readers, node, input, target).or_else(reshaped)
+            };
             next = (0..node.inputs.len())
                 .filter(|&input| !is_under_a_window[node.inputs[input].value])
-                .find_map(|input| with_producer(graph, &readers, node, input, target));
+                .find_map(joined);
         }
     }
 }
