@@ -24,6 +24,8 @@ mod probe;
 #[path = "../src/reduce/mod.rs"]
 mod reduce;
 mod reflect;
+#[path = "../src/scan.rs"]
+mod scan;
 #[path = "../src/window.rs"]
 mod window;
 

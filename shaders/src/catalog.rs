@@ -3,7 +3,7 @@
 use crate::declare::{Interface, Recipe};
 use crate::expression::{self, Precision};
 use crate::matrix::Half;
-use crate::{attention, index, map, matrix, probe, reduce, window};
+use crate::{attention, index, map, matrix, probe, reduce, scan, window};
 
 /// One stored SPIR-V module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +18,7 @@ pub enum Shader {
     FewRows,
     SlidingWindow(Precision),
     ListedWindow(Precision),
+    Scan(Precision),
     Attention(attention::Kernel),
     Probe,
 }
@@ -25,9 +26,10 @@ pub enum Shader {
 impl Shader {
     /// Every shader, in the order that the build stores them.
     pub fn all() -> impl Iterator<Item = Self> {
-        let by_precision = [Self::Map, Self::Scatter, Self::Product, Self::SlidingWindow, Self::ListedWindow]
-            .into_iter()
-            .flat_map(|shader| Precision::ALL.map(shader));
+        let by_precision =
+            [Self::Map, Self::Scatter, Self::Product, Self::SlidingWindow, Self::ListedWindow, Self::Scan]
+                .into_iter()
+                .flat_map(|shader| Precision::ALL.map(shader));
         reduce::Variant::all()
             .map(Self::Reduce)
             .chain(by_precision)
@@ -51,6 +53,7 @@ impl Shader {
                 expression::interface("matrix", matrix::Constants::FIELDS)
             }
             Self::SlidingWindow(_) | Self::ListedWindow(_) => window::interface(),
+            Self::Scan(_) => scan::interface(),
             Self::Attention(_) => attention::interface(),
             Self::Probe => probe::interface(),
         }
@@ -71,6 +74,7 @@ impl Shader {
             Self::FewRows => plain("rows.comp", vec![Precision::Float32.define(), ("INTEGER", 0)]),
             Self::SlidingWindow(precision) => plain("sliding.comp", vec![precision.define()]),
             Self::ListedWindow(precision) => plain("listed.comp", vec![precision.define()]),
+            Self::Scan(precision) => plain("scan.comp", vec![precision.define()]),
             Self::Attention(kernel) => {
                 plain(kernel.file(), vec![Precision::Float32.define(), Half::Float16.define()])
             }

@@ -14,6 +14,7 @@ pub mod map;
 pub mod matrix;
 pub mod probe;
 pub mod reduce;
+pub mod scan;
 mod specialize;
 mod stored;
 pub mod window;

@@ -25,7 +25,7 @@ impl Shader {
         match self {
             // Compensated sums need this, and so does batch invariance: a driver could otherwise fuse or reorder
             // differently in each pipeline.
-            Self::Reduce(_) => Contraction::Forbidden,
+            Self::Reduce(_) | Self::Scan(_) => Contraction::Forbidden,
             // So that an expression gives the same bits fused as in pieces. A product's sums ask for `fma` by name.
             Self::Map(_)
             | Self::Scatter(_)

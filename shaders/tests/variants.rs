@@ -9,7 +9,7 @@ use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
 use vkreduce_shaders::{
-    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, window,
+    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, scan, window,
 };
 
 /// Every third number gives one, where it is allowed.
@@ -79,6 +79,7 @@ fn common(shader: Shader, number: usize) -> Common {
         | Shader::Scatter(Precision::Float64)
         | Shader::SlidingWindow(Precision::Float64)
         | Shader::ListedWindow(Precision::Float64)
+        | Shader::Scan(Precision::Float64)
         | Shader::Product(Precision::Float64) => Type::Float64,
         _ => [Type::Float16, Type::Int8][number % 2],
     };
@@ -234,6 +235,16 @@ fn spirv_val_accepts_every_shader() {
                 Shader::SlidingWindow(_) | Shader::ListedWindow(_) => {
                     window_constants(shader, number).words()
                 }
+                Shader::Scan(_) => scan::Constants {
+                    workgroup_size: 64,
+                    lanes: 8,
+                    segments_adjoin: number % 2 == 0,
+                    pass: scan::Pass::ALL[number % 3],
+                    multiplies: number % 4 > 1,
+                    is_exclusive: number % 2 == 1,
+                    common: common(shader, number),
+                }
+                .words(),
                 Shader::Attention(kernel) => attention_constants(kernel, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()

@@ -5,7 +5,7 @@ use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type, View
 use vkreduce_kernels::expression::{Expression, Function, Role, arity};
 use vkreduce_kernels::matrix::Loaders;
 use vkreduce_kernels::reduce::Formulas;
-use vkreduce_kernels::{Strided, attention};
+use vkreduce_kernels::{Strided, attention, scan};
 use vkreduce_tensor::{Array, Number};
 
 use crate::windows::{Kind, Windowed};
@@ -160,6 +160,8 @@ pub enum Op {
     Windowed(Box<Windowed>, Expression),
     /// A reduction or a normalisation.
     Reduce(Box<Reduction>),
+    /// Running sums or products of one input.
+    Scan(scan::Options),
     /// Copies each input to its own view of the output.
     Assemble(Vec<Strided>),
     /// Copies the last input, and writes an expression of the others over that. It ends with `At`.
@@ -182,7 +184,7 @@ impl Op {
     /// Whether it is a step that only Vulkan has.
     pub(crate) fn needs_vulkan(&self) -> bool {
         match self {
-            Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) => false,
+            Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) | Self::Scan(_) => false,
             Self::Product(loaders, _) => **loaders != Loaders::default(),
             Self::Windowed(windowed, _) => !windowed.on_loads.is_empty(),
             Self::Reduce(reduction) => reduction.formulas != Formulas::default(),

@@ -50,6 +50,9 @@ impl fmt::Display for Op {
                         .chain(on("results", &formulas.on_results));
                 (operator.to_string(), fused.collect())
             }
+            Self::Scan(options) => {
+                (if options.multiplies { "RunningProduct" } else { "RunningSum" }.into(), Vec::new())
+            }
             Self::Assemble(_) => ("Assemble".into(), Vec::new()),
             Self::Scatter(_, expression) => ("Scatter".into(), functions(expression)),
             Self::Attention(options, expression) => {

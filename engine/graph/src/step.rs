@@ -5,6 +5,7 @@ use vkreduce_kernels::attention::{self, Attention};
 use vkreduce_kernels::expression::{Expression, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::{Loaders, Product};
+use vkreduce_kernels::scan::Scan;
 use vkreduce_kernels::window::Window;
 use vkreduce_kernels::{Strided, reduce};
 
@@ -16,6 +17,7 @@ pub enum Problem {
     Scatter(Scatter),
     Product(Box<Product>),
     Window(Box<Window>),
+    Scan(Scan),
     Reduce(Box<reduce::Problem>),
     Attention(Box<Attention>),
 }
@@ -128,6 +130,10 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
             }
             let problems = windows::problems_of(work, windowed, node.inputs[0].dtype)?;
             problems.into_iter().map(|problem| Step { problem, values: values.clone() }).collect()
+        }
+        &Op::Scan(options) => {
+            let (work, values) = work_of(graph, &[output, &node.inputs[0]], Expression::given(output.dtype));
+            vec![Step { problem: Problem::Scan(Scan { work, options }), values }]
         }
         Op::Assemble(parts) => {
             let part = |(input, view): (&Tensor, &Strided)| {

@@ -6,7 +6,7 @@ use vkreduce_api::abi::{self, MemoryKind, Versioned};
 use vkreduce_api::{Error, Result, Slot, Status};
 use vkreduce_kernels::cpu::{Context, Threads};
 use vkreduce_kernels::expression::MOST_OPERANDS;
-use vkreduce_kernels::{index, map, matrix, reduce, window};
+use vkreduce_kernels::{index, map, matrix, reduce, scan, window};
 
 use crate::step::Problem;
 
@@ -16,6 +16,7 @@ pub enum Twin {
     Scatter(index::Twin),
     Product(Box<matrix::Twin>),
     Window(Box<window::Twin>),
+    Scan(scan::Twin),
     Reduce(Arc<reduce::cpu::Operation>),
 }
 
@@ -39,6 +40,7 @@ impl Twin {
             }
             Problem::Window(window) if !window.on_loads.is_empty() => return for_vulkan(),
             Problem::Window(window) => Self::Window(Box::new(window::Twin::new(*window))),
+            Problem::Scan(problem) => Self::Scan(scan::Twin::new(problem)),
             Problem::Map(work) => Self::Map(map::Twin::new(work)),
             Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),
             Problem::Product(product) => Self::Product(Box::new(matrix::Twin::new(*product))),
@@ -86,6 +88,7 @@ impl Twin {
                 (Self::Map(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Product(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Window(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
+                (Self::Scan(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses)?,
                 (Self::Reduce(_), Memory::Addresses(_)) => {
                     unreachable!("`bind` gives a reduction its own binding")

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use vkreduce_api::Result;
-use vkreduce_kernels::{attention, index, map, matrix, reduce, settings, window};
+use vkreduce_kernels::{attention, index, map, matrix, reduce, scan, settings, window};
 use vkreduce_program::{Limits, MemoryId, Program, Resource};
 use vkreduce_tensor::error::Within;
 
@@ -21,23 +21,33 @@ pub struct Settings {
     map: map::Tuning,
     matrix: matrix::Forced,
     window: window::Tuning,
+    scan: scan::Tuning,
     attention: attention::Forced,
 }
 
 impl Settings {
-    /// From the draft extension's text, which has those of maps, products, windows and attention, and the caller's own `others`.
+    /// From the draft extension's text, which has those of every family but reduce, and the caller's own `others`.
     pub fn new(text: &str, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
-        let (mut map, mut matrix, mut window, mut attention) =
-            (map::Tuning::STANDARD, matrix::Forced::NONE, window::Tuning::STANDARD, attention::Forced::NONE);
-        settings::apply(
-            text,
-            &mut Vec::from_iter(
-                [map.settings(), matrix.settings(), window.settings(), attention.settings(), others]
-                    .into_iter()
-                    .flatten(),
-            ),
-        )?;
-        Ok(Self { may_round: false, may_grow: false, map, matrix, window, attention })
+        let mut own = Self {
+            may_round: false,
+            may_grow: false,
+            map: map::Tuning::STANDARD,
+            matrix: matrix::Forced::NONE,
+            window: window::Tuning::STANDARD,
+            scan: scan::Tuning::STANDARD,
+            attention: attention::Forced::NONE,
+        };
+        let Self { map, matrix, window, scan, attention, .. } = &mut own;
+        let all = [
+            map.settings(),
+            matrix.settings(),
+            window.settings(),
+            scan.settings(),
+            attention.settings(),
+            others,
+        ];
+        settings::apply(text, &mut Vec::from_iter(all.into_iter().flatten()))?;
+        Ok(own)
     }
 }
 
@@ -110,6 +120,10 @@ impl Plan {
                 (matrix::plan(&product, limits, &settings.matrix, settings.may_round)?, 0)
             }
             Problem::Window(problem) => (window::plan(&problem, limits, &settings.window)?, 0),
+            Problem::Scan(problem) => {
+                let plan = scan::plan(&problem, limits, &settings.scan)?;
+                (plan.dispatches, plan.working_bytes)
+            }
             Problem::Reduce(problem) => {
                 let usual = reduce::Tuning::of(limits.profile);
                 let tuning = if settings.may_grow { usual.for_any_length(&problem) } else { usual };

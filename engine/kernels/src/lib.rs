@@ -13,6 +13,7 @@ pub mod matrix;
 mod overlap;
 pub mod probe;
 pub mod reduce;
+pub mod scan;
 pub mod settings;
 mod signature;
 mod slide;

@@ -17,6 +17,7 @@ mod pools;
 mod products;
 mod random;
 mod resampling;
+mod scans;
 mod spelled_attention;
 mod stages;
 mod texels;
@@ -47,6 +48,7 @@ pub fn add(suite: &mut Suite) {
         layouts::add,
         stages::add,
         noise::add,
+        scans::add,
         images::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));

@@ -1,9 +1,10 @@
-//! Reductions and matrix products.
+//! Reductions, scans and matrix products.
 
 use vkreduce_api::{Operator, Result, Slot, Type, View};
 use vkreduce_kernels::expression::{Expression, Function, most_bound};
 use vkreduce_kernels::matrix::{Loaders, MOST_DEPTH, Packing};
 use vkreduce_kernels::reduce::Problem;
+use vkreduce_kernels::scan;
 use vkreduce_tensor::invalid;
 
 use super::builder::Builder;
@@ -40,6 +41,15 @@ impl Builder {
             inputs,
             &Vec::from_iter(results.map(|result| (result.dtype, &result.shape[..]))),
         )
+    }
+
+    /// Running sums or products along an axis that the tensor has.
+    pub fn scan(&mut self, x: &Tensor, options: scan::Options) -> Result<Tensor> {
+        if x.dtype == Type::Bool {
+            invalid!("it does not take {}", x.dtype);
+        }
+        let stored = self.stored(x)?;
+        self.add_simple(Op::Scan(options), vec![stored], x.dtype, x.shape())
     }
 
     /// [..., rows, depth] times [..., depth, columns], whose batches are broadcast. The result is summed in float32 at

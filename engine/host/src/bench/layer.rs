@@ -1,4 +1,4 @@
-//! The workloads that are one node of a model: products of constant weights, attention, and those of `spatial`.
+//! The workloads that are one node of a model: products of constant weights, attention, scans, and those of `spatial`.
 
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,10 @@ pub enum Sizes {
         keys: u32,
         width: u32,
         causal: bool,
+    },
+    CumSum {
+        shape: [u32; 2],
+        axis: u8,
     },
     #[serde(untagged)]
     Spatial(Spatial),
@@ -102,7 +106,8 @@ fn sum_and_size(terms: impl IntoIterator<Item = f64>) -> (f64, f64) {
 }
 
 impl Layer {
-    pub const OPERATORS: [&str; 6] = ["MatMul", "Attention", "Conv", "MaxPool", "AveragePool", "Resize"];
+    pub const OPERATORS: [&str; 7] =
+        ["MatMul", "Attention", "CumSum", "Conv", "MaxPool", "AveragePool", "Resize"];
 
     pub fn tensors(&self) -> Result<Tensors> {
         let dtype: Type = arguments::dtype(&self.dtype).map_err(|error| anyhow!(error))?;
@@ -116,6 +121,10 @@ impl Layer {
                 .collect::<Result<Vec<_>>>()
         };
         Ok(match self.sizes {
+            Sizes::CumSum { shape, axis } => Tensors {
+                inputs: all(&[&shape])?,
+                weights: vec![Array::from_numbers(Type::Int64, Vec::new(), [Number::Integer(axis.into())])?],
+            },
             Sizes::Spatial(ref layer) => {
                 let filters = layer.weights_shape()?.map(|shape| filled(dtype, &shape, 1)).transpose()?;
                 let sizes = layer.sizes().map(|sizes| {
@@ -162,6 +171,7 @@ impl Layer {
                 vec![int("K", k), int("N", n), int("bits", bits), int("block_size", BLOCK as u32)],
             ),
             Sizes::Attention { causal, .. } => ("", "Attention", vec![int("is_causal", causal.into())]),
+            Sizes::CumSum { .. } => ("", "CumSum", Vec::new()),
             Sizes::Spatial(ref layer) => ("", layer.node().0, layer.node().1),
         };
         let names: Vec<_> =
@@ -214,6 +224,11 @@ impl Layer {
                     }
                 };
                 sum_and_size((0..depth).map(|term| at(&inputs[0], row * depth + term) * weight(term)))
+            }
+            Sizes::CumSum { shape: [_, columns], axis } => {
+                let (column, columns) = (element % columns as usize, columns as usize);
+                let (first, step) = if axis == 0 { (column, columns) } else { (element - column, 1) };
+                sum_and_size((first..=element).step_by(step).map(|index| at(&inputs[0], index)))
             }
             Sizes::Spatial(ref layer) => sum_and_size(layer.terms(&inputs[0], weights.first(), element)),
             Sizes::Attention { heads, kv_heads, queries, keys, width, causal, .. } => {

@@ -120,6 +120,25 @@ fn bench_gives_json() {
     assert_eq!((row["name"].as_str(), row["bytes"].as_u64()), (Some("rows"), Some(3232)));
 }
 
+/// It checks each result before it times it. Several layers are made ready at once, on threads that the CPU must not wait on.
+#[test]
+fn bench_measures_every_kind_of_layer() {
+    let folder = Folder::new();
+    let kinds = [
+        r#""op": "Conv", "filters": 6, "size": 3, "stride": 2, "groups": 2"#,
+        r#""op": "MaxPool", "size": 3, "stride": 2, "planar": true"#,
+        r#""op": "AveragePool", "size": 3, "stride": 1"#,
+        r#""op": "Resize", "mode": "linear", "height": 90, "width": 50"#,
+    ];
+    let layers = kinds
+        .map(|kind| format!(r#"{{"name": "layer", "dtype": "float32", "shape": [2, 8, 40, 30], {kind}}}"#));
+    let scan = r#"{"name": "scan", "op": "CumSum", "dtype": "float32", "shape": [300, 200], "axis": 0}"#;
+    folder.write("w.json", format!("[{}, {scan}]", layers.join(", ")));
+    let report: serde_json::Value =
+        serde_json::from_str(&folder.prints("bench w.json --device cpu --json")).unwrap();
+    assert_eq!(report["rows"].as_array().unwrap().len(), 5);
+}
+
 #[test]
 fn bench_names_what_is_wrong() {
     let folder = Folder::new();

@@ -20,6 +20,7 @@ mod random;
 mod reductions;
 mod resize;
 mod rotary;
+mod scans;
 mod scatters;
 mod skip_norms;
 mod sources;
@@ -39,6 +40,7 @@ const GROUPS: &[&[Operator]] = &[
     grid::ALL,
     nonzero::ALL,
     random::ALL,
+    scans::ALL,
     attention::ALL,
     grouped::ALL,
     packed::ALL,

@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Operator as Kind, Result, Slot, Type};
 use vkreduce_graph::Function::*;
-use vkreduce_graph::{Reduction, Strided, Tensor};
+use vkreduce_graph::{Reduction, ScanOptions, Strided, Tensor};
 use vkreduce_tensor::{Array, Number, unsupported};
 
 use super::entry::{Operator, operator};
@@ -10,9 +10,6 @@ use super::sources::positions;
 use crate::call::Call;
 
 pub const ALL: &[Operator] = &[operator("NonZero", 1, "", nonzero).with_a_question(count)];
-
-/// The elements whose running sums one product gives.
-const BLOCK: u64 = 32;
 
 /// For each element, in one list: whether it is not 0, and the same as an int32.
 fn marks(call: &mut Call) -> Result<[Tensor; 2]> {
@@ -35,31 +32,6 @@ fn count(call: &mut Call) -> Result<Tensor> {
         .remove(0))
 }
 
-/// For each element of a list, the sum of those before it. Within a block that is a product with a triangle of ones, and the
-/// blocks' totals are a shorter list.
-fn sums_before(call: &mut Call, list: &Tensor) -> Result<Tensor> {
-    let (length, zero) = (list.elements(), call.scalar(Type::Int32, 0.0)?);
-    let blocks = length.div_ceil(BLOCK);
-    let filling = call.broadcast(&zero, &[blocks * BLOCK - length])?;
-    let rows = call.concatenate(&[list.clone(), filling], 0)?;
-    let rows = call.reshape(&rows, &[blocks, BLOCK])?;
-    let is_before =
-        (0..BLOCK).flat_map(|term| (0..=BLOCK).map(move |column| Number::Integer((term < column).into())));
-    let triangle = call
-        .array(Array::from_numbers(Type::Int32, vec![BLOCK as i64, BLOCK as i64 + 1], is_before)?, false)?;
-    let within = call.product(&rows, &triangle, Type::Int32)?;
-    let mut sums = call.slice(&within, 1, 0, BLOCK, 1)?;
-    if blocks > 1 {
-        let totals = call.slice(&within, 1, BLOCK, 1, 1)?;
-        let totals = call.reshape(&totals, &[blocks])?;
-        let starts = sums_before(call, &totals)?;
-        let starts = call.reshape(&starts, &[blocks, 1])?;
-        sums = call.apply(Add, &[&sums, &starts])?;
-    }
-    let sums = call.reshape(&sums, &[blocks * BLOCK])?;
-    call.slice(&sums, 0, 0, length, 1)
-}
-
 fn nonzero(call: &mut Call) -> Result<Tensor> {
     let (x, zero) = (call.input(0)?, call.scalar(Type::Int64, 0.0)?);
     let count = call.on_host(1, "count of results")?.map_or(0, |count| count.get(0).integer()) as u64;
@@ -67,7 +39,8 @@ fn nonzero(call: &mut Call) -> Result<Tensor> {
         return call.broadcast(&zero, &[x.rank() as u64, count]);
     }
     let [is_marked, ones] = marks(call)?;
-    let places = sums_before(call, &ones)?;
+    let places =
+        call.scan(&ones, ScanOptions { axis: 0, multiplies: false, is_exclusive: true, is_reversed: false })?;
     let (places, nowhere) = (call.cast(&places, Type::Int64)?, call.scalar(Type::Int64, -1.0)?);
     let places = call.apply(Select, &[&is_marked, &places, &nowhere])?;
     let (blank, all) = (call.broadcast(&zero, &[count])?, positions(call, x.elements(), 0)?);
