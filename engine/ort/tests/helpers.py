@@ -10,6 +10,9 @@ import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
 
+API = Path(__file__).parents[3] / "plugin-api"
+EXAMPLES = API / "examples" / "c"
+
 REDUCTION = re.compile(r"Reduce|Arg(Max|Min)|Softmax|Hardmax|Global.*Pool|(?<!Batch)Normalization")
 
 needs_the_command = pytest.mark.skipif(
@@ -20,6 +23,23 @@ needs_the_command = pytest.mark.skipif(
 def command(*arguments, folder=None):
     line = [os.environ["VKREDUCE_COMMAND"], *arguments]
     return subprocess.run(line, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def c_example(name, folder):
+    """Builds one, and gives a function that runs it on the plugin and returns what it prints."""
+    sources, program = [EXAMPLES / f"{name}.c", EXAMPLES / "gpu.c"], folder / name
+    strict = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-I", API / "include"]
+    subprocess.run(["cc", *strict, *sources, "-lvulkan", "-ldl", "-lm", "-o", program], check=True)
+    plugin = Path(os.environ["VKREDUCE_COMMAND"]).with_name("libvkreduce_plugin.so")
+
+    def run(*arguments):
+        # Mesa's layer that picks a device complains where there is no desktop.
+        quiet = os.environ | {"NODEVICE_SELECT": "1"}
+        done = subprocess.run([program, plugin, *arguments], env=quiet, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
 
 
 def model(text, opset=18):

@@ -65,7 +65,8 @@ static Buffer buffer_for(const Gpu *gpu, const VkrOperation *operation, VkrSlot 
 }
 
 static Flight flight_create(const Gpu *gpu, VkrOperation **operations) {
-    Flight flight = {frame_create(gpu), image_create(gpu, WIDTH, HEIGHT),
+    Flight flight = {frame_create(gpu),
+                     image_create(gpu, WIDTH, HEIGHT, VK_FORMAT_R32G32B32A32_SFLOAT, VK_IMAGE_USAGE_SAMPLED_BIT),
                      .texels = buffer_create(gpu, WIDTH * HEIGHT * 4 * sizeof(float)),
                      .tensor = buffer_for(gpu, operations[NORM], VkrSlot_Input)};
     VkrMemory image = {sizeof image, VkrSlot_Input, (uint64_t)flight.image.view, .kind = VkrMemoryKind_Image,

@@ -66,7 +66,8 @@ static VkDeviceMemory allocate(const Gpu *gpu, VkMemoryRequirements needs, VkMem
 Buffer buffer_create(const Gpu *gpu, VkDeviceSize bytes) {
     Buffer buffer = {.bytes = bytes};
     VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes > 0 ? bytes : 4,
-                               .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT};
+                               .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkMemoryRequirements needs;
     MUST(vkCreateBuffer(gpu->device, &info, NULL, &buffer.raw));
     vkGetBufferMemoryRequirements(gpu->device, buffer.raw, &needs);
@@ -76,12 +77,12 @@ Buffer buffer_create(const Gpu *gpu, VkDeviceSize bytes) {
     return buffer;
 }
 
-Image image_create(const Gpu *gpu, uint32_t width, uint32_t height) {
+Image image_create(const Gpu *gpu, uint32_t width, uint32_t height, VkFormat format, VkImageUsageFlags usage) {
     Image image = {.extent = {width, height, 1}};
     VkImageCreateInfo info = {VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO, .imageType = VK_IMAGE_TYPE_2D,
-                              .format = VK_FORMAT_R32G32B32A32_SFLOAT, .extent = image.extent, .mipLevels = 1,
+                              .format = format, .extent = image.extent, .mipLevels = 1,
                               .arrayLayers = 1, .samples = VK_SAMPLE_COUNT_1_BIT,
-                              .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+                              .usage = usage | VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
     VkMemoryRequirements needs;
     MUST(vkCreateImage(gpu->device, &info, NULL, &image.raw));
     vkGetImageMemoryRequirements(gpu->device, image.raw, &needs);
@@ -125,6 +126,23 @@ void frame_render(const Frame *frame, const Image *image, const Buffer *texels) 
     barrier.oldLayout = barrier.newLayout;
     barrier.newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL;
     vkCmdPipelineBarrier(frame->commands, copy, compute, 0, 0, NULL, 0, NULL, 1, &barrier);
+}
+
+void frame_discard(const Frame *frame, const Image *image) {
+    VkImageMemoryBarrier barrier = {VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, .dstAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
+                                    .newLayout = VK_IMAGE_LAYOUT_GENERAL, .image = image->raw, .subresourceRange = COLOUR};
+    vkCmdPipelineBarrier(frame->commands, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, 0, 0, NULL,
+                         0, NULL, 1, &barrier);
+}
+
+void frame_present(const Frame *frame, const Image *image, const Buffer *texels) {
+    const VkPipelineStageFlags compute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, copy = VK_PIPELINE_STAGE_TRANSFER_BIT;
+    VkMemoryBarrier written = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_TRANSFER_READ_BIT};
+    VkMemoryBarrier copied = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_TRANSFER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
+    VkBufferImageCopy region = {.imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1}, .imageExtent = image->extent};
+    vkCmdPipelineBarrier(frame->commands, compute, copy, 0, 1, &written, 0, NULL, 0, NULL);
+    vkCmdCopyImageToBuffer(frame->commands, image->raw, VK_IMAGE_LAYOUT_GENERAL, texels->raw, 1, &region);
+    vkCmdPipelineBarrier(frame->commands, copy, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &copied, 0, NULL, 0, NULL);
 }
 
 void frame_submit(const Gpu *gpu, const Frame *frame) {

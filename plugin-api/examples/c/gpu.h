@@ -22,7 +22,7 @@ typedef struct {
     float *data;
 } Buffer;
 
-// An RGBA float32 image.
+// A 2D image.
 typedef struct {
     VkImage raw;
     VkDeviceMemory memory;
@@ -39,13 +39,18 @@ typedef struct {
 // With `validate`, the validation layer prints what it finds.
 Gpu gpu_create(int validate);
 Buffer buffer_create(const Gpu *gpu, VkDeviceSize bytes);
-Image image_create(const Gpu *gpu, uint32_t width, uint32_t height);
+// It can be copied to and from, beside `usage`.
+Image image_create(const Gpu *gpu, uint32_t width, uint32_t height, VkFormat format, VkImageUsageFlags usage);
 Frame frame_create(const Gpu *gpu);
 
 void frame_wait(const Gpu *gpu, const Frame *frame);
 void frame_begin(const Frame *frame);
 // Stands in for rendering: fills an image from a buffer, and leaves it for compute shaders to sample.
 void frame_render(const Frame *frame, const Image *image, const Buffer *texels);
+// Drops what an image holds, and leaves it in the GENERAL layout for compute shaders to write.
+void frame_discard(const Frame *frame, const Image *image);
+// Stands in for presenting: copies an image that compute shaders have written to a buffer, for the host to read.
+void frame_present(const Frame *frame, const Image *image, const Buffer *texels);
 void frame_submit(const Gpu *gpu, const Frame *frame);
 
 void frame_destroy(const Gpu *gpu, const Frame *frame);
