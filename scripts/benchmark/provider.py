@@ -113,7 +113,9 @@ def main() -> None:
     arguments = parser.parse_args()
     # This lists the WebGPU provider where ONNX Runtime has discovered no GPU.
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
-    runs = [(name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in SIZES[name]]
+    runs = [
+        (name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in SIZES[name]
+    ]
     rows: dict[str, Figures] = {label(*run): {} for run in runs}
     # Each peer has a process of its own.
     pool = ProcessPoolExecutor(len(runs), get_context("spawn"), max_tasks_per_child=1)

@@ -117,6 +117,15 @@ need_python() {
     cp "$wanted" "$venv/requirements.txt"
 }
 
+# Sets PYTORCH to a Python that can export models. conda-forge's PyTorch has a build without CUDA.
+need_pytorch() {
+    need_conda_forge pytorch python=3.12 'pytorch=*=cpu*' transformers pip ||
+        { say "PyTorch comes from conda-forge: install micromamba, mamba or conda" && exit 1; }
+    PYTORCH=$TOOLS/pytorch/bin/python
+    export LD_LIBRARY_PATH=$TOOLS/pytorch/lib
+    "$PYTORCH" -m pip install -q onnx onnx_ir onnxscript "$@" >&2
+}
+
 # Sets LAVAPIPE_26 to conda-forge's lavapipe, with validation layers of its age.
 need_lavapipe_26() {
     need_packages mesa-vulkan-drivers

@@ -2,15 +2,13 @@
 
 import json
 import os
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
-from helpers import command, needs_the_command, options, profiled
+from helpers import c_example, command, needs_the_command, options, profiled
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
@@ -76,19 +74,12 @@ def test_minilm_takes_at_most_80_dispatches(minilm):
 
 @needs_the_command
 def test_minilm_from_c_in_the_hosts_own_command_buffer(minilm, tmp_path):
-    api = Path(__file__).parents[3] / "plugin-api"
-    sources = [api / "examples/c/model.c", api / "examples/c/gpu.c"]
-    strict = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-I", api / "include"]
-    subprocess.run(["cc", *strict, *sources, "-lvulkan", "-ldl", "-o", tmp_path / "model"], check=True)
-    plugin = Path(os.environ["VKREDUCE_COMMAND"]).with_name("libvkreduce_plugin.so")
+    run = c_example("model", tmp_path)
     for tokens in ([101, 7592, 2088, 102], [101, *range(2000, 2031), 102]):
-        # Mesa's layer that picks a device complains where there is no desktop.
-        line, quiet = [tmp_path / "model", plugin, minilm, *map(str, tokens)], {"NODEVICE_SELECT": "1"}
-        done = subprocess.run(line, env=os.environ | quiet, capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
+        printed = run(minilm, *map(str, tokens))
         ids = np.array([tokens])
         feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        check_minilm(minilm, feeds, np.array(done.stdout.split(), np.float32).reshape(1, len(tokens), -1))
+        check_minilm(minilm, feeds, np.array(printed.split(), np.float32).reshape(1, len(tokens), -1))
 
 
 @pytest.mark.skipif("VKREDUCE_TEST_KOKORO" not in os.environ, reason="it is 325 MB: set VKREDUCE_TEST_KOKORO")
@@ -102,11 +93,12 @@ def test_kokoro(device):
     graph = onnx.load(path)
     names = ["/encoder/F0_proj/Conv_output_0", "/decoder/decoder/generator/LeakyRelu_output_0"]
     graph.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    (audio, *inner), operators, _ = profiled(graph.SerializeToString(), device, feeds)
+    (audio, *inner), operators, others = profiled(graph.SerializeToString(), device, feeds)
     samples, *expected = ort.InferenceSession(graph.SerializeToString(), options()).run(None, feeds)
     # 65 instance norms, 31 layer norms, 12 softmaxes and a sum. ONNX Runtime moves a Transpose into the
     # middle of one instance norm first, which leaves that as its two means.
     assert device == "vulkan" or operators == 65 + 31 + 12 + 1 + 1
+    assert device == "cpu" or set(others) == {"LSTM", "STFT"}
     assert audio.shape == samples.shape and np.isfinite(audio).all()
     for ours, theirs in zip(inner, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
