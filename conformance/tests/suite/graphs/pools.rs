@@ -128,7 +128,7 @@ pub fn add(suite: &mut Suite) {
             need_type(dtype)?;
             let random = &mut Pcg64::seed_from_u64(seed);
             // Small tensors would otherwise have blocks of one row.
-            let settings = ["", "window_blocks=1", "window_blocks=1,window_unrolled=0"].into_iter().cycle();
+            let settings = ["", "window_blocks=1", "window_blocks=1,window_rows=3"].into_iter().cycle();
             settings.take(6 * rounds() as usize).try_for_each(|forced| one(random, dtype, pool, forced))
         });
     }

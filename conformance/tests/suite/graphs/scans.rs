@@ -118,7 +118,7 @@ pub fn add(suite: &mut Suite) {
         suite.add(format!("graphs/scans/{dtype}"), move || {
             need_type(dtype)?;
             let random = &mut Pcg64::seed_from_u64(dtype as u64);
-            ["", "scan_whole=1,scan_tiles=1"]
+            ["", "scan_whole=1"]
                 .into_iter()
                 .cycle()
                 .take(8 * rounds() as usize)

@@ -54,11 +54,7 @@ impl Order {
         let tiles = length.div_ceil(tile_steps);
         // With few lanes, merging the states of many chunks would take as long as the chunk itself.
         let most_chunks = tuning.scan_chunks.min(lanes * tiles.isqrt()).max(1);
-        let chunk_tiles = if length <= tuning.scan_whole {
-            tiles
-        } else {
-            tiles.div_ceil(most_chunks).max(tuning.scan_tiles)
-        };
+        let chunk_tiles = if length <= tuning.scan_whole { tiles } else { tiles.div_ceil(most_chunks) };
         Self {
             workgroup_size,
             lanes,

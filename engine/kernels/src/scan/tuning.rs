@@ -13,8 +13,6 @@ settings! {
         scan_whole = 1 << 13,
         /// The most chunks of a longer one. Each merges the states of all before it.
         scan_chunks = 2048,
-        /// The least tiles of each.
-        scan_tiles = 4,
     }
 }
 

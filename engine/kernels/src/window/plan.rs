@@ -11,7 +11,7 @@ use super::tuning::Tuning;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::{FIRST_COORDINATE, Space};
 use crate::settings::forced_or;
-use crate::slide::{INPUT, Slide, count_taps};
+use crate::slide::{INPUT, Slide};
 
 /// The widest load or store.
 const PIECE_BYTES: u64 = 16;
@@ -72,7 +72,7 @@ impl<'a> Planner<'a> {
     }
 
     /// More rows share more, and leave room for fewer invocations. On an H100, a pool with a stride of 2 takes 39% longer with
-    /// four rows than with one, and a depthwise convolution with a stride of 1 takes 26% longer with one than with four.
+    /// four rows than with one, and a depthwise convolution with a stride of 1 takes 29% longer with one than with seven.
     fn best_rows(&self, slides: &[Slide]) -> u64 {
         if self.window.has_lists {
             let gathers_halves =
@@ -82,8 +82,9 @@ impl<'a> Planner<'a> {
         let Slide { taps, step, dilation, .. } = slides[1];
         match taps.saturating_sub(step) {
             _ if dilation > 1 => 1,
-            2.. if step == 1 => 4,
-            2.. => 2,
+            2.. if step == 1 => 7,
+            2.. => 4,
+            1 if self.window.has_weights() => 2,
             _ => 1,
         }
     }
@@ -97,7 +98,6 @@ impl<'a> Planner<'a> {
         let in_a_piece = PIECE_BYTES / operands[0].dtype.size().max(operands[INPUT].dtype.size()) as u64;
         let columns = in_a_piece
             .min(LONGEST_VECTOR)
-            .min(self.tuning.window_columns.next_power_of_two())
             .min(1 << axes[0].extent.trailing_zeros())
             .min(1 << most_within_span(0).ilog2());
         let affordable = self.space.elements() / columns / self.tuning.window_blocks.max(1);
@@ -154,6 +154,7 @@ impl<'a> Planner<'a> {
             INPUT if !window.has_lists => self.lines_have_vectors(&slides, &forms[0], columns),
             _ => space.has_vectors(&window.work, operand, &space.axes[0], columns),
         };
+        let rounds = forms.iter().map(|form| form.rounds).product();
         let mut constants = Constants {
             workgroup_size: 1 << limits.workgroup_size.min(tuning.window_workgroup.max(32) as u32).ilog2(),
             block_columns: columns as u32,
@@ -161,8 +162,8 @@ impl<'a> Planner<'a> {
             rows_come_late,
             combination: window.combination,
             first_of_the_expression: window.own_operands() as u32,
-            rounds: forms.iter().map(|form| form.rounds).product(),
-            is_rolled: count_taps(&slides) > tuning.window_unrolled,
+            rounds,
+            is_rolled: rounds > if window.has_lists { tuning.window_unrolled.max(1) as u32 } else { 1 },
             lead: if has_vectors(INPUT) { slides[0].first.rem_euclid(columns as i64) as u32 } else { 0 },
             slides: slides.len() as u32,
             forms: std::array::from_fn(|number| forms.get(number).copied().unwrap_or_default()),

@@ -7,13 +7,12 @@ settings! {
     struct Tuning {
         /// Invocations in a workgroup.
         window_workgroup = 128,
-        /// The most columns of a block.
-        window_columns = 8,
         /// The rows of a block, or 0 for as many as share enough of their loads.
         window_rows = 0,
         /// A block has fewer rows, until there are so many blocks. That gives all of the device work.
         window_blocks = 1 << 16,
-        /// The most taps that are unrolled. An H100 keeps all their loads in registers, and takes 27% longer on 5 x 5.
+        /// The most taps of a window with lists that are unrolled. One that slides keeps its rounds in a loop: unrolled, an H100
+        /// has all their loads in registers at once, and takes up to three times as long.
         window_unrolled = 16,
     }
 }
