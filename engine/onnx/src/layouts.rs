@@ -89,8 +89,14 @@ fn scatter<const BYTES: usize>(from: &[u8], to: &mut [u8], view: &Strided) {
     };
     let (outer, inner) = (places_of(&mut view.axes().take(1)), places_of(&mut view.axes().skip(1)));
     let ((from, _), (to, _)) = (from.as_chunks::<BYTES>(), to.as_chunks_mut::<BYTES>());
-    for (start, slice) in outer.iter().zip(from.chunks(inner.len())) {
-        inner.iter().zip(slice).for_each(|(place, element)| to[start + place] = *element);
+    // Several slices at once, since they may be neighbours there.
+    for (starts, slices) in outer.chunks(SQUARE).zip(from.chunks(SQUARE * inner.len())) {
+        for (index, place) in inner.iter().enumerate() {
+            starts
+                .iter()
+                .zip(slices[index..].iter().step_by(inner.len()))
+                .for_each(|(start, element)| to[start + place] = *element);
+        }
     }
 }
 
