@@ -1,4 +1,4 @@
-"""Products and attention beside ggml's Vulkan back end, and random products, as JSON for report.py."""
+"""Single layers beside ggml's Vulkan back end, and random products, as JSON for report.py."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 LAYERS = Path(__file__).parents[2] / "engine" / "host" / "layers.json"
+SPATIAL = LAYERS.with_name("spatial.json")
 
 GGML_MODES = {
     "ggml_nvidia": {},
@@ -52,15 +53,8 @@ def random_products(command: str, count: int) -> list[dict[str, Any]]:
     ]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path, help="the JSON file to write")
-    parser.add_argument(
-        "--ggml", type=Path, required=True, help="the lib folder of conda-forge's llama.cpp 9222"
-    )
-    parser.add_argument("--command", default="target/release/vkreduce")
-    arguments = parser.parse_args()
-    best, plain = ours(arguments.command, LAYERS), ours(arguments.command, LAYERS, "--restrict", NO_MATRICES)
+def beside_ggml(command: str, ggml: Path, workloads: Path) -> dict[str, Any]:
+    best, plain = ours(command, workloads), ours(command, workloads, "--restrict", NO_MATRICES)
     rows = {
         name: {
             "dtype": row["dtype"],
@@ -71,14 +65,23 @@ def main() -> None:
         for name, row in best.items()
     }
     for mode, variables in GGML_MODES.items():
-        peer = output_of(
-            sys.executable, Path(__file__).with_name("ggml.py"), arguments.ggml, LAYERS, **variables
-        )
+        peer = output_of(sys.executable, Path(__file__).with_name("ggml.py"), ggml, workloads, **variables)
         for name, time in peer.items():
             rows[name][mode] = time
-    arguments.output.write_text(
-        json.dumps({"layers": rows, "random": random_products(arguments.command, 100)})
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path, help="the JSON file to write")
+    parser.add_argument(
+        "--ggml", type=Path, required=True, help="the lib folder of conda-forge's llama.cpp 9222"
     )
+    parser.add_argument("--command", default="target/release/vkreduce")
+    arguments = parser.parse_args()
+    files = {"layers": LAYERS, "spatial": SPATIAL}
+    tables = {name: beside_ggml(arguments.command, arguments.ggml, file) for name, file in files.items()}
+    arguments.output.write_text(json.dumps(tables | {"random": random_products(arguments.command, 100)}))
 
 
 if __name__ == "__main__":

@@ -142,7 +142,7 @@ def whole_models() -> str:
     return table(heads, ([name, *cells(ms)] for name, ms in read("h100-models").items()))
 
 
-def layers() -> str:
+def layers(group: str) -> str:
     def leads(row: Row) -> list[float]:
         # On cooperative matrices ggml rounds float32 factors, so there its plain mode is the only peer.
         modes = ["ggml_plain", *(["ggml_khr", "ggml_nvidia"] if row["dtype"] == "float16" else [])]
@@ -152,7 +152,7 @@ def layers() -> str:
         best, plain = (f"{lead:.2f}x" for lead in leads(row)) if "ggml_plain" in row else ("", "")
         return [f"{row['us']:.1f}", f"{share(row):.0%}", best, f"{row['plain_us']:.1f}", plain]
 
-    rows = read("h100-layers")["layers"]
+    rows = read("h100-layers")[group]
     compared = [leads(row) for row in rows.values() if "ggml_plain" in row]
     best, plain = (f"{geometric_mean(column):.2f}x" for column in zip(*compared, strict=True))
     lines = [[name, *cells(row)] for name, row in rows.items()]
@@ -212,7 +212,7 @@ def chart() -> str:
 def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
-    tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers()}
+    tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers("layers"), "spatial": layers("spatial")}
     tables |= {"random_products": random_products(), "decoding": decoding()}
     page, block = (
         DOCS / "performance.md",

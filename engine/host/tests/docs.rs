@@ -57,7 +57,7 @@ fn the_table_of_a_models_operators_is_the_importers() {
 #[test]
 fn the_embedding_guides_code_is_the_examples() {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "c/model.c", "frames/main.rs"];
+    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "c/model.c", "c/upscale.c", "frames/main.rs"];
     let (examples, guide) = (
         words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
         read("docs/embedding.md"),
