@@ -94,6 +94,23 @@ fn the_nearest_element_is_exact() -> Result<()> {
     Ok(())
 }
 
+/// None of these is a float32, and each is taken for the fraction that was meant.
+fn a_scale_stands_for_its_fraction() -> Result<()> {
+    for (above, below) in [(1, 3), (1, 5), (2, 3), (7, 10), (6, 5), (11, 10)] {
+        let mut sketch = Sketch::default();
+        let scales = Plain::new(&[1], |_| above as f64 / below as f64).array(Type::Float32);
+        let (input, scales) = (sketch.input(integers(Type::Int32, &[30], 0..30)), sketch.constant(&scales));
+        let attributes =
+            vec![text("coordinate_transformation_mode", "asymmetric"), text("nearest_mode", "floor")];
+        let (result, results) =
+            (sketch.with("Resize", &[&input, "", &scales], attributes), 30 * above / below);
+        let expected =
+            integers(Type::Int32, &[results], (0..results).map(|result| (result * below / above).into()));
+        ensure!(sketch.output(&result).run()?[0] == expected, "{above}/{below}");
+    }
+    Ok(())
+}
+
 fn integers_are_rounded_and_held_to_their_range() -> Result<()> {
     let (x, mut sketch) =
         (Plain { shape: vec![6], values: vec![0.0, 0.0, 255.0, 255.0, 0.0, 7.0] }, Sketch::default());
@@ -164,6 +181,7 @@ pub fn add(suite: &mut Suite) {
                 .try_for_each(|forced| one(random, dtype, mode, forced))
         });
     }
+    suite.add("graphs/resize/a_scale_stands_for_its_fraction", a_scale_stands_for_its_fraction);
     suite.add("graphs/resize/the_nearest_element_is_exact", the_nearest_element_is_exact);
     suite.add(
         "graphs/resize/integers_are_rounded_and_held_to_their_range",

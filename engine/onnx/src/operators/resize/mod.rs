@@ -30,6 +30,9 @@ pub const ALL: &[Operator] = &[
 /// The most results along one axis, times their taps.
 const MOST_LISTED: u64 = 1 << 26;
 
+/// That of a scale with three decimals.
+const MOST_DENOMINATOR: u64 = 1000;
+
 #[derive(Clone, Copy)]
 enum Aspect {
     Stretch,
@@ -43,6 +46,14 @@ fn reals(call: &mut Call, number: usize, name: &str) -> Result<Option<Vec<f64>>>
     Ok(list.map(|list| list.numbers().map(Number::real).collect()))
 }
 
+/// The fraction that a float32 scale stands for, if a simple one rounds to it. A third is a little more as a float32, and every
+/// third coordinate would otherwise fall just short of its element.
+fn as_a_ratio(scale: f64, extent: u64) -> [f64; 2] {
+    let mut fractions =
+        (1..=MOST_DENOMINATOR).chain([extent]).map(|below| [(scale * below as f64).round(), below as f64]);
+    fractions.find(|[above, below]| (above / below) as f32 == scale as f32).unwrap_or([scale, 1.0])
+}
+
 fn axes_by_scales(x: &Tensor, axes: &[usize], scales: &[f64]) -> Result<Vec<Axis>> {
     if scales.len() != axes.len() || !scales.iter().all(|&scale| scale > 0.0 && scale.is_finite()) {
         invalid!("its scales {scales:?} must be {} numbers above 0", axes.len());
@@ -50,7 +61,7 @@ fn axes_by_scales(x: &Tensor, axes: &[usize], scales: &[f64]) -> Result<Vec<Axis
     // In float32, as ONNX's own shape inference has it: 0.7 is a little less there, and ten times that must still be 7.
     let results = |extent: u64, scale: f64| if scale.fract() == 0.0 { extent as f64 * scale } else { (extent as f32 * scale as f32).into() } as u64;
     let axis = |(&axis, &scale): (&usize, &f64)| {
-        Axis::new(axis, x.shape()[axis], results(x.shape()[axis], scale), [scale, 1.0])
+        Axis::new(axis, x.shape()[axis], results(x.shape()[axis], scale), as_a_ratio(scale, x.shape()[axis]))
     };
     Ok(axes.iter().zip(scales).map(axis).collect())
 }
