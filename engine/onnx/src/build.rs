@@ -12,6 +12,7 @@ fn call_of<'a>(builder: &'a mut Builder, node: &'a Node, inputs: Vec<Option<Tens
     Ok(Call {
         builder,
         label: &node.label,
+        first_value: node.outputs.iter().flatten().next().copied().unwrap_or(0),
         opset: node.opset,
         inputs,
         attributes: &node.attributes,

@@ -18,6 +18,8 @@ pub struct Call<'a> {
     pub builder: &'a mut Builder,
     /// How messages refer to the node.
     pub label: &'a str,
+    /// The number of its first output. Two calls of one function have the same labels, and differ in this.
+    pub first_value: usize,
     pub opset: i64,
     pub inputs: Vec<Option<Tensor>>,
     pub attributes: &'a [Attribute],

@@ -31,6 +31,8 @@ fn two_draws(op_type: &str, attributes: Vec<Attribute>) -> Result<[Vec<f64>; 2]>
         );
         sketch.output(&result);
     }
+    // As in two calls of one function.
+    sketch.graph.node.iter_mut().for_each(|node| node.name = "noise".into());
     let results = sketch.run()?;
     ensure!(results == sketch.run()?, "a second run gave other numbers");
     Ok([reals(&results[0]), reals(&results[1])])

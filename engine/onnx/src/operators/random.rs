@@ -28,11 +28,13 @@ fn mixed(state: u64) -> u64 {
     ROUNDS.iter().fold(state, |state, &(shift, factor)| (state ^ state >> shift).wrapping_mul(factor))
 }
 
-/// Without a seed, each node has its own, from its name.
+/// Without a seed, each node has its own, from its name and its place.
 fn first_state(call: &Call) -> u64 {
     match call.attribute("seed") {
         Some(_) => mixed((call.real("seed", 0.0) as f32).to_bits().into()),
-        None => call.label.bytes().fold(STEP, |state, byte| mixed(state ^ u64::from(byte))),
+        None => {
+            call.label.bytes().fold(call.first_value as u64, |state, byte| mixed(state ^ u64::from(byte)))
+        }
     }
 }
 
