@@ -137,7 +137,7 @@ fn mistakes_are_named() -> Result<()> {
         (vec![4, 4, 3, 3], vec![ints("strides", &[1, 0])], "its strides [1, 0] must be"),
         (vec![4, 4, 3, 3], vec![ints("pads", &[1, 1])], "its pads [1, 1] must be 4 numbers"),
         (vec![4, 4, 3, 3], vec![ints("kernel_shape", &[2, 2])], "that of its weights is [3, 3]"),
-        (vec![4, 4, 9, 3], vec![], "its window of 9 does not fit an axis of 5"),
+        (vec![4, 4, 6, 3], vec![], "its window of 6 does not fit an axis of 5"),
         (vec![4, 4, 3, 3], vec![ints("pads", &[0, 0, 0, 1 << 30])], "the most is 2^30"),
     ];
     for (weights, attributes, cause) in cases {

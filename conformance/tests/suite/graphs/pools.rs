@@ -8,7 +8,7 @@ use vkreduce_api::Type;
 
 use super::plain::Plain;
 use super::windows::{Axis, Ends, Window, is_inside, whole};
-use crate::harness::model::{Sketch, int, integers};
+use crate::harness::model::{Sketch, int, integers, ints, text};
 use crate::harness::{Suite, context, need_type};
 use crate::properties::rounds;
 
@@ -104,6 +104,27 @@ fn special_maxima() -> Result<()> {
     Ok(())
 }
 
+fn windows_at_the_edges() -> Result<()> {
+    let of = |attributes: Vec<_>| {
+        let mut sketch = Sketch::default();
+        let input = sketch.input(integers(Type::Int8, &[1, 1, 8], 1..9));
+        let [maxima, places] = sketch.several(
+            "MaxPool",
+            &[&input],
+            [vec![ints("kernel_shape", &[1]), ints("strides", &[4])], attributes].concat(),
+        );
+        let results = sketch.output(&maxima).output(&places).run()?;
+        anyhow::Ok(Vec::from_iter(
+            results.iter().flat_map(|result| result.numbers().map(|number| number.integer())),
+        ))
+    };
+    // The first is all padding.
+    ensure!(of(vec![ints("pads", &[1, 0])])? == [-128, 4, 8, -1, 3, 7]);
+    // Three elements are left over, and one of those comes first.
+    ensure!(of(vec![text("auto_pad", "SAME_UPPER")])? == [2, 6, 1, 5]);
+    Ok(())
+}
+
 /// The sum passes 65504, and the mean does not.
 fn a_mean_of_halves_does_not_overflow() -> Result<()> {
     for (extent, results) in [(4, 1), (8, 2)] {
@@ -132,6 +153,7 @@ pub fn add(suite: &mut Suite) {
             settings.take(6 * rounds() as usize).try_for_each(|forced| one(random, dtype, pool, forced))
         });
     }
+    suite.add("graphs/pools/windows_at_the_edges", windows_at_the_edges);
     suite.add("graphs/pools/special_maxima", special_maxima);
     suite.add("graphs/pools/a_mean_of_halves_does_not_overflow", a_mean_of_halves_does_not_overflow);
 }

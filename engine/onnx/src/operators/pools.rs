@@ -47,6 +47,7 @@ fn places_of_maxima(call: &mut Call, x: &Tensor, sweeps: &Sweeps) -> Result<Tens
     }
     let (layout, mut taps) =
         (Strided::dense_in_order(x.shape(), &order), call.pool(x, sweeps, Combination::ArgMax)?);
+    let has_no_element = call.apply_with(Less, &taps, 0.0)?;
     let spatial = || sweeps.axes.iter().zip(&layout.strides[2..]);
     let mut places = call.size(spatial().map(|(sweep, stride)| -sweep.padding * stride).sum())?;
     for (sweep, stride) in spatial().rev() {
@@ -60,7 +61,8 @@ fn places_of_maxima(call: &mut Call, x: &Tensor, sweeps: &Sweeps) -> Result<Tens
         .axes()
         .take(2)
         .chain(spatial().map(|(sweep, stride)| (sweep.results, sweep.stride as i64 * stride)));
-    plus_view(call, &places, corners)
+    let (places, nowhere) = (plus_view(call, &places, corners)?, call.scalar(Type::Int64, -1.0)?);
+    call.apply(Select, &[&has_no_element, &nowhere, &places])
 }
 
 fn max_pool(call: &mut Call) -> Result<Tensor> {
@@ -74,7 +76,11 @@ fn max_pool(call: &mut Call) -> Result<Tensor> {
         let places = places_of_maxima(call, &floats, &sweeps)?;
         call.further_outputs.push(places);
     }
-    let maxima = pooled(call, &floats, &sweeps, Combination::Max)?;
+    let mut maxima = pooled(call, &floats, &sweeps, Combination::Max)?;
+    // A window that is all padding gives -inf.
+    if x.dtype == Type::Int8 {
+        maxima = call.apply_with(Max, &maxima, i8::MIN.into())?;
+    }
     call.cast(&maxima, x.dtype)
 }
 

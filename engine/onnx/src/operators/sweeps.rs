@@ -20,9 +20,9 @@ enum Padding {
 }
 
 impl Padding {
-    /// How much of a total goes before the start.
+    /// How much of a total goes before the start. A negative one is halved towards 0, as in ONNX Runtime.
     fn before(self, total: i128) -> i128 {
-        if self == Self::SameUpper { total.div_euclid(2) } else { total - total.div_euclid(2) }
+        if self == Self::SameUpper { total / 2 } else { (total + 1) / 2 }
     }
 }
 
@@ -42,7 +42,10 @@ impl Stated {
     }
 
     fn sweep(&self, padding: i128, results: i128) -> Result<Sweep> {
-        let (Ok(results), Ok(padding)) = (u64::try_from(results), i64::try_from(padding)) else {
+        let least = self.extent.min(1);
+        let (Ok(results), Ok(padding), true) =
+            (u64::try_from(results), i64::try_from(padding), results >= least)
+        else {
             invalid!(
                 "its window of {} does not fit an axis of {} with the pads {:?}",
                 self.window(),
@@ -113,8 +116,10 @@ pub fn forward(call: &Call, x: &Tensor, taps: Option<&[u64]>) -> Result<(Sweeps,
         let Stated { extent, stride, pads: [before, after], .. } = *axis;
         if matches!(padding, Padding::SameUpper | Padding::SameLower) {
             let results = (extent + stride - 1) / stride;
-            // A stride that is longer than the window leaves elements over, and needs no padding.
-            let total = ((results - 1) * stride + axis.window() - extent).max(0);
+            // A stride that is longer than the window leaves elements over. The standard's own code then starts a pool further
+            // in, and a convolution at the first element.
+            let total = (results - 1) * stride + axis.window() - extent;
+            let total = if taps.is_some() { total.max(0) } else { total };
             return Ok((axis.sweep(padding.before(total), results)?, (total - padding.before(total)) as i64));
         }
         let room = before + extent + after - axis.window();
@@ -134,7 +139,9 @@ pub fn transposed(call: &Call, x: &Tensor, taps: &[u64]) -> Result<Sweeps> {
     let added = numbers(call, "output_padding", axes.len(), 0)?;
     // Some exporters give the batch and the channels too.
     let wanted = match call.ints("output_shape").filter(|shape| !shape.is_empty()) {
-        Some(shape) if shape.len() == axes.len() || shape.len() == x.rank() => {
+        Some(shape)
+            if [axes.len(), x.rank()].contains(&shape.len()) && shape.iter().all(|&extent| extent > 0) =>
+        {
             Some(shape[shape.len() - axes.len()..].to_vec())
         }
         Some(shape) => invalid!(
