@@ -11,6 +11,8 @@ numbers! {
         FORM_WORDS = 6;
         /// The most elements of the input that a block reaches over, along either of its axes.
         MOST_SPAN = 40;
+        /// The most columns of a block.
+        MOST_COLUMNS = 8;
         /// The most taps along either axis of a block that are gone through in one round.
         MOST_BLOCK_TAPS = 7;
     }
@@ -85,6 +87,10 @@ constants! {
         is_rolled: bool,
         /// Where the input is read in vectors: how far into one the first tap of a block lies.
         lead: u32,
+        /// Whether the corners of a block's columns lie alike in every block, ...
+        has_pattern: bool,
+        /// ... at these distances from the first.
+        pattern: [u32; MOST_COLUMNS as usize],
         /// How many of `forms` are in use.
         slides: u32,
         /// For a window that slides, the first two are those of axes 0 and 1.

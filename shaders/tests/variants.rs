@@ -159,6 +159,8 @@ fn window_constants(shader: Shader, number: usize) -> window::Constants {
         rounds: 2,
         is_rolled: number.is_multiple_of(3),
         lead: 0,
+        has_pattern: number % 2 == 1,
+        pattern: [0, 1, 1, 2, 2, 3, 3, 4],
         slides: 2,
         forms: std::array::from_fn(form),
         on_loads: Formula::default(),

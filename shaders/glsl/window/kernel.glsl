@@ -11,9 +11,12 @@ struct Slide { uint first, extent, inputStride, weightStride; };
 
 Slide slides[MOST_FORMS];
 
+// With a step of 2, the even taps read the same elements as those of neighbouring invocations, and so do the odd ones. They
+// are gone through in that order, while those are still in the cache.
 uint tapIn(uint round, uint slide) {
     EACH(earlier, slide) round /= ROUNDS_OF(earlier);
-    return round % ROUNDS_OF(slide);
+    bool alternates = all(bvec2(STEP_OF(slide) == 2, ROUNDS_OF(slide) % 2 == 1));
+    return round * (alternates ? 2 : 1) % ROUNDS_OF(slide);
 }
 
 // The kernel has these.

@@ -30,6 +30,14 @@ void begin() {
 
 uvec2 resultFor(uint element) { return COMBINATION == COMBINATION_COPY ? copies[element] : toBits(totals[element]); }
 
+// With a pattern, the compiler can see which taps of neighbouring columns are one element, and loads that once.
+uint coordinateOf(uint slide, uint element, uint tap) {
+    uint column = element % BLOCK_COLUMNS;
+    bool followsThePattern = all(bvec2(HAS_PATTERN, AXIS_OF(slide) == 0));
+    if (followsThePattern) return corners[slide][element - column] + (CONSTANT_AT(PATTERN, column) + tap);
+    return corners[slide][element] + tap;
+}
+
 // The elements of a block that share a place of the window share all of this arithmetic too.
 void addRound(uint round) {
     uint offsets[BLOCK_ELEMENTS];
@@ -38,7 +46,7 @@ void addRound(uint round) {
         uint tap = tapIn(round, slide);
         readList(slide, 1 + tap);
         EACH(element, BLOCK_ELEMENTS) {
-            int coordinate = clamp(int(corners[slide][element] + tap), 0, int(slides[slide].extent - 1));
+            int coordinate = clamp(int(coordinateOf(slide, element, tap)), 0, int(slides[slide].extent - 1));
             offsets[element] = (slide == 0 ? 0 : offsets[element]) + coordinate * slides[slide].inputStride;
             Real weight = fromBits(loaded[FIRST_LIST + slide][element]);
             weights[element] = slide == 0 ? weight : weights[element] * weight;

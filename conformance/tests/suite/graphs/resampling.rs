@@ -51,7 +51,7 @@ fn resized(x: &Plain, axis: usize, results: i64, mode: &str, antialiases: bool) 
 fn one(random: &mut Pcg64, dtype: Type, mode: &str, forced: &str) -> Result<()> {
     let (count, ends, antialiases) =
         (*[1, 2, 2, 3].choose(random).unwrap(), Ends::random(random), random.random());
-    let sizes: &[i64] = if count == 3 { &[1, 3, 4, 8] } else { &[1, 2, 7, 8, 16, 21, 40] };
+    let sizes: &[i64] = if count == 3 { &[1, 3, 4, 8] } else { &[1, 2, 7, 8, 16, 21, 32] };
     let leading = [*[1, 2].choose(random).unwrap(), *[1, 3, 4, 8, 13].choose(random).unwrap()];
     let [from, to] = [(); 2].map(|()| {
         Vec::from_iter(leading.into_iter().chain((0..count).map(|_| *sizes.choose(random).unwrap())))
@@ -76,6 +76,21 @@ fn one(random: &mut Pcg64, dtype: Type, mode: &str, forced: &str) -> Result<()> 
         _ => 1e-14,
     };
     expected.compare(&sketch.run_on(context(), forced).context(case.clone())?[0], share).context(case)
+}
+
+/// Planes whose rows have corners that repeat every four results.
+fn by_simple_factors(dtype: Type) -> Result<()> {
+    let x = whole(&mut Pcg64::seed_from_u64(1), &[1, 3, 5, 24]);
+    for (mode, width) in [("linear", 48), ("cubic", 96), ("nearest", 32), ("linear", 12)] {
+        let mut sketch = Sketch::default();
+        let (input, sizes) = (sketch.input(x.array(dtype)), sketch.list(&[1, 3, 10, width]));
+        let result = sketch.with("Resize", &[&input, "", "", &sizes], vec![text("mode", mode)]);
+        let actual = sketch.output(&result).run_on(context(), "window_blocks=1")?;
+        resized(&resized(&x, 2, 10, mode, false), 3, width, mode, false)
+            .compare(&actual[0], 1e-3)
+            .context(width)?;
+    }
+    Ok(())
 }
 
 /// In float32, both the scale and the coordinates past 2^24 would pick neighbours.
@@ -180,6 +195,9 @@ pub fn add(suite: &mut Suite) {
                 .take(6 * rounds() as usize)
                 .try_for_each(|forced| one(random, dtype, mode, forced))
         });
+    }
+    for dtype in [Type::Float32, Type::Float16] {
+        suite.add(format!("graphs/resize/by_simple_factors/{dtype}"), move || by_simple_factors(dtype));
     }
     suite.add("graphs/resize/a_scale_stands_for_its_fraction", a_scale_stands_for_its_fraction);
     suite.add("graphs/resize/the_nearest_element_is_exact", the_nearest_element_is_exact);

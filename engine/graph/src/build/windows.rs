@@ -4,7 +4,7 @@ use vkreduce_api::{Result, Type};
 use vkreduce_kernels::MOST_SLIDES;
 use vkreduce_kernels::expression::{Expression, Formula, Function, bits_of, most_bound};
 use vkreduce_kernels::matrix::MOST_DEPTH;
-use vkreduce_kernels::window::{Combination, MOST_LISTS, MOST_TAPS};
+use vkreduce_kernels::window::{Combination, MOST_LISTS, MOST_TAPS, Pattern};
 use vkreduce_tensor::{Array, Number, invalid, unsupported};
 
 use super::builder::Builder;
@@ -195,7 +195,10 @@ impl Builder {
                 false => (Combination::WeightedSum, if left.is_empty() { x.dtype } else { wide(x.dtype) }),
             };
             let lists = now.iter().map(|one| self.list_of(one, wide(x.dtype))).collect::<Result<Vec<_>>>()?;
-            let kind = Kind::Listed(now.iter().map(|one| one.axis).collect(), combination);
+            let kind = Kind::Listed(
+                now.iter().map(|one| (one.axis, Pattern::of(&one.corners))).collect(),
+                combination,
+            );
             result =
                 self.windowed(kind, &Vec::from_iter([&result].into_iter().chain(&lists)), dtype, &shape)?;
         }

@@ -5,7 +5,7 @@ mod problems;
 
 pub(crate) use problems::problems_of;
 use vkreduce_kernels::expression::Formula;
-use vkreduce_kernels::window::Combination;
+use vkreduce_kernels::window::{Combination, Pattern};
 
 /// How a window moves along one axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,7 +54,7 @@ pub enum Kind {
     /// [batch, channels, places...] gives the same. A weighted sum has the weights [channels, taps...].
     ByChannel(Sweeps, Combination),
     /// Any shape, with a list for each of these axes as [`vkreduce_kernels::window::Window::has_lists`] says: [lines, places].
-    Listed(Vec<usize>, Combination),
+    Listed(Vec<(usize, Option<Pattern>)>, Combination),
 }
 
 /// A node whose results each come from a window of its first input.

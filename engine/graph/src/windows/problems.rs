@@ -3,7 +3,7 @@
 use vkreduce_api::{Result, Type};
 use vkreduce_kernels::expression::{Operand, Work};
 use vkreduce_kernels::matrix::{Loaders, Product};
-use vkreduce_kernels::window::{Combination, Window};
+use vkreduce_kernels::window::{Combination, Pattern, Window};
 use vkreduce_kernels::{Slide, Strided};
 use vkreduce_tensor::unsupported;
 
@@ -145,15 +145,16 @@ fn by_channel(
             slides,
             combination,
             has_lists: false,
+            patterns: Vec::new(),
             on_loads: windowed.on_loads,
         }))
     };
     Ok(all_parts(sweeps)?.iter().map(of_parts).collect())
 }
 
-fn listed(mut work: Work, axes: &[usize], combination: Combination) -> Problem {
+fn listed(mut work: Work, axes: &[(usize, Option<Pattern>)], combination: Combination) -> Problem {
     let mut slides = Vec::new();
-    for (list, &axis) in (INPUT + 1..).zip(axes) {
+    for (list, &(axis, _)) in (INPUT + 1..).zip(axes) {
         let (input, lines) = (work.operands[INPUT].view.clone(), work.operands[list].view.clone());
         slides.push(Slide {
             axis,
@@ -176,6 +177,7 @@ fn listed(mut work: Work, axes: &[usize], combination: Combination) -> Problem {
         slides,
         combination,
         has_lists: true,
+        patterns: axes.iter().map(|&(_, pattern)| pattern).collect(),
         on_loads: Default::default(),
     }))
 }

@@ -9,6 +9,6 @@ mod tuning;
 
 pub use cpu::Twin;
 pub use plan::plan;
-pub use problem::{MOST_LISTS, MOST_TAPS, Window};
+pub use problem::{MOST_LISTS, MOST_TAPS, Pattern, Window};
 pub use tuning::Tuning;
 pub use vkreduce_shaders::window::Combination;

@@ -6,7 +6,7 @@ use vkreduce_shaders::Shader;
 use vkreduce_shaders::expression::Reach;
 use vkreduce_shaders::window::{Constants, Form, MOST_BLOCK_TAPS, MOST_SPAN};
 
-use super::problem::{LONGEST_VECTOR, Window};
+use super::problem::{LONGEST_VECTOR, Pattern, Window};
 use super::tuning::Tuning;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::{FIRST_COORDINATE, Space};
@@ -143,6 +143,16 @@ impl<'a> Planner<'a> {
             && across_lines.chain([start, line.extent as i64]).all(is_aligned)
     }
 
+    /// That of the list along axis 0, if every block starts where it does. A slide that is gone has the axis 0 too.
+    fn pattern_of_columns(&self, columns: u64) -> Option<Pattern> {
+        let axes =
+            Vec::from_iter((0..self.window.patterns.len()).map(|slide| self.space.axis_of_slide(slide)));
+        let slide = axes.iter().position(|&axis| axis == Some(0)).filter(|_| !axes.contains(&None))?;
+        let starts = [columns, self.space.offsets[FIRST_COORDINATE + slide] as u64];
+        self.window.patterns[slide]
+            .filter(|_| starts.iter().all(|start| start.is_multiple_of(Pattern::LENGTH as u64)))
+    }
+
     fn dispatch(&self, limits: &Limits) -> Result<Dispatch> {
         let (&Self { window, ref space, tuning, rows_come_late }, slides) = (self, self.slides());
         let block @ [columns, rows] = self.block(&slides);
@@ -155,6 +165,7 @@ impl<'a> Planner<'a> {
             _ => space.has_vectors(&window.work, operand, &space.axes[0], columns),
         };
         let rounds = forms.iter().map(|form| form.rounds).product();
+        let pattern = self.pattern_of_columns(columns);
         let mut constants = Constants {
             workgroup_size: 1 << limits.workgroup_size.min(tuning.window_workgroup.max(32) as u32).ilog2(),
             block_columns: columns as u32,
@@ -165,6 +176,10 @@ impl<'a> Planner<'a> {
             rounds,
             is_rolled: rounds > if window.has_lists { tuning.window_unrolled.max(1) as u32 } else { 1 },
             lead: if has_vectors(INPUT) { slides[0].first.rem_euclid(columns as i64) as u32 } else { 0 },
+            has_pattern: pattern.is_some(),
+            pattern: std::array::from_fn(|column| {
+                pattern.map_or(0, |pattern| pattern.distance_of(column) as u32)
+            }),
             slides: slides.len() as u32,
             forms: std::array::from_fn(|number| forms.get(number).copied().unwrap_or_default()),
             on_loads: window.on_loads,

@@ -1,6 +1,6 @@
 //! A window over a tensor.
 
-use vkreduce_shaders::window::Combination;
+use vkreduce_shaders::window::{Combination, MOST_COLUMNS};
 
 use crate::expression::space::{Axis, Space};
 use crate::expression::{Formula, Work};
@@ -16,7 +16,35 @@ pub const MOST_LISTS: usize = 2;
 pub(super) const FIRST_LIST: usize = 2;
 
 /// The most elements that are loaded together.
-pub(super) const LONGEST_VECTOR: u64 = 8;
+pub(super) const LONGEST_VECTOR: u64 = MOST_COLUMNS as u64;
+
+/// Corners that advance alike in every four results, as they do where an axis is doubled or halved.
+#[derive(Clone, Copy, Debug)]
+pub struct Pattern {
+    /// How far each of the next four is from the first of such a four.
+    distances: [i64; Self::LENGTH],
+}
+
+impl Pattern {
+    pub(super) const LENGTH: usize = 4;
+
+    /// That of a list's corners, if they have one.
+    pub fn of(corners: &[i64]) -> Option<Self> {
+        let first = corners.get(..=Self::LENGTH)?;
+        let pattern = Self { distances: std::array::from_fn(|result| first[1 + result] - first[0]) };
+        corners
+            .iter()
+            .enumerate()
+            .all(|(result, corner)| corner - first[0] == pattern.distance_of(result))
+            .then_some(pattern)
+    }
+
+    /// From the corner of result 0.
+    pub(super) fn distance_of(&self, result: usize) -> i64 {
+        let within = (result % Self::LENGTH).checked_sub(1).map_or(0, |next| self.distances[next]);
+        (result / Self::LENGTH) as i64 * self.distances[Self::LENGTH - 1] + within
+    }
+}
 
 /// What is made of the elements under a window, which the expression is given.
 #[derive(Clone, Debug)]
@@ -33,6 +61,8 @@ pub struct Window {
     /// A list is integers of the size of the sums, in lines that are `weight_stride` apart. The first has the corner's coordinate
     /// for each position. For sums, a line follows for each tap, with the bits of its weights.
     pub has_lists: bool,
+    /// With lists: that of each slide's corners.
+    pub patterns: Vec<Option<Pattern>>,
     /// What is made of each element of the input. Only Vulkan has any but the default, and only without lists.
     pub on_loads: Formula,
 }
