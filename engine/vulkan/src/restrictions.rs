@@ -21,9 +21,14 @@ pub struct Restrictions {
     pub allocation_bytes: Option<u64>,
     /// A lower maxBufferSize.
     pub buffer_bytes: Option<u64>,
+    /// A lower maxStorageBufferRange.
+    pub binding_bytes: Option<u64>,
     /// Fewer storage buffers in a shader.
     pub storage_buffers: Option<u64>,
 }
+
+/// A planner needs room for its alignment, and for some elements after that.
+const LEAST_BINDING_BYTES: u64 = 1024;
 
 fn lowered(limit: u64, restriction: Option<u64>) -> u64 {
     limit.min(restriction.unwrap_or(limit))
@@ -43,6 +48,8 @@ impl Restrictions {
             let Limits { workgroup_size, shared_bytes, binding_bytes, grid, .. } = Limits::LEAST;
             limits = Limits { workgroup_size, shared_bytes, binding_bytes, grid, ..limits };
         }
+        limits.binding_bytes =
+            lowered(limits.binding_bytes.into(), self.binding_bytes).max(LEAST_BINDING_BYTES) as u32;
         limits.storage_buffers = lowered(limits.storage_buffers.into(), self.storage_buffers) as u32;
         if self.nvidia_tuning {
             limits.profile = Profile::HOPPER;

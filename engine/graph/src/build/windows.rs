@@ -151,10 +151,35 @@ impl Builder {
         self.windowed(Kind::ByChannel(sweeps.clone(), combination), &[x], dtype, &shape)
     }
 
-    /// Whether a tensor's whole value fits one binding, however it comes to be stored. A resampling needs that of each picture.
-    pub fn fits_a_binding(&self, tensor: &Tensor) -> bool {
-        self.graph.values[tensor.value].elements
-            <= most_bound(self.target.binding_bytes, tensor.dtype.size().max(4))
+    /// A dispatch needs all the places that its lists can name in one binding, with all their channels if those are innermost.
+    /// A larger picture is resampled in bands along its outermost such axis.
+    fn resample_in_bands(&mut self, x: &Tensor, axes: &[Resampling]) -> Result<Option<Tensor>> {
+        let Some(outermost) = axes.iter().min_by_key(|one| one.axis) else { return Ok(None) };
+        let Resampling { axis, ref corners, ref weights } = *outermost;
+        let picture = x.shape()[axis.min(1)..].iter().product::<u64>();
+        // Half precision may come to be stored as float32.
+        if picture <= most_bound(self.target.binding_bytes, x.dtype.size().max(4)) || corners.len() < 2 {
+            return Ok(None);
+        }
+        let mut bands = Vec::new();
+        for results in [0..corners.len() / 2, corners.len() / 2..corners.len()] {
+            let (own, taps) = (&corners[results.clone()], weights.len().max(1) as i64);
+            let ends = own
+                .iter()
+                .flat_map(|&corner| [corner, corner + taps - 1])
+                .map(|place| place.clamp(0, x.shape()[axis] as i64 - 1));
+            let (first, last) = (ends.clone().min().unwrap_or(0), ends.max().unwrap_or(0));
+            let band = Resampling {
+                axis,
+                corners: own.iter().map(|corner| corner - first).collect(),
+                weights: weights.iter().map(|line| line[results.clone()].to_vec()).collect(),
+            };
+            let axes =
+                Vec::from_iter(axes.iter().map(|one| if one.axis == axis { &band } else { one }).cloned());
+            let input = self.slice(x, axis, first as u64, (last - first + 1) as u64, 1)?;
+            bands.push(self.resample(&input, &axes)?);
+        }
+        self.concatenate(&bands, axis).map(Some)
     }
 
     fn list_of(
@@ -176,6 +201,9 @@ impl Builder {
     pub fn resample(&mut self, x: &Tensor, axes: &[Resampling]) -> Result<Tensor> {
         let (mut result, mut left) = (x.clone(), axes);
         while let Some(first) = left.first() {
+            if let Some(whole) = self.resample_in_bands(&result, left)? {
+                return self.cast(&whole, x.dtype);
+            }
             if first.weights.len() as u64 > MOST_TAPS || x.shape()[first.axis] >= MOST_COORDINATE {
                 unsupported!(
                     "it resamples more than 2^30 elements of an axis, or more than {MOST_TAPS} for one result"

@@ -164,7 +164,7 @@ fn pad(call: &mut Call) -> Result<Tensor> {
         _ if shape == x.shape() => return Ok(x),
         0 if padding == Padding::Constant || shape.contains(&0) => return call.broadcast(&value, &shape),
         0 => invalid!("it has no element of {:?} to pad with", x.shape()),
-        _ if is_spatial(&x, &added, &shape) && call.fits_a_binding(&x) => {
+        _ if is_spatial(&x, &added, &shape) => {
             let padded = by_resampling(call, &x, &added, padding)?;
             return if padding == Padding::Constant {
                 with_value_outside(call, padded, &added, &value)

@@ -15,8 +15,8 @@ pub struct Request<'a> {
     pub cache: &'a [u8],
     pub loader: abi::VoidFn,
     /// The draft extension's settings. For Vulkan: `features` (a mask); `subgroups`, `least_limits`,
-    /// `nvidia_tuning` and `contraction` (0 or 1); `allocation_bytes`, `buffer_bytes` and `storage_buffers`; and
-    /// `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
+    /// `nvidia_tuning` and `contraction` (0 or 1); `allocation_bytes`, `buffer_bytes`, `binding_bytes` and
+    /// `storage_buffers`; and `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
     pub restrict: &'a str,
 }
 
@@ -24,7 +24,7 @@ impl Request<'_> {
     fn for_vulkan(&self) -> Result<OwnDevice<'_>> {
         let (mut features, mut subgroups) = (u64::MAX, 1);
         let (mut least_limits, mut nvidia_tuning, mut contraction, mut validation) = (0, 0, 0, 0);
-        let [mut allocation_bytes, mut buffer_bytes, mut storage_buffers] = [u64::MAX; 3];
+        let [mut allocation_bytes, mut buffer_bytes, mut binding_bytes, mut storage_buffers] = [u64::MAX; 4];
         settings::apply(
             self.restrict,
             &mut [
@@ -35,6 +35,7 @@ impl Request<'_> {
                 ("contraction", &mut contraction),
                 ("allocation_bytes", &mut allocation_bytes),
                 ("buffer_bytes", &mut buffer_bytes),
+                ("binding_bytes", &mut binding_bytes),
                 ("storage_buffers", &mut storage_buffers),
                 ("validation", &mut validation),
             ],
@@ -52,6 +53,7 @@ impl Request<'_> {
             contraction: contraction != 0,
             allocation_bytes: Some(allocation_bytes),
             buffer_bytes: Some(buffer_bytes),
+            binding_bytes: Some(binding_bytes),
             storage_buffers: Some(storage_buffers),
         };
         let Self { selector, cache, loader, .. } = *self;
