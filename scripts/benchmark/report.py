@@ -212,7 +212,8 @@ def chart() -> str:
 def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
-    tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers("layers"), "spatial": layers("spatial")}
+    tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers("layers")}
+    tables |= {"spatial": layers("spatial")}
     tables |= {"random_products": random_products(), "decoding": decoding()}
     page, block = (
         DOCS / "performance.md",
