@@ -27,6 +27,7 @@ mod properties;
 mod rules;
 mod strides;
 mod tables;
+mod waiting;
 mod weights;
 
 use std::process::ExitCode;
@@ -41,7 +42,7 @@ fn main() -> ExitCode {
     let own: &[fn(&mut harness::Suite)] = if harness::on_cpu() {
         &[cpu::add, tables::add]
     } else {
-        &[faults::add, embedding::add, addresses::add, drivers::add, images::add, abi::add]
+        &[faults::add, embedding::add, addresses::add, drivers::add, images::add, abi::add, waiting::add]
     };
     let shared = [
         invariance::add,

@@ -2,7 +2,6 @@
 // A *half* is an element of a factor: a float16 or, with the define BFLOAT16, a bfloat16.
 
 #extension GL_KHR_cooperative_matrix : require
-#extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
 
 #if BFLOAT16

@@ -13,6 +13,10 @@ CONSTANT_UINT(SOURCE);
 CONSTANT_UINT(SINK);
 CONSTANT_BOOL(LAST_MERGES);
 CONSTANT_BOOL(SEGMENTS_ADJOIN);
+CONSTANT_BOOL(USES_BOARD);
+CONSTANT_UINT(POLLS);
+CONSTANT_UINT(NOTE_WORDS);
+CONSTANT_BOOL(KEEPS_TILE);
 
 CONSTANT_BOOL(VECTOR_IS_KEPT);
 CONSTANT_BOOL(RAGGED);
@@ -86,7 +90,7 @@ layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
 layout(binding = TABLE_REST) uniform TableRest { uvec4 quads[TABLE_WORDS / 4]; } tableRest;
 
 VIEW(PARTIALS, , uint, partialsWords)
-VIEW(ARRIVALS, restrict coherent, uint, arrivalsWords)
+VIEW(BOARD, restrict coherent, uint, boardWords)
 #ifndef REFLECTING
 // Within one dispatch, workgroups see each other's writes only through a coherent view.
 VIEW(PARTIALS, coherent, uint, coherentPartialsWords)

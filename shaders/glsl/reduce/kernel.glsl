@@ -26,5 +26,6 @@
 #include "reduce/layers/state.glsl"
 #include "reduce/layers/subgroup.glsl"
 #include "reduce/layers/workgroup.glsl"
+#include "common/board.glsl"
 #include "reduce/layers/partials.glsl"
 #include "reduce/layers/walk.glsl"

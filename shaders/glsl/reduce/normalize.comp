@@ -1,6 +1,6 @@
 #version 450
 // Every softmax and normalisation: a reduction, and then each element rewritten by its reduction's outcome.
-// With FROM_TILE the elements are still in registers; otherwise they are read a second time.
+// With FROM_TILE or KEEPS_TILE the elements are still in registers; otherwise they are read a second time.
 
 #include "reduce/kernel.glsl"
 #if !FLOAT64
@@ -53,7 +53,7 @@ void storeTile(uint operand, uint full) {
 }
 
 void normalizeTile(uint start, uint full) {
-    if (SOURCE != FROM_TILE) loadTile(start, full);
+    if (SOURCE != FROM_TILE && !KEEPS_TILE) loadTile(start, full);
     if (IS_PRESENT(SUM)) storeTile(SUM, full);
     EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) rewriteVector(segment, step, full);
     storeTile(OUTPUT, full);
@@ -63,6 +63,10 @@ void normalizeTile(uint start, uint full) {
 void normalizeTiles(uint start, uint end) {
     uint teamSteps = TILE_STEPS * me.lanes, at = endOfWhole(end) - (endOfWhole(end) - start) % teamSteps;
     if (at < end) normalizeTile(at, 0);
+    if (KEEPS_TILE) {
+        if (at >= end) normalizeTile(start, TILE_STEPS);
+        return;
+    }
     [[dont_unroll]] for (; at > start; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS);
 }
 
@@ -89,5 +93,6 @@ void main() {
 #endif
     uint start = me.chunk * push.chunkSteps;
     if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS);
-    else normalizeTiles(start, READS_PARTIALS ? min(start + push.chunkSteps, push.steps) : push.steps);
+    else normalizeTiles(start, READS_PARTIALS || USES_BOARD ? min(start + push.chunkSteps, push.steps) : push.steps);
+    if (USES_BOARD) clearIfLast(counterOfStrip(), push.partials, notesOfStrip());
 }

@@ -37,8 +37,8 @@ numbers! {
     fn other_bindings {
         /// The binding of the partials, in scratch.
         PARTIALS = 9;
-        /// With [`Constants::last_merges`]: the binding that counts the finished chunks of each workgroup's segments.
-        ARRIVALS = 10;
+        /// The binding of the board. With [`Constants::last_merges`], it only counts the finished chunks of each strip.
+        BOARD = 10;
         /// The binding of the uniform buffer that continues [`Push::table`].
         TABLE_REST = 11;
         /// The binding of an input that is an image.
@@ -117,6 +117,14 @@ constants! {
         last_merges: bool,
         /// In scratch, the partials of neighbouring segments lie together, not those of one segment.
         segments_adjoin: bool,
+        /// With [`Source::Chunk`]: the workgroups of a normalisation post their partials, and each merges them all.
+        uses_board: bool,
+        /// With that: how often a workgroup looks for a partial before it computes that itself.
+        polls: u32,
+        /// With that: the words of a state up to the last that is in use.
+        note_words: u32,
+        /// With that: a chunk is one tile for each lane, which stays in registers.
+        keeps_tile: bool,
 
         /// A vector runs along a kept axis, not a reduced one.
         vector_is_kept: bool,

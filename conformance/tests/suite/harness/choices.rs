@@ -32,6 +32,7 @@ pub struct Dispatch {
     source: Source,
     writes_partials: bool,
     last_merges: bool,
+    uses_board: bool,
     run_elements: u64,
     store_path: StorePath,
     exchange_states: u64,
@@ -65,6 +66,7 @@ pub enum Choice {
     Reads(Source),
     WritesPartials,
     LastMerges,
+    UsesBoard,
     RunsOf(u64),
     Stores(StorePath),
     /// Stores go through shared memory, by either path.
@@ -92,6 +94,7 @@ impl Choices {
             Choice::Reads(source) => any(&|dispatch| dispatch.source == source),
             Choice::WritesPartials => any(&|dispatch| dispatch.writes_partials),
             Choice::LastMerges => any(&|dispatch| dispatch.last_merges),
+            Choice::UsesBoard => any(&|dispatch| dispatch.uses_board),
             Choice::RunsOf(elements) => any(&|dispatch| dispatch.run_elements == elements),
             Choice::Stores(path) => any(&|dispatch| dispatch.store_path == path),
             Choice::IndirectStores => any(&|dispatch| dispatch.store_path != StorePath::Direct),

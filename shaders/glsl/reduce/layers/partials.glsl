@@ -1,4 +1,16 @@
-// Partials: the states of chunks, in scratch.
+// Partials: the states of chunks, in scratch or on the board.
+
+// The workgroups of a strip have a part of the board to themselves: a counter, and their notes.
+uint notesOfStrip() { return push.teams * RESULTS * push.partials; }
+uint counterOfStrip() { return me.workgroup * (1 + notesOfStrip() * NOTE_CELLS); }
+
+uint noteAt(uint result, uint partial) {
+    uint note = (min(me.team, push.teams - 1) * RESULTS + result) * push.partials + partial;
+    return counterOfStrip() + 1 + note * NOTE_CELLS;
+}
+
+// The first partial that this invocation has looked for on the board in vain.
+uint missingPartial;
 
 // Each word of the states has a table to itself, in which neighbouring invocations have neighbouring places.
 uint partialAt(uint result, uint partial, uint word) {
@@ -9,6 +21,11 @@ uint partialAt(uint result, uint partial, uint word) {
 
 State readPartial(uint result, uint partial) {
     toWords(identity());
+    if (USES_BOARD) {
+        bool isThere = peek(noteAt(result, partial));
+        missingPartial = min(missingPartial, isThere ? NONE_MISSING : partial);
+        return fromWords();
+    }
     EACH_WORD(word) {
         uint at = partialAt(result, partial, word);
         words[word] = LAST_MERGES ? coherentPartialsWords.at[at] : partialsWords.at[at];
@@ -30,7 +47,7 @@ void writePartials(uint partial) {
 // Lane L folds the partials L, L + lanes, ... Several loads are in flight at once: a merge is all latency. For the
 // same reason one past the end is loaded as the last and then left out, rather than put in a branch.
 void foldPartials() {
-    const uint AT_ONCE = RESULTS == 1 ? 4 : 2;
+    const uint AT_ONCE = USES_BOARD ? 1 : RESULTS == 1 ? 4 : 2;
     uint count = push.partials;
     EACH(result, RESULTS) states[result] = identity();
     [[dont_unroll]] for (uint first = me.lane; first < count; first += AT_ONCE * me.lanes) {
@@ -51,9 +68,9 @@ bool handInChunk() {
     if (me.lane == 0) memoryBarrierBuffer();
     barrier();
     if (me.invocation == 0) {
-        isLast = atomicAdd(arrivalsWords.at[me.workgroup], 1) + 1 == push.partials;
+        isLast = atomicAdd(boardWords.at[me.workgroup], 1) + 1 == push.partials;
         // The next dispatch must find the counter at zero.
-        if (isLast) atomicAdd(arrivalsWords.at[me.workgroup], -push.partials);
+        if (isLast) atomicAdd(boardWords.at[me.workgroup], -push.partials);
     }
     barrier();
     if (isLast) memoryBarrierBuffer();

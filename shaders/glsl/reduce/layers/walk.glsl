@@ -2,8 +2,8 @@
 //
 // The order of operations is fixed here. A lane folds its tiles in turn, the lanes of a team merge as a tree, and that
 // gives a chunk's state. Lane L then folds chunks L, L + lanes, ... and the lanes merge again. FROM_ALL_CHUNKS does so
-// in one workgroup, LAST_MERGES in whichever finishes last, and FROM_PARTIALS in a second dispatch. All three give the
-// same bits, so the batch may choose between them.
+// in one workgroup, LAST_MERGES in whichever finishes last, USES_BOARD in each, and FROM_PARTIALS in a second dispatch.
+// All give the same bits, so the batch may choose between them.
 
 // With FROM_TILE: the states of the lane's own elements, before any merge.
 State ownStates[RESULTS];
@@ -36,6 +36,11 @@ void foldTile(uint start, uint full) {
 void foldChunk(uint start) {
     uint end = min(start + push.chunkSteps, push.steps), teamSteps = TILE_STEPS * me.lanes;
     EACH(result, RESULTS) states[result] = identity();
+    if (KEEPS_TILE) {
+        if (start + teamSteps <= endOfWhole(end)) foldTile(start, TILE_STEPS);
+        else foldTile(start, 0);
+        return;
+    }
     [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS);
     if (start < end) foldTile(start, 0);
 }
@@ -55,11 +60,50 @@ void foldAllChunks(uint start) {
     EACH(result, RESULTS) states[result] = totals[result];
 }
 
+// The last lane posts, since the first ones poll.
+void postPartials(uint chunk) {
+    if (me.lane + 1 != me.lanes || !isInTeam()) return;
+    EACH(result, RESULTS) {
+        toWords(states[result]);
+        if (chunk == me.chunk) post(noteAt(result, chunk));
+        else postForAnother(noteAt(result, chunk));
+    }
+    memoryBarrierBuffer();
+}
+
+// Posts the workgroup's own chunk, and folds those of all the others. One that does not come is folded here, and then the
+// own chunk once more, to have it at hand for the results.
+void foldWithOthers() {
+    uint chunk = me.chunk, polls = POLLS;
+    bool isDone;
+    [[dont_unroll]] do {
+        foldChunk(chunk * push.chunkSteps);
+        mergeLanes();
+        startLooking();
+        postPartials(chunk);
+        if (chunk != me.chunk) barrier();
+        missingPartial = 0;
+        [[dont_unroll]] for (uint left = polls; all(bvec2(left > 0, missingPartial != NONE_MISSING)); --left) {
+            missingPartial = NONE_MISSING;
+            foldPartials();
+        }
+        uint missing = leastOfAll(missingPartial);
+        isDone = all(bvec2(missing == NONE_MISSING, chunk == me.chunk));
+        chunk = missing == NONE_MISSING ? me.chunk : missing;
+        polls = 1;
+        if (!isDone) barrier();
+    } while (!isDone);
+    depart(counterOfStrip());
+}
+
 // Leaves in every lane the states of its segments, over the workgroup's part of the reduction.
 void foldOwnPart() {
     switch (SOURCE) {
     case FROM_TILE: foldOnlyTile(); break;
-    case FROM_CHUNK: foldChunk(me.chunk * push.chunkSteps); break;
+    case FROM_CHUNK:
+        if (USES_BOARD) foldWithOthers();
+        else foldChunk(me.chunk * push.chunkSteps);
+        break;
     case FROM_ALL_CHUNKS: foldAllChunks(me.chunk * push.chunkSteps); break;
     case FROM_PARTIALS: foldPartials(); break;
     case FROM_MERGED_PARTIALS: EACH(result, RESULTS) states[result] = readPartial(result, 0); return;

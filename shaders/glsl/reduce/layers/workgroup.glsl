@@ -25,7 +25,7 @@ void mergeThroughSharedMemory(uint shuffled) {
     bool leads = leader << shift == me.lane && isInTeam();
     // Few enough leaders for one subgroup need a single barrier: each subgroup fetches them all and shuffles again.
     bool shufflesAgain = SUBGROUP_SIZE != 0 && leaders <= shuffled;
-    bool exchangeIsReused = EXCHANGE_STATES < RESULTS || SOURCE == FROM_ALL_CHUNKS;
+    bool exchangeIsReused = EXCHANGE_STATES < RESULTS || SOURCE == FROM_ALL_CHUNKS || USES_BOARD;
     EACH(turn, RESULTS / EXCHANGE_STATES) {
         uint firstResult = turn * EXCHANGE_STATES;
         if (leads) EACH(index, EXCHANGE_STATES) publish(index, leader, states[firstResult + index]);

@@ -4,7 +4,7 @@ use vkreduce_api::Slot;
 use vkreduce_program::{Access, Binding, Dispatch, PipelineKey, Resource};
 use vkreduce_shaders::divide::small_divisor;
 use vkreduce_shaders::reduce::{
-    ARRIVALS, Accumulator, Constants, INPUT_TEXELS, OUTPUT_TEXELS, PARTIALS, PUSHED_TABLE_WORDS, Push, Sink,
+    Accumulator, BOARD, Constants, INPUT_TEXELS, OUTPUT_TEXELS, PARTIALS, PUSHED_TABLE_WORDS, Push, Sink,
     TABLE_REST, Variant,
 };
 use vkreduce_shaders::{Shader, TexelFormat};
@@ -87,9 +87,11 @@ impl Grid {
                 && tensor.elements() * tensor.dtype.size() as u64 > work.device.tuning.cached_affine_bytes
         };
         let chunks_adjoin = chunks > 1 && order.strategy.is_rows();
-        let chunks_first = chunks_adjoin
+        let gains_from_chunks_first = chunks_adjoin
             && !work.problem.tensors.iter().any(is_long_affine)
             && strips <= work.device.grid_height();
+        // Workgroups that wait for each other must start together.
+        let chunks_first = gains_from_chunks_first || work.pass.uses_board();
         Self { strips, chunks, chunks_first }
     }
 }
@@ -122,7 +124,7 @@ fn push_constants(work: &Work, grid: &Grid, table: &[u32]) -> Push {
         inner_lanes: small(digits.inner_lanes),
         outer_teams: small(digits.outer_teams),
         outer_lanes: small(digits.outer_lanes),
-        partials: work.pass.partials().map_or(1, |partials| partials.per_segment as u32),
+        partials: work.pass.partials_per_segment() as u32,
         first_partial: if let Pass::ToPartials { first, .. } = work.pass { first as u32 } else { 0 },
         table: Default::default(),
     };
@@ -157,7 +159,11 @@ fn bindings(work: &Work, grid: &Grid, table_rest: &[u32]) -> Vec<Binding> {
         bindings.push(Binding { number: PARTIALS, resource });
     }
     if last_merges {
-        bindings.push(Binding { number: ARRIVALS, resource: Resource::Counters { words: grid.strips } });
+        bindings.push(Binding { number: BOARD, resource: Resource::Counters { words: grid.strips } });
+    }
+    if let Pass::OneRead { chunks } = work.pass {
+        let words = grid.strips * work.board_words_of_a_strip(chunks);
+        bindings.push(Binding { number: BOARD, resource: Resource::Counters { words } });
     }
     if !table_rest.is_empty() {
         bindings.push(Binding { number: TABLE_REST, resource: Resource::Table(table_rest.to_vec()) });

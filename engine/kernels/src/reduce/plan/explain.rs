@@ -72,6 +72,7 @@ fn line_of(Encoded { constants, grid: [x, y, _], .. }: &Encoded) -> String {
     let source = match constants.source {
         Source::Tile => "one tile in registers",
         Source::Chunk if constants.last_merges => "a chunk, and in the last workgroup the partials",
+        Source::Chunk if constants.uses_board => "a chunk, and the partials on the board",
         Source::Chunk => "a chunk",
         Source::AllChunks => "every chunk",
         Source::Partials | Source::MergedPartials => "partials",
@@ -106,6 +107,7 @@ pub fn choices(outline: Option<&Outline>, dispatches: &[Encoded]) -> Value {
             "source": format!("{:?}", constants.source),
             "writes_partials": constants.sink == Sink::Partials || constants.last_merges,
             "last_merges": constants.last_merges,
+            "uses_board": constants.uses_board,
             "run_elements": if constants.run_words != 0 { constants.run_elements } else { 0 },
             "store_path": format!("{:?}", constants.store_path),
             "exchange_states": constants.exchange_states,

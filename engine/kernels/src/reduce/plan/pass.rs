@@ -20,6 +20,8 @@ pub enum Pass {
     AllChunks,
     /// Does everything, with a workgroup for each chunk. The last to finish merges the partials.
     LastMerges(Partials),
+    /// Does all of a normalisation, with a workgroup for each chunk. They get each other's partials from the board.
+    OneRead { chunks: u64 },
     /// Turns each chunk into a partial, from the partial `first` on.
     ToPartials { partials: Partials, first: u64 },
     /// Merges the partials: into results or, for a normalisation, into the first partial.
@@ -33,7 +35,9 @@ impl Pass {
     pub fn source(self) -> Source {
         match self {
             Self::OneTile { .. } => Source::Tile,
-            Self::OneChunk | Self::LastMerges(_) | Self::ToPartials { .. } => Source::Chunk,
+            Self::OneChunk | Self::LastMerges(_) | Self::OneRead { .. } | Self::ToPartials { .. } => {
+                Source::Chunk
+            }
             Self::AllChunks => Source::AllChunks,
             Self::Merge(_) | Self::SecondRead { follows_merge: false, .. } => Source::Partials,
             Self::SecondRead { follows_merge: true, .. } => Source::MergedPartials,
@@ -42,7 +46,7 @@ impl Pass {
 
     pub fn partials(self) -> Option<Partials> {
         match self {
-            Self::OneTile { .. } | Self::OneChunk | Self::AllChunks => None,
+            Self::OneTile { .. } | Self::OneChunk | Self::AllChunks | Self::OneRead { .. } => None,
             Self::LastMerges(partials)
             | Self::ToPartials { partials, .. }
             | Self::Merge(partials)
@@ -53,6 +57,19 @@ impl Pass {
     /// The segments that a team has.
     pub fn segments(self) -> u64 {
         if let Self::OneTile { segments } = self { segments } else { 1 }
+    }
+
+    /// The partials that each segment has, in scratch or on the board.
+    pub fn partials_per_segment(self) -> u64 {
+        if let Self::OneRead { chunks } = self {
+            chunks
+        } else {
+            self.partials().map_or(1, |partials| partials.per_segment)
+        }
+    }
+
+    pub fn uses_board(self) -> bool {
+        matches!(self, Self::OneRead { .. })
     }
 
     pub fn is_one_tile(self) -> bool {

@@ -42,6 +42,10 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         sink: work.sink(),
         last_merges: matches!(pass, Pass::LastMerges(_)),
         segments_adjoin: pass.partials().is_some_and(|partials| partials.segments_adjoin),
+        uses_board: pass.uses_board(),
+        polls: if pass.uses_board() { device.tuning.polls as u32 } else { 0 },
+        note_words: if pass.uses_board() { problem.state_words_in_use() as u32 } else { 0 },
+        keeps_tile: pass.uses_board() && order.chunk_tiles == 1 && device.tuning.keeps_tile != 0,
 
         vector_is_kept: !space.vector.reduced,
         ragged: space.ragged.is_some(),

@@ -96,7 +96,19 @@ impl Scheduler<'_> {
         self.strips() * self.order.workgroup_size >= enough * tuning.workgroup
     }
 
-    /// The pass that does everything without partials, if one can and should.
+    /// Whether the chunks of a normalisation can wait for each other. They must all be on the device at once.
+    fn can_read_once(&self, chunks: u64) -> bool {
+        let (tuning, limits) = (self.device.tuning, self.device.limits);
+        let is_forced_otherwise = tuning.join_chunks != 0 || tuning.split_chunks != 0;
+        self.problem.operator.normalizes()
+            && self.order.strategy.is_rows()
+            && chunks <= tuning.waiting_workgroups
+            && self.are_few(chunks)
+            && self.problem.tensors.len() < limits.storage_buffers as usize
+            && !is_forced_otherwise
+    }
+
+    /// The pass that does everything without scratch, if one can and should.
     fn single_pass(&self, slabs: &[Region]) -> Option<(Order, Pass)> {
         let ([slab], order) = (slabs, self.order) else { return None };
         let (tiles, chunks) = (slab.positions().div_ceil(order.team_steps()), self.chunks_in(slab));
@@ -107,6 +119,8 @@ impl Scheduler<'_> {
             ))
         } else if chunks == 1 {
             Some((order, Pass::OneChunk))
+        } else if self.can_read_once(chunks) {
+            Some((order, Pass::OneRead { chunks }))
         } else if !self.is_busy() || tiles > MOST_TILES {
             None
         } else if self.problem.is_exact() {
@@ -257,7 +271,8 @@ impl Scheduler<'_> {
 
     /// The most that one dispatch can have.
     fn most_segments(&self, order: &Order, pass: Pass) -> u64 {
-        (self.device.grid_width() * order.teams() * pass.segments()).min(MOST_POSITIONS)
+        let strips = if pass.uses_board() { self.device.grid_height() } else { self.device.grid_width() };
+        (strips * order.teams() * pass.segments()).min(MOST_POSITIONS)
     }
 
     fn waves(&self, slabs: &[Region], most_segments: u64, dispatches_each: u64) -> Result<Vec<Region>> {

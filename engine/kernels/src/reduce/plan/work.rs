@@ -53,6 +53,11 @@ impl Work<'_> {
         self.pass.is_one_tile() && self.order.lanes() == 1 && self.portion.space.one_run
     }
 
+    /// A counter, and a note for each chunk of each result.
+    pub fn board_words_of_a_strip(&self, chunks: u64) -> u64 {
+        1 + self.order.teams() * self.results() * chunks * (self.problem.state_words_in_use() + 1)
+    }
+
     /// The states that a lane has.
     pub fn results(&self) -> u64 {
         self.pass.segments() * self.portion.space.results_per_segment()

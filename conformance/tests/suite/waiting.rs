@@ -1,0 +1,56 @@
+//! Workgroups that wait for each other give the same bits as two reads, and as workgroups that give up at once.
+
+use anyhow::{Result, ensure};
+use rand::SeedableRng;
+use rand_pcg::Pcg64;
+use vkreduce_api::{Operator, Slot, Type};
+
+use crate::harness::choices::{Choice, Choices};
+use crate::harness::{Case, Suite, context, random_array};
+
+const TWO_READS: &str = "waiting_workgroups=0";
+const WAITS: &str = "waiting_workgroups=64";
+const NEVER_WAITS: &str = "waiting_workgroups=64,polls=0";
+
+/// The output of the second run of one binding, which writes over its input. The first must leave the board clear.
+fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
+    let input = case.arrays[&Slot::Input].bytes();
+    let buffer = context().upload(&vec![0; input.len()])?;
+    let binding = case.prepare()?.bind(&[(Slot::Input, &buffer), (Slot::Output, &buffer)])?;
+    context().run(&[&binding])?;
+    buffer.write(0, input)?;
+    context().run(&[&binding])?;
+    Ok(buffer.download()?)
+}
+
+fn check(case: Case, order: &str) -> Result<()> {
+    let forced = |schedule: &str| case.clone().forced(&format!("{order},{schedule}"));
+    let read_twice = forced(TWO_READS).run()?;
+    case.compare(&read_twice)?;
+    let bits = read_twice[&Slot::Output].bytes();
+    for schedule in [WAITS, NEVER_WAITS] {
+        let case = forced(schedule);
+        Choices::of(&case.prepare()?)?.need(Choice::UsesBoard)?;
+        ensure!(case.run()?[&Slot::Output].bytes() == bits, "other bits with {schedule}");
+        ensure!(twice_in_place(&case)? == bits, "other bits in place with {schedule}");
+    }
+    Ok(())
+}
+
+pub fn add(suite: &mut Suite) {
+    use Operator::*;
+    let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];
+    for (number, operator) in operators.into_iter().enumerate() {
+        for chunk_tiles in [1, 3] {
+            let dtype = [Type::Float32, Type::Float16, Type::Bfloat16][(number + chunk_tiles) % 3];
+            let length = [9000, 7001][number % 2];
+            suite.add(format!("waiting/{operator}/{dtype}/{chunk_tiles}"), move || {
+                let input = random_array(&mut Pcg64::seed_from_u64(3), dtype, &[20, length]);
+                check(
+                    Case::new(operator, input, &[1]),
+                    &format!("lanes=64,tile_steps=4,chunk_tiles={chunk_tiles}"),
+                )
+            });
+        }
+    }
+}
