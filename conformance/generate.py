@@ -33,7 +33,7 @@ BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift
 Shape Size Constant ConstantOfShape Range Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split
 Expand Tile DepthToSpace SpaceToDepth Concat Pad Gather GatherElements GatherND Scatter ScatterElements
 ScatterND Trilu OneHot EyeLike MatMul Gemm If
-Conv ConvTranspose MaxPool AveragePool LpPool Resize Upsample GridSample NonZero CumSum CumProd
+Conv ConvTranspose MaxPool AveragePool LpPool Resize Upsample GridSample NonZero CumSum CumProd TopK
 Attention RotaryEmbedding QuantizeLinear DequantizeLinear DynamicQuantizeLinear MatMulInteger
 """
 OPERATORS = REDUCE_FAMILY | set(MORE_OPERATORS.split())

@@ -74,10 +74,20 @@ fn any_descriptor(data: &mut Unstructured) -> arbitrary::Result<Descriptor> {
         &mut descriptor.select_last_index,
         &mut descriptor.update,
         &mut descriptor.partial,
+        &mut descriptor.smallest,
+        &mut descriptor.exclusive,
+        &mut descriptor.reverse,
     ] {
         *flag = rarely(data, |_| Ok(()))?.is_some();
     }
     descriptor.groups = number(data)? as u32;
+    if operator == Operator::TopK {
+        descriptor.k = number(data)? as u64;
+    }
+    if operator == Operator::Histogram {
+        descriptor.bins = number(data)? as u64;
+        (descriptor.low, descriptor.high) = rarely(data, |data| data.arbitrary())?.unwrap_or((-1.0, 3.0));
+    }
     descriptor.scale = rarely(data, |data| data.arbitrary())?;
     descriptor.epsilon = rarely(data, |data| data.arbitrary())?.unwrap_or(1e-5);
     descriptor.p = rarely(data, |data| data.arbitrary())?.unwrap_or(2.0);

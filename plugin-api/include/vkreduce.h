@@ -44,6 +44,15 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // [results, words], for VkrPartials; only the Input and the Weights are read.
 #define VKR_PARTIAL 16
 
+// Descriptor flag: TopK gives the least elements, not the greatest.
+#define VKR_SMALLEST 32
+
+// Descriptor flag: a result of CumSum or CumProd leaves its own element out.
+#define VKR_EXCLUSIVE 64
+
+// Descriptor flag: CumSum or CumProd starts at the last element that counts.
+#define VKR_REVERSE 128
+
 // Feature: VkPhysicalDeviceFeatures::shaderFloat64. Float64 is refused without it.
 #define VKR_FEATURE_FLOAT64 1
 
@@ -189,6 +198,19 @@ enum EReduceOperatorType
     EReduceOperatorType_MeanVarianceNormalization = 24,
     // x / Lp(x) for `p` 1 or 2, the divisor raised to `epsilon`; zeros where the divisor is 0.
     EReduceOperatorType_LpNormalization = 25,
+    // The `k` greatest elements along one axis, best first, and in the Indices slot where they are. NaN is the greatest,
+    // and the lower index wins a tie.
+    EReduceOperatorType_TopK = 26,
+    // The running sum along one axis.
+    EReduceOperatorType_CumSum = 27,
+    // The running product along one axis.
+    EReduceOperatorType_CumProd = 28,
+    // The indices along one axis at which the input is not zero, in order. The Output has the input's shape. The Count
+    // slot says how much of each row was written, and the rest of the row is left as it is.
+    EReduceOperatorType_Compaction = 29,
+    // How many elements fall in each of `bins` even bins from `low` to `high`. The Output has the kept axes and then one
+    // of bins. A bin holds its lower edge, and the last one `high` too. NaN and all else are not counted.
+    EReduceOperatorType_Histogram = 30,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -301,6 +323,14 @@ enum VkrSlot
     VkrSlot_InvStdDev = 9,
     // Working memory of the size that prepare reported. It has no view.
     VkrSlot_Scratch = 10,
+    // Always there for TopK: the index of each of its results. Int64 by default.
+    VkrSlot_Indices = 11,
+    // Always there for Compaction: how many indices each row has, shaped as a reduction's result. Int64 by default.
+    VkrSlot_Count = 12,
+    // Integers that say how many elements of the one axis count, read when the work runs. They broadcast to the input
+    // and have the extent 1 along that axis: one for all rows, or one for each. Each is held from 0 to the axis's extent.
+    // What lies past a length is never used, and an output of the input's shape is left as it is there.
+    VkrSlot_Lengths = 13,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -459,7 +489,7 @@ typedef struct VkrDescriptor {
     uint32_t view_count;
     // The length of `axes`.
     uint32_t axis_count;
-    // VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE, VKR_PARTIAL.
+    // The descriptor flags, such as VKR_KEEP_DIMS.
     uint32_t flags;
     // For GroupNormalization.
     uint32_t groups;
@@ -469,6 +499,14 @@ typedef struct VkrDescriptor {
     double scale;
     // For Lp and LpNormalization.
     double p;
+    // For TopK: from 0 to the extent of its axis.
+    uint64_t k;
+    // For Histogram: from 1 to 2^20.
+    uint64_t bins;
+    // For Histogram: the lower edge of the first bin.
+    double low;
+    // For Histogram: the upper edge of the last bin.
+    double high;
 } VkrDescriptor;
 
 // A device.
@@ -664,7 +702,7 @@ typedef struct VkrPlugin {
     // Releases an operation. Its bindings stay usable.
     void (*destroy_operation)(struct VkrOperation *operation);
     // Gives each slot its memory. What is written must not overlap anything else that is bound, except that a
-    // normalisation may write Output over Input, and Sum over Input or Residual, through equal views.
+    // normalisation or a scan may write Output over Input, and Sum over Input or Residual, through equal views.
     VkrStatus (*bind)(const struct VkrOperation *operation,
                       const struct VkrMemory *memories,
                       uint32_t count,

@@ -111,6 +111,13 @@ pub struct Descriptor {
     pub epsilon: f64,
     pub scale: Option<f64>,
     pub p: f64,
+    pub smallest: bool,
+    pub exclusive: bool,
+    pub reverse: bool,
+    pub k: u64,
+    pub bins: u64,
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Descriptor {
@@ -128,6 +135,13 @@ impl Descriptor {
             epsilon: 0.0,
             scale: None,
             p: 2.0,
+            smallest: false,
+            exclusive: false,
+            reverse: false,
+            k: 0,
+            bins: 0,
+            low: 0.0,
+            high: 0.0,
         }
     }
 
@@ -149,6 +163,9 @@ impl Descriptor {
             | (u32::from(self.scale.is_some()) * abi::VKR_SCALE)
             | (u32::from(self.update) * abi::VKR_UPDATE)
             | (u32::from(self.partial) * abi::VKR_PARTIAL)
+            | (u32::from(self.smallest) * abi::VKR_SMALLEST)
+            | (u32::from(self.exclusive) * abi::VKR_EXCLUSIVE)
+            | (u32::from(self.reverse) * abi::VKR_REVERSE)
     }
 
     /// Lends the descriptor to `call` in its C form.
@@ -165,6 +182,10 @@ impl Descriptor {
             epsilon: self.epsilon,
             scale: self.scale.unwrap_or(0.0),
             p: self.p,
+            k: self.k,
+            bins: self.bins,
+            low: self.low,
+            high: self.high,
             ..abi::Descriptor::blank()
         })
     }
@@ -202,6 +223,13 @@ impl abi::Descriptor {
             epsilon: self.epsilon,
             scale: (self.flags & abi::VKR_SCALE != 0).then_some(self.scale),
             p: self.p,
+            smallest: self.flags & abi::VKR_SMALLEST != 0,
+            exclusive: self.flags & abi::VKR_EXCLUSIVE != 0,
+            reverse: self.flags & abi::VKR_REVERSE != 0,
+            k: self.k,
+            bins: self.bins,
+            low: self.low,
+            high: self.high,
         };
         match self.flags & !descriptor.flags() {
             0 => Ok(descriptor),

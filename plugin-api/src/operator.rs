@@ -60,18 +60,32 @@ pub enum Operator {
     MeanVarianceNormalization = 24,
     /// x / Lp(x) for `p` 1 or 2, the divisor raised to `epsilon`; zeros where the divisor is 0.
     LpNormalization = 25,
+    /// The `k` greatest elements along one axis, best first, and in the Indices slot where they are. NaN is the greatest,
+    /// and the lower index wins a tie.
+    TopK = 26,
+    /// The running sum along one axis.
+    CumSum = 27,
+    /// The running product along one axis.
+    CumProd = 28,
+    /// The indices along one axis at which the input is not zero, in order. The Output has the input's shape. The Count
+    /// slot says how much of each row was written, and the rest of the row is left as it is.
+    Compaction = 29,
+    /// How many elements fall in each of `bins` even bins from `low` to `high`. The Output has the kept axes and then one
+    /// of bins. A bin holds its lower edge, and the last one `high` too. NaN and all else are not counted.
+    Histogram = 30,
 }
 
 impl Operator {
     /// Every operator, in the order of its number.
     pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
 
-    /// Whether the output has the input's shape, not one element for each reduction.
+    /// Whether it is a softmax or a normalisation, whose output has the input's shape.
     pub fn normalizes(self) -> bool {
         use Operator::*;
         match self {
             Average | L1 | L2 | LogSumExp | Max | Min | Prod | Sum | SumExp | AverageInvStdDev
             | SumSquare | LogSum | ArgMax | ArgMin | And | Or | Lp => false,
+            TopK | CumSum | CumProd | Compaction | Histogram => false,
             Softmax
             | LogSoftmax
             | Hardmax

@@ -109,6 +109,14 @@ pub enum Slot {
     InvStdDev = 9,
     /// Working memory of the size that prepare reported. It has no view.
     Scratch = 10,
+    /// Always there for TopK: the index of each of its results. Int64 by default.
+    Indices = 11,
+    /// Always there for Compaction: how many indices each row has, shaped as a reduction's result. Int64 by default.
+    Count = 12,
+    /// Integers that say how many elements of the one axis count, read when the work runs. They broadcast to the input
+    /// and have the extent 1 along that axis: one for all rows, or one for each. Each is held from 0 to the axis's extent.
+    /// What lies past a length is never used, and an output of the input's shape is left as it is there.
+    Lengths = 13,
 }
 
 impl Slot {
@@ -117,6 +125,15 @@ impl Slot {
 
     /// Whether an operation writes to it.
     pub fn is_written(self) -> bool {
-        matches!(self, Self::Output | Self::Sum | Self::Mean | Self::InvStdDev | Self::Scratch)
+        matches!(
+            self,
+            Self::Output
+                | Self::Sum
+                | Self::Mean
+                | Self::InvStdDev
+                | Self::Scratch
+                | Self::Indices
+                | Self::Count
+        )
     }
 }

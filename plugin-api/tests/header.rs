@@ -55,7 +55,7 @@ macro_rules! layouts {
 fn the_header_compiles_strictly_with_rusts_layouts() {
     let mut facts = layouts! {
         View { size slot dtype rank shape strides offset layout storage }
-        Descriptor { size op views axes view_count axis_count flags groups epsilon scale p }
+        Descriptor { size op views axes view_count axis_count flags groups epsilon scale p k bins low high }
         NneDescriptor { size OperatorType NumElemBeforeAxis AxisSize NumElemAfterAxis Epsilon dtype }
         SlotInfo { size dtype bytes alignment rank shape }
         Memory { size slot handle offset bytes kind image_layout width height }

@@ -26,6 +26,8 @@ mod reduce;
 mod reflect;
 #[path = "../src/scan.rs"]
 mod scan;
+#[path = "../src/select.rs"]
+mod select;
 #[path = "../src/window.rs"]
 mod window;
 

@@ -3,7 +3,7 @@
 use crate::declare::{Interface, Recipe};
 use crate::expression::{self, Precision};
 use crate::matrix::Half;
-use crate::{attention, index, map, matrix, probe, reduce, scan, window};
+use crate::{attention, index, map, matrix, probe, reduce, scan, select, window};
 
 /// One stored SPIR-V module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +19,8 @@ pub enum Shader {
     SlidingWindow(Precision),
     ListedWindow(Precision),
     Scan(Precision),
+    TopK,
+    Histogram,
     Attention(attention::Kernel),
     Probe,
 }
@@ -39,6 +41,8 @@ impl Shader {
                 Self::CooperativeProduct(Half::Float16),
                 Self::CooperativeProduct(Half::Bfloat16),
                 Self::FewRows,
+                Self::TopK,
+                Self::Histogram,
                 Self::Probe,
             ])
     }
@@ -54,6 +58,7 @@ impl Shader {
             }
             Self::SlidingWindow(_) | Self::ListedWindow(_) => window::interface(),
             Self::Scan(_) => scan::interface(),
+            Self::TopK | Self::Histogram => select::interface(),
             Self::Attention(_) => attention::interface(),
             Self::Probe => probe::interface(),
         }
@@ -75,6 +80,8 @@ impl Shader {
             Self::SlidingWindow(precision) => plain("sliding.comp", vec![precision.define()]),
             Self::ListedWindow(precision) => plain("listed.comp", vec![precision.define()]),
             Self::Scan(precision) => plain("scan.comp", vec![precision.define()]),
+            Self::TopK => plain("top.comp", Vec::new()),
+            Self::Histogram => plain("histogram.comp", Vec::new()),
             Self::Attention(kernel) => {
                 plain(kernel.file(), vec![Precision::Float32.define(), Half::Float16.define()])
             }

@@ -55,6 +55,9 @@ numbers! {
     }
 }
 
+/// A family's own bindings start here.
+pub(crate) const FIRST_OWN_BINDING: u32 = SAMPLED_TEXELS + 1;
+
 choices! {
     /// What an instruction computes. Unless it says otherwise, the arguments and the result have one type.
     #[allow(missing_docs)]

@@ -15,6 +15,7 @@ pub mod matrix;
 pub mod probe;
 pub mod reduce;
 pub mod scan;
+pub mod select;
 mod specialize;
 mod stored;
 pub mod window;

@@ -36,7 +36,7 @@ impl Shader {
             | Self::SlidingWindow(_)
             | Self::ListedWindow(_)
             | Self::Attention(_) => Contraction::Forbidden,
-            Self::Probe => Contraction::Allowed,
+            Self::TopK | Self::Histogram | Self::Probe => Contraction::Allowed,
         }
     }
 }

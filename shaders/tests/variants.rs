@@ -9,7 +9,7 @@ use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
 };
 use vkreduce_shaders::{
-    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, scan, window,
+    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, scan, select, window,
 };
 
 /// Every third number gives one, where it is allowed.
@@ -203,6 +203,30 @@ fn attention_constants(kernel: attention::Kernel, number: usize) -> attention::C
     }
 }
 
+fn select_constants(shader: Shader, number: usize) -> select::Constants {
+    use select::Pass::*;
+    let passes = match shader {
+        Shader::TopK => [ChooseAlone, BuildPyramid, ChooseInWorkgroup, MergeRuns],
+        _ => [CountInWorkgroup, CountInOutput, CountInOutput, CountInWorkgroup],
+    };
+    select::Constants {
+        workgroup_size: 64,
+        pass: passes[number % 4],
+        least_wins: number % 2 == 1,
+        steps: 2,
+        vector: 8,
+        lanes: 2,
+        segments_adjoin: false,
+        levels: 2,
+        capacity: 128,
+        samples: 16,
+        most_chosen: 4,
+        lengths: 3,
+        mask: 2,
+        common: common(shader, number),
+    }
+}
+
 /// Debian 12's is older than cooperative matrices, so scripts/test names another.
 fn validator() -> std::ffi::OsString {
     std::env::var_os("VKREDUCE_TEST_SPIRV_VAL").unwrap_or("spirv-val".into())
@@ -244,13 +268,22 @@ fn spirv_val_accepts_every_shader() {
                 Shader::Scan(_) => scan::Constants {
                     workgroup_size: 64,
                     lanes: 8,
+                    squad: 1 + 3 * (number as u32 % 2),
+                    subgroup_size: 8,
+                    tiles: 2,
+                    vector: 8,
                     segments_adjoin: number % 2 == 0,
-                    pass: scan::Pass::ALL[number % 3],
-                    multiplies: number % 4 > 1,
+                    prefetches: true,
+                    pass: scan::Pass::ALL[number % 4],
+                    polls: 5,
+                    kind: scan::Kind::ALL[number % 3],
                     is_exclusive: number % 2 == 1,
+                    is_reversed: number % 4 > 1,
+                    lengths: 3,
                     common: common(shader, number),
                 }
                 .words(),
+                Shader::TopK | Shader::Histogram => select_constants(shader, number).words(),
                 Shader::Attention(kernel) => attention_constants(kernel, number).words(),
                 Shader::Probe => {
                     probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use vkreduce_api::{Operator, Type};
 
 use crate::harness::choices::{self, Choice, Choices, Source};
-use crate::harness::{Case, Suite, on_cpu, reals};
+use crate::harness::{Case, Suite, is_a_reduction, on_cpu, reals};
 
 /// The shape is [outer, rows, length, inner], reduced over `outer` and `length`.
 struct Strategy {
@@ -197,12 +197,13 @@ impl Strategy {
     }
 }
 
-/// Operators that run on another's kernel, or take no floats.
+/// Operators that run on another's kernel, take no floats, or have strategies of their own in `along.rs`.
 fn is_covered(operator: Operator) -> bool {
-    matches!(
-        operator,
-        Operator::And | Operator::Or | Operator::InstanceNormalization | Operator::GroupNormalization
-    )
+    !is_a_reduction(operator)
+        || matches!(
+            operator,
+            Operator::And | Operator::Or | Operator::InstanceNormalization | Operator::GroupNormalization
+        )
 }
 
 pub fn add(suite: &mut Suite) {

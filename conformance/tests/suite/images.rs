@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Descriptor, HostMemory, Layout, Operator, Slot, Storage, Type, View};
 
-use crate::harness::{Case, Suite, gpu, host, plugin, reals};
+use crate::harness::{Case, Suite, gpu, host, is_a_reduction, plugin, reals};
 use crate::properties::{Maker, output_shape, rounds};
 
 fn into_image(view: &mut View, storage: Storage, layout: Layout) {
@@ -24,6 +24,10 @@ fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
         (false, false) => vec![maker.pick(&[1, 9, 64]), maker.pick(&[1, 33, 120]), maker.pick(&[1, 3, 4])],
     };
     let mut case = maker.dense(operator, dtype, &shape)?;
+    if is_a_reduction(operator) {
+        case.descriptor.views.remove(&Slot::Lengths);
+        case.arrays.remove(&Slot::Lengths);
+    }
     if packed {
         let output_type = case.view(Slot::Output).dtype;
         let fits =
@@ -42,7 +46,7 @@ fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
             Layout::Strided,
         );
     }
-    case.forced(&maker.force()).check()
+    case.forced(&maker.force(operator)).check()
 }
 
 /// 8-bit texels count as fractions of 255.
@@ -132,9 +136,10 @@ pub fn add(suite: &mut Suite) {
     for &operator in Operator::ALL
         .iter()
         .filter(|&&operator| plugin().operator_info(operator).unwrap().types.contains(&Type::Float32))
+        .filter(|&&operator| is_a_reduction(operator) || operator == Operator::Histogram)
     {
         for round in 0..rounds() * 4 {
-            let (seed, packed) = (round << 8 | operator as u64, round % 4 != 0);
+            let (seed, packed) = (round << 8 | operator as u64, round % 4 != 0 && is_a_reduction(operator));
             let form = if packed { "nc4hw4" } else { "frame" };
             suite.add(format!("images/{operator}/{form}/{round}"), move || {
                 random_case(operator, seed, packed)

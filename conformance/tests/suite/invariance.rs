@@ -6,7 +6,7 @@ use rand_pcg::Pcg64;
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::Array;
 
-use crate::harness::{Case, Suite, random_array};
+use crate::harness::{Case, Suite, is_a_reduction, random_array};
 use crate::properties::{Maker, rounds};
 
 /// The shape of one item, and its reduced axes in a batch.
@@ -55,13 +55,16 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
             .concat();
         let mut case =
             Case::new(operator, Array::new(dtype, [&[batch as i64], shape].concat(), bytes)?, axes)
-                .forced(force);
+                .forced(if is_a_reduction(operator) { force } else { "" });
+        case.descriptor.k = if operator == Operator::TopK { shape[0].min(40) as u64 } else { 0 };
         case.view(Slot::Input).offset = offset;
         // A narrow output would round most of a reduction's differences away. A normalisation has results enough.
         let wide = !operator.normalizes() || shape[0] % 2 == 0;
-        case.descriptor
-            .views
-            .insert(Slot::Output, vkreduce_api::View::inferred(if wide { Type::Float32 } else { dtype }));
+        if !matches!(operator, Operator::TopK | Operator::Compaction | Operator::Histogram) {
+            case.descriptor
+                .views
+                .insert(Slot::Output, vkreduce_api::View::inferred(if wide { Type::Float32 } else { dtype }));
+        }
         let outputs = case.run()?;
         let bits_at = |place: usize| -> Vec<u8> {
             outputs
@@ -132,6 +135,17 @@ pub fn add(suite: &mut Suite) {
     }
     for operator in [Max, Min] {
         suite.add(format!("invariance/nans/{operator}"), move || check_nans(operator));
+    }
+    for (number, operator) in [CumSum, CumProd, TopK, Compaction, Histogram].into_iter().enumerate() {
+        let with_one_axis = ITEMS.into_iter().enumerate().filter(|(_, (_, axes))| axes.len() == 1);
+        for (index, (shape, axes)) in
+            with_one_axis.filter(|(index, _)| number == 0 || (number + index) % 3 == 0)
+        {
+            let dtype = TYPES[(number + index / 3) % 3];
+            suite.add(format!("invariance/{operator}/{dtype}/{index}"), move || {
+                check(operator, dtype, shape, axes)
+            });
+        }
     }
     let operators = [Sum, Softmax, LayerNormalization, L2, LogSumExp, AverageInvStdDev, RMSNormalization];
     for (number, operator) in operators.into_iter().enumerate() {

@@ -4,6 +4,7 @@
 mod abi;
 mod addresses;
 mod alignment;
+mod along;
 mod cpu;
 mod drivers;
 mod embedding;
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         invariance::add,
         fuzz::add,
         hard::add,
+        along::add,
         alignment::add,
         strides::add,
         properties::add,

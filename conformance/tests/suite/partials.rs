@@ -6,7 +6,9 @@ use rand_pcg::Pcg64;
 use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Type, View};
 use vkreduce_tensor::{Array, Number};
 
-use crate::harness::{Arrays, Case, Suite, context, cpu, need_type, plugin, random_array, refused};
+use crate::harness::{
+    Arrays, Case, Suite, context, cpu, is_a_reduction, need_type, plugin, random_array, refused,
+};
 
 const ROWS: i64 = 700;
 
@@ -113,7 +115,9 @@ fn format_1() -> Result<()> {
 
 pub fn add(suite: &mut Suite) {
     let types = [Type::Float32, Type::Float16, Type::Float64, Type::Int16, Type::Uint64, Type::Bool];
-    for &operator in Operator::ALL.iter().filter(|operator| !operator.normalizes()) {
+    for &operator in
+        Operator::ALL.iter().filter(|operator| is_a_reduction(**operator) && !operator.normalizes())
+    {
         let taken = plugin().operator_info(operator).unwrap().types;
         for (index, dtype) in types.into_iter().enumerate().filter(|(_, dtype)| taken.contains(dtype)) {
             suite.add(format!("partials/{operator}/{dtype}"), move || {

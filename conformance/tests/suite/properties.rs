@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use vkreduce_api::{Layout, Operator, Slot, Type, View, abi};
 
-use crate::harness::{Case, Suite, has_type, plugin, random_array, reals};
+use crate::harness::{Case, Suite, has_type, is_a_reduction, plugin, random_array, reals, takes_one_axis};
 
 const EXTENTS: [i64; 24] =
     [1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 31, 32, 33, 49, 64, 129, 260, 1025];
@@ -64,6 +64,9 @@ impl Maker {
         let (info, rank) = (plugin().operator_info(operator)?, shape.len() as i64);
         let by_channel = operator.is_by_channel();
         let mut axes: Vec<i64> = (0..rank).filter(|_| !by_channel && self.chance(0.5)).collect();
+        if takes_one_axis(operator) || info.slots.contains(&Slot::Lengths) && rank > 0 && self.chance(0.25) {
+            axes = vec![self.random.random_range(0..rank)];
+        }
         axes.iter_mut().for_each(|axis| *axis -= self.pick(&[0, rank]));
         let mut input = random_array(&mut self.random, dtype, shape);
         if operator == Operator::LogSum {
@@ -74,11 +77,24 @@ impl Maker {
         let descriptor = &mut case.descriptor;
         descriptor.keep_dims = flag(abi::VKR_KEEP_DIMS, 0.6);
         descriptor.select_last_index = flag(abi::VKR_SELECT_LAST_INDEX, 0.5);
+        descriptor.smallest = flag(abi::VKR_SMALLEST, 0.5);
+        descriptor.exclusive = flag(abi::VKR_EXCLUSIVE, 0.5);
+        descriptor.reverse = flag(abi::VKR_REVERSE, 0.5);
         descriptor.update = flag(abi::VKR_UPDATE, 0.25);
         descriptor.scale =
             (flag(abi::VKR_SCALE, 0.25) && dtype != Type::Bool).then(|| self.pick(&[-3.0, 0.125, 2.5]));
         descriptor.p =
             self.pick(if operator == Operator::Lp { &[0.5, 1.0, 2.0, 3.0, 4.5] } else { &[1.0, 2.0] });
+        if operator == Operator::TopK {
+            let extent = shape[axes[0].rem_euclid(rank) as usize] as u64;
+            descriptor.k = self.pick(&[1, 2, 5, 16, 17, 100, 700, extent / 2, extent]).min(extent);
+        }
+        if operator == Operator::Histogram {
+            let most_bins = (1 << 21) / shape.iter().product::<i64>() as u64;
+            descriptor.bins = self.pick(&[1, 7, 256, 5000]).min(most_bins.max(1));
+            (descriptor.low, descriptor.high) =
+                self.pick(&[(-2.0, 2.0), (0.1, 1.7), (-3.0, 100.0), (-1e18, 1e18)]);
+        }
         if by_channel {
             descriptor.groups = self.pick(
                 &(1..=shape[1] as u32)
@@ -88,7 +104,8 @@ impl Maker {
         }
         for slot in info.slots.into_iter().filter(|&slot| slot != Slot::Input) {
             if slot == Slot::Output
-                || dtype != Type::Bool && self.chance(if operator.normalizes() { 0.5 } else { 0.3 })
+                || (dtype != Type::Bool || slot != Slot::Scale)
+                    && self.chance(if operator.normalizes() { 0.5 } else { 0.3 })
             {
                 case = self.with_slot(case, slot, dtype, shape);
             }
@@ -105,12 +122,19 @@ impl Maker {
         let own_shape = match (slot, operator) {
             (Slot::Sum, _) if !case.arrays.contains_key(&Slot::Residual) => return case,
             _ if slot.is_written() => {
-                let index_type = self.pick(&[Type::Int64, Type::Int64, Type::Int32]);
-                case.descriptor
-                    .views
-                    .insert(slot, View::inferred(if operator.is_arg() { index_type } else { own_type }));
+                let written_type = match (slot, operator) {
+                    (Slot::Output, Operator::TopK) => dtype,
+                    (Slot::Output, Operator::CumSum | Operator::CumProd) if dtype == Type::Float64 => dtype,
+                    (Slot::Output, Operator::CumSum | Operator::CumProd) if dtype != Type::Bool => own_type,
+                    _ if operator.is_arg() || !is_a_reduction(operator) => {
+                        self.pick(&[Type::Int64, Type::Int64, Type::Int32])
+                    }
+                    _ => own_type,
+                };
+                case.descriptor.views.insert(slot, View::inferred(written_type));
                 return case;
             }
+            (Slot::Lengths, _) => return self.with_lengths(case, shape),
             (_, Operator::InstanceNormalization) => vec![shape[1]],
             (_, Operator::GroupNormalization) => vec![self.pick(&[shape[1], case.descriptor.groups.into()])],
             (Slot::Scale, _) if !operator.normalizes() => {
@@ -119,10 +143,23 @@ impl Maker {
             }
             _ => self.broadcast_shape(shape),
         };
-        if matches!(slot, Slot::Mask | Slot::Weights) && self.chance(0.4) {
+        let needs_bool = slot == Slot::Mask && !operator.normalizes();
+        if needs_bool || matches!(slot, Slot::Mask | Slot::Weights) && self.chance(0.4) {
             own_type = if slot == Slot::Mask { Type::Bool } else { self.pick(&[Type::Bool, Type::Uint8]) };
         }
         case.with(slot, random_array(&mut self.random, own_type, &own_shape))
+    }
+
+    /// Some are negative, and some past the axis's end.
+    fn with_lengths(&mut self, case: Case, shape: &[i64]) -> Case {
+        let [axis] = case.descriptor.axes[..] else { return case };
+        let (mut rows, dtype) =
+            (shape.to_vec(), self.pick(&[Type::Int32, Type::Uint32, Type::Int64, Type::Uint8]));
+        let extent = std::mem::replace(&mut rows[axis.rem_euclid(shape.len() as i64) as usize], 1);
+        let own_shape = self.broadcast_shape(&rows);
+        let lengths =
+            reals(dtype, &own_shape, |_| self.random.random_range(-1..extent + extent / 4 + 2) as f64);
+        case.with(Slot::Lengths, lengths)
     }
 
     /// Permuted, padded and perhaps reversed axes, from any offset.
@@ -144,15 +181,19 @@ impl Maker {
 
     fn lay_out(&mut self, case: &mut Case, shape: &[i64]) {
         let (output, common) = (output_shape(case, shape), self.random.random_range(0..6));
+        let takes_packs =
+            is_a_reduction(case.descriptor.operator) && !case.arrays.contains_key(&Slot::Lengths);
         for (&slot, view) in &mut case.descriptor.views {
             let own = match slot {
-                Slot::Output | Slot::Sum => output.clone(),
+                Slot::Output | Slot::Sum | Slot::Indices => output.clone(),
                 _ if slot.is_written() => continue,
                 _ => view.shape.clone().unwrap_or_default(),
             };
             match if self.chance(0.6) { common } else { self.random.random_range(0..6) } {
                 0 if own.len() >= 2 => view.layout = Layout::NHWC,
-                1 if own.len() >= 2 && own.len() == shape.len() => view.layout = Layout::NC4HW4,
+                1 if takes_packs && own.len() >= 2 && own.len() == shape.len() => {
+                    view.layout = Layout::NC4HW4
+                }
                 2 => self.strided(view, &own),
                 3 => view.offset = self.pick(&[1, 2, 5]),
                 _ => {}
@@ -160,10 +201,30 @@ impl Maker {
         }
     }
 
+    fn settings(&mut self, choices: &[(&str, &[u32])]) -> String {
+        Vec::from_iter(choices.iter().map(|(name, values)| format!("{name}={}", self.pick(values)))).join(",")
+    }
+
     /// Small tiles and chunks, so that small tensors meet every strategy.
-    pub fn force(&mut self) -> String {
+    pub fn force(&mut self, operator: Operator) -> String {
         if self.chance(0.4) {
             return String::new();
+        }
+        if !is_a_reduction(operator) {
+            return self.settings(&[
+                ("scan_workgroup", &[32, 256]),
+                ("scan_whole", &[1, 1, 8192]),
+                ("scan_row_tiles", &[1, 3]),
+                ("scan_looks_back", &[0, 1]),
+                ("scan_few_chunks", &[1, 128]),
+                ("scan_teams", &[1, 16]),
+                ("top_alone_k", &[0, 16]),
+                ("top_pyramid_length", &[1, 16384]),
+                ("top_group", &[8, 32]),
+                ("top_second_level", &[1, 128]),
+                ("top_capacity", &[0, 32, 64]),
+                ("histogram_shared_bins", &[0, 8192]),
+            ]);
         }
         let sizes: [(&str, &[u32]); 5] = [
             ("lanes", &[0, 1, 2, 3, 4, 8, 32, 64]),
@@ -172,7 +233,7 @@ impl Maker {
             ("chunk_tiles", &[0, 1, 2, 5]),
             ("segments", &[0, 0, 2]),
         ];
-        let sizes = sizes.map(|(name, values)| format!("{name}={}", self.pick(values))).join(",");
+        let sizes = self.settings(&sizes);
         let chunks = self.pick(&["", "split_chunks=1", "join_chunks=1"]);
         format!("{sizes},{chunks},binding_bytes={}", self.pick(&[0, 0, 0, 16384]))
     }
@@ -180,27 +241,28 @@ impl Maker {
 
 pub fn output_shape(case: &Case, shape: &[i64]) -> Vec<i64> {
     let (descriptor, rank) = (&case.descriptor, shape.len() as i64);
-    let reduced = |axis| {
-        !descriptor.operator.normalizes()
-            && descriptor.axes.iter().any(|given| given.rem_euclid(rank) == axis)
+    let extent_of = |(axis, &extent): (i64, &i64)| match descriptor.operator {
+        _ if descriptor.axes.iter().all(|given| given.rem_euclid(rank) != axis) => Some(extent),
+        Operator::TopK => Some(descriptor.k as i64),
+        operator if operator.normalizes() || takes_one_axis(operator) => Some(extent),
+        _ => descriptor.keep_dims.then_some(1),
     };
-    (0..)
-        .zip(shape)
-        .filter_map(
-            |(axis, &extent)| if reduced(axis) { descriptor.keep_dims.then_some(1) } else { Some(extent) },
-        )
-        .collect()
+    let bins = (descriptor.operator == Operator::Histogram).then_some(descriptor.bins as i64);
+    (0..).zip(shape).filter_map(extent_of).chain(bins).collect()
 }
 
 fn check(operator: Operator, dtype: Type, seed: u64) -> Result<()> {
     let mut maker = Maker { random: Pcg64::seed_from_u64(seed) };
-    let least = if operator.is_by_channel() { 2 } else { 0 };
-    let rank = maker.pick(&[0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 6, 16]).max(least);
+    let least = if operator.is_by_channel() { 2 } else { takes_one_axis(operator).into() };
+    let most = if operator == Operator::Histogram { 15 } else { 16 };
+    let rank = maker.pick(&[0, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 6, 16]).clamp(least, most);
     let shape = maker.shape(rank);
     let mut case = maker.dense(operator, dtype, &shape)?;
     maker.lay_out(&mut case, &shape);
-    case.force = maker.force();
-    if has_type(dtype) {
+    case.force = maker.force(operator);
+    // These two compare only the bits of a float64.
+    let needs_no_float64 = matches!(operator, Operator::TopK | Operator::Histogram);
+    if has_type(dtype) || needs_no_float64 {
         case.check()
     } else {
         crate::harness::refused(crate::harness::context().prepare(&case.descriptor), &["shaderFloat64"])

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
 use vkreduce_tensor::{Array, Number};
 
-use crate::harness::{Case, Suite, context, plugin, reals, refused};
+use crate::harness::{Case, Suite, context, is_a_reduction, plugin, reals, refused};
 
 /// Every finite value of a two-byte type, the tie above each, and the floats on both sides of that tie.
 fn rounds_to_nearest_even(dtype: Type) -> Result<()> {
@@ -141,7 +141,9 @@ pub fn add(suite: &mut Suite) {
             });
         }
     }
-    for &operator in Operator::ALL.iter().filter(|operator| !operator.is_by_channel()) {
+    for &operator in
+        Operator::ALL.iter().filter(|operator| is_a_reduction(**operator) && !operator.is_by_channel())
+    {
         let types = plugin().operator_info(operator).unwrap().types;
         for dtype in [Type::Float32, Type::Int16, Type::Uint64, Type::Bool]
             .into_iter()

@@ -5,8 +5,8 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Operator, Slot, Type};
 
-use crate::harness::choices::{Choice, Choices};
-use crate::harness::{Case, Suite, context, random_array};
+use crate::harness::choices::{Choice, Choices, need_pass};
+use crate::harness::{Case, Suite, context, random_array, reals};
 
 const TWO_READS: &str = "waiting_workgroups=0";
 const WAITS: &str = "waiting_workgroups=64";
@@ -37,8 +37,32 @@ fn check(case: Case, order: &str) -> Result<()> {
     Ok(())
 }
 
+/// There are several groups of chunks.
+fn check_scan(operator: Operator, dtype: Type, tiles: usize) -> Result<()> {
+    let input = reals(dtype, &[3, 23_001], |index| 1.0 + (index as f64).sin() / 64.0);
+    let order = format!("scan_looks_back=1,scan_workgroup=32,scan_few_chunks=1,scan_chunk_tiles={tiles}");
+    let waits = Case::new(operator, input, &[1]).forced(&order);
+    need_pass(&waits.prepare()?, "LooksBack")?;
+    let outputs = waits.run()?;
+    waits.compare(&outputs)?;
+    for case in [waits.clone().forced(&format!("{order},scan_polls=0")), waits] {
+        let bits = outputs[&Slot::Output].bytes();
+        ensure!(case.run()?[&Slot::Output].bytes() == bits, "other bits with {}", case.force);
+        ensure!(twice_in_place(&case)? == bits, "other bits in place with {}", case.force);
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     use Operator::*;
+    for (operator, dtype, tiles) in [
+        (CumSum, Type::Float32, 1),
+        (CumSum, Type::Float32, 4),
+        (CumProd, Type::Float32, 2),
+        (CumSum, Type::Int64, 4),
+    ] {
+        suite.add(format!("waiting/{operator}/{dtype}/{tiles}"), move || check_scan(operator, dtype, tiles));
+    }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];
     for (number, operator) in operators.into_iter().enumerate() {
         for chunk_tiles in [1, 3] {

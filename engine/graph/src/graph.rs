@@ -161,7 +161,11 @@ pub enum Op {
     /// A reduction or a normalisation.
     Reduce(Box<Reduction>),
     /// Running sums or products of one input.
-    Scan(scan::Options),
+    #[allow(missing_docs)]
+    Scan { axis: usize, options: scan::Options },
+    /// The best elements of one input along an axis, and as a second output their indices.
+    #[allow(missing_docs)]
+    TopK { axis: usize, least_wins: bool },
     /// Copies each input to its own view of the output.
     Assemble(Vec<Strided>),
     /// Copies the last input, and writes an expression of the others over that. It ends with `At`.
@@ -184,7 +188,9 @@ impl Op {
     /// Whether it is a step that only Vulkan has.
     pub(crate) fn needs_vulkan(&self) -> bool {
         match self {
-            Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) | Self::Scan(_) => false,
+            Self::Map(_) | Self::Assemble(_) | Self::Scatter(..) | Self::Scan { .. } | Self::TopK { .. } => {
+                false
+            }
             Self::Product(loaders, _) => **loaders != Loaders::default(),
             Self::Windowed(windowed, _) => !windowed.on_loads.is_empty(),
             Self::Reduce(reduction) => reduction.formulas != Formulas::default(),

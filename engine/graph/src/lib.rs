@@ -31,6 +31,6 @@ pub use vkreduce_kernels::Strided;
 pub use vkreduce_kernels::attention::{EmptyRows, Lengths, Window};
 pub use vkreduce_kernels::expression::{Encoding, Function, Texel, TexelFormat};
 pub use vkreduce_kernels::matrix::Packing;
-pub use vkreduce_kernels::scan::Options as ScanOptions;
+pub use vkreduce_kernels::scan::{Kind as ScanKind, Options as ScanOptions};
 pub use vkreduce_kernels::window::Combination;
 pub use windows::{Sweep, Sweeps};

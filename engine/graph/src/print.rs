@@ -50,9 +50,8 @@ impl fmt::Display for Op {
                         .chain(on("results", &formulas.on_results));
                 (operator.to_string(), fused.collect())
             }
-            Self::Scan(options) => {
-                (if options.multiplies { "RunningProduct" } else { "RunningSum" }.into(), Vec::new())
-            }
+            Self::Scan { options, .. } => (format!("Running{:?}", options.kind), Vec::new()),
+            Self::TopK { .. } => ("TopK".into(), Vec::new()),
             Self::Assemble(_) => ("Assemble".into(), Vec::new()),
             Self::Scatter(_, expression) => ("Scatter".into(), functions(expression)),
             Self::Attention(options, expression) => {

@@ -2,10 +2,11 @@
 
 use vkreduce_api::{Result, View};
 use vkreduce_kernels::attention::{self, Attention};
-use vkreduce_kernels::expression::{Expression, Operand, Role, Work};
+use vkreduce_kernels::expression::{Along, Expression, Operand, Role, Work};
 use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::{Loaders, Product};
 use vkreduce_kernels::scan::Scan;
+use vkreduce_kernels::select::top::TopK;
 use vkreduce_kernels::window::Window;
 use vkreduce_kernels::{Strided, reduce};
 
@@ -18,6 +19,7 @@ pub enum Problem {
     Product(Box<Product>),
     Window(Box<Window>),
     Scan(Scan),
+    TopK(TopK),
     Reduce(Box<reduce::Problem>),
     Attention(Box<Attention>),
 }
@@ -105,6 +107,15 @@ fn attention(graph: &Graph, node: &Node, options: attention::Options, expression
     }
 }
 
+/// The output, the input, and any second output.
+fn along(graph: &Graph, node: &Node, axis: usize) -> (Along, Vec<(u32, ValueId)>) {
+    let tensors = Vec::from_iter([&node.outputs[0], &node.inputs[0]].into_iter().chain(&node.outputs[1..]));
+    let (mut work, values) = work_of(graph, &tensors, Expression::default());
+    work.shape = node.inputs[0].shape().to_vec();
+    work.operands[2..].iter_mut().for_each(|second| second.is_a_second_output = true);
+    (Along { work, axis, lengths: None }, values)
+}
+
 pub fn view_of(graph: &Graph, tensor: &Tensor) -> View {
     let Strided { shape, strides, offset } = &tensor.view;
     let shape: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
@@ -131,9 +142,13 @@ pub fn steps_of(graph: &Graph, node: &Node) -> Result<Vec<Step>> {
             let problems = windows::problems_of(work, windowed, node.inputs[0].dtype)?;
             problems.into_iter().map(|problem| Step { problem, values: values.clone() }).collect()
         }
-        &Op::Scan(options) => {
-            let (work, values) = work_of(graph, &[output, &node.inputs[0]], Expression::given(output.dtype));
-            vec![Step { problem: Problem::Scan(Scan { work, options }), values }]
+        &Op::Scan { axis, options } => {
+            let (along, values) = along(graph, node, axis);
+            vec![Step { problem: Problem::Scan(Scan { along, options }), values }]
+        }
+        &Op::TopK { axis, least_wins } => {
+            let (along, values) = along(graph, node, axis);
+            vec![Step { problem: Problem::TopK(TopK { along, least_wins }), values }]
         }
         Op::Assemble(parts) => {
             let part = |(input, view): (&Tensor, &Strided)| {

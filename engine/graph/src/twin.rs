@@ -6,9 +6,12 @@ use vkreduce_api::abi::{self, MemoryKind, Versioned};
 use vkreduce_api::{Error, Result, Slot, Status};
 use vkreduce_kernels::cpu::{Context, Threads};
 use vkreduce_kernels::expression::MOST_OPERANDS;
+use vkreduce_kernels::select::top;
 use vkreduce_kernels::{index, map, matrix, reduce, scan, window};
 
 use crate::step::Problem;
+
+const SCRATCH: usize = MOST_OPERANDS as usize;
 
 /// A step that is prepared for the CPU.
 pub enum Twin {
@@ -17,12 +20,14 @@ pub enum Twin {
     Product(Box<matrix::Twin>),
     Window(Box<window::Twin>),
     Scan(scan::Twin),
+    TopK(top::Twin),
     Reduce(Arc<reduce::cpu::Operation>),
 }
 
 /// A twin's memory.
 pub enum Memory {
-    Addresses([usize; MOST_OPERANDS as usize]),
+    /// Those of the operands, and then that of the scratch.
+    Addresses([usize; SCRATCH + 1]),
     Reduce(reduce::cpu::Binding),
 }
 
@@ -41,6 +46,7 @@ impl Twin {
             Problem::Window(window) if !window.on_loads.is_empty() => return for_vulkan(),
             Problem::Window(window) => Self::Window(Box::new(window::Twin::new(*window))),
             Problem::Scan(problem) => Self::Scan(scan::Twin::new(problem)),
+            Problem::TopK(problem) => Self::TopK(top::Twin::new(context, problem)),
             Problem::Map(work) => Self::Map(map::Twin::new(work)),
             Problem::Scatter(scatter) => Self::Scatter(index::Twin::new(scatter)),
             Problem::Product(product) => Self::Product(Box::new(matrix::Twin::new(*product))),
@@ -49,13 +55,18 @@ impl Twin {
     }
 
     pub fn scratch_bytes(&self) -> u64 {
-        if let Self::Reduce(operation) = self { operation.signature().scratch_bytes } else { 0 }
+        match self {
+            Self::Reduce(operation) => operation.signature().scratch_bytes,
+            Self::TopK(twin) => twin.scratch_bytes(),
+            _ => 0,
+        }
     }
 
     /// `addresses` are by the family's numbers for its memories.
     pub fn bind(&self, addresses: impl Iterator<Item = (u32, usize)>, scratch: usize) -> Result<Memory> {
         let Self::Reduce(operation) = self else {
-            let mut all = [0; MOST_OPERANDS as usize];
+            let mut all = [0; SCRATCH + 1];
+            all[SCRATCH] = scratch;
             addresses.for_each(|(number, address)| all[number as usize] = address);
             return Ok(Memory::Addresses(all));
         };
@@ -89,6 +100,9 @@ impl Twin {
                 (Self::Product(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Window(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Scan(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
+                (Self::TopK(twin), Memory::Addresses(addresses)) => {
+                    twin.execute(addresses, addresses[SCRATCH], threads)?
+                }
                 (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses)?,
                 (Self::Reduce(_), Memory::Addresses(_)) => {
                     unreachable!("`bind` gives a reduction its own binding")

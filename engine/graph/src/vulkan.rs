@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use vkreduce_api::Result;
-use vkreduce_kernels::{attention, index, map, matrix, reduce, scan, settings, window};
-use vkreduce_program::{Limits, MemoryId, Program, Resource};
+use vkreduce_kernels::{attention, index, map, matrix, reduce, scan, select, settings, window};
+use vkreduce_program::{Limits, MemoryId, Profile, Program, Resource};
 use vkreduce_tensor::error::Within;
 
 use crate::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
@@ -22,27 +22,30 @@ pub struct Settings {
     matrix: matrix::Forced,
     window: window::Tuning,
     scan: scan::Tuning,
+    select: select::Tuning,
     attention: attention::Forced,
 }
 
 impl Settings {
     /// From the draft extension's text, which has those of every family but reduce, and the caller's own `others`.
-    pub fn new(text: &str, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
+    pub fn new(text: &str, profile: Profile, others: Vec<(&'static str, &mut u64)>) -> Result<Self> {
         let mut own = Self {
             may_round: false,
             may_grow: false,
             map: map::Tuning::STANDARD,
             matrix: matrix::Forced::NONE,
             window: window::Tuning::STANDARD,
-            scan: scan::Tuning::STANDARD,
+            scan: scan::Tuning::of(profile),
+            select: select::Tuning::STANDARD,
             attention: attention::Forced::NONE,
         };
-        let Self { map, matrix, window, scan, attention, .. } = &mut own;
+        let Self { map, matrix, window, scan, select, attention, .. } = &mut own;
         let all = [
             map.settings(),
             matrix.settings(),
             window.settings(),
             scan.settings(),
+            select.settings(),
             attention.settings(),
             others,
         ];
@@ -122,6 +125,10 @@ impl Plan {
             Problem::Window(problem) => (window::plan(&problem, limits, &settings.window)?, 0),
             Problem::Scan(problem) => {
                 let plan = scan::plan(&problem, limits, &settings.scan)?;
+                (plan.dispatches, plan.working_bytes)
+            }
+            Problem::TopK(problem) => {
+                let plan = select::top::plan(&problem, limits, &settings.select)?;
                 (plan.dispatches, plan.working_bytes)
             }
             Problem::Reduce(problem) => {

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use vkreduce_api::{Descriptor, Layout, Operator, Slot, Type, View};
 
 /// The short name of each operator that has one besides its own.
-const SHORT_NAMES: [(&str, Operator); 11] = [
+const SHORT_NAMES: [(&str, Operator); 12] = [
+    ("compact", Operator::Compaction),
     ("mean", Operator::Average),
     ("meaninvstddev", Operator::AverageInvStdDev),
     ("all", Operator::And),
@@ -18,6 +19,16 @@ const SHORT_NAMES: [(&str, Operator); 11] = [
     ("lpnorm", Operator::LpNormalization),
     ("product", Operator::Prod),
 ];
+
+/// Whether it is a scan or a top-k, whose output keeps the one axis that it goes along.
+pub fn takes_one_axis(operator: Operator) -> bool {
+    matches!(operator, Operator::TopK | Operator::CumSum | Operator::CumProd | Operator::Compaction)
+}
+
+/// Whether it writes about as much as it reads, so that a copy is its limit.
+pub fn writes_each_element(operator: Operator) -> bool {
+    operator.normalizes() || matches!(operator, Operator::CumSum | Operator::CumProd | Operator::Compaction)
+}
 
 /// An operator as it was named. A global pool is a reduction whose axes and `keep_dims` follow from its name.
 #[derive(Clone, Copy)]
@@ -47,10 +58,12 @@ impl FromStr for Named {
 }
 
 impl Named {
-    /// A descriptor with ONNX's default epsilon. Without `axes`, all that the operator can reduce are reduced.
+    /// A descriptor with ONNX's default epsilon. Without `axes`, all that the operator can reduce are reduced, and one that
+    /// takes a single axis gets the last.
     pub fn descriptor(self, dtype: Type, shape: &[i64], axes: Option<&[i64]>) -> Descriptor {
         let own_axes: Vec<i64> = match self.operator {
             Operator::InstanceNormalization | Operator::GroupNormalization => Vec::new(),
+            operator if takes_one_axis(operator) => vec![-1],
             _ => (if self.pool { 2 } else { 0 }..shape.len() as i64).collect(),
         };
         let mut descriptor =

@@ -26,6 +26,9 @@ fn the_table_of_operators_is_the_registrys() {
         (abi::VKR_SCALE, "scale"),
         (abi::VKR_UPDATE, "update"),
         (abi::VKR_PARTIAL, "partial"),
+        (abi::VKR_SMALLEST, "smallest"),
+        (abi::VKR_EXCLUSIVE, "exclusive"),
+        (abi::VKR_REVERSE, "reverse"),
     ];
     for &operator in Operator::ALL {
         let info = plugin.operator_info(operator).unwrap();

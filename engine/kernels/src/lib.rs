@@ -6,14 +6,17 @@
 pub mod attention;
 #[allow(unsafe_code)]
 pub mod cpu;
+pub mod descriptor;
 pub mod expression;
 pub mod index;
+pub mod lowered;
 pub mod map;
 pub mod matrix;
 mod overlap;
 pub mod probe;
 pub mod reduce;
 pub mod scan;
+pub mod select;
 pub mod settings;
 mod signature;
 mod slide;

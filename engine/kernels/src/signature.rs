@@ -26,6 +26,19 @@ pub struct Signature<'a> {
 /// The memory of each slot that needs some, by [`memory_of`].
 pub type Memories = [Option<abi::Memory>; Slot::ALL.len()];
 
+/// The same on the CPU. A slot that needs no memory has 0.
+pub type Addresses = [usize; Slot::ALL.len()];
+
+/// For the CPU.
+pub(crate) fn refuse_images(tensors: &[Tensor]) -> Result<()> {
+    match tensors.iter().find(|tensor| tensor.is_image()) {
+        Some(image) => {
+            Err(Error::unsupported(format!("{} is an image, which needs a Vulkan device", image.slot)))
+        }
+        None => Ok(()),
+    }
+}
+
 impl<'a> Signature<'a> {
     /// The tensor in a slot, if there is one.
     pub fn tensor(&self, slot: Slot) -> Option<&'a Tensor> {
@@ -77,6 +90,12 @@ impl<'a> Signature<'a> {
             placed[index + 1..].iter().try_for_each(|second| self.check_apart(first, second))?;
         }
         Ok(by_slot)
+    }
+
+    /// The same for host memory.
+    pub(crate) fn addresses(&self, offered: &[abi::Memory]) -> Result<Addresses> {
+        let address = |memory: abi::Memory| memory.handle.wrapping_add(memory.offset) as usize;
+        Ok(self.check(MemoryKind::Host, 1, offered)?.map(|memory| memory.map_or(0, address)))
     }
 
     /// Refuses a write that lands on any byte of another slot. Views with gaps may interleave.

@@ -275,3 +275,9 @@ impl Tensor {
         footprint
     }
 }
+
+impl std::fmt::Display for Tensor {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} {:?}", self.dtype, self.shape)
+    }
+}

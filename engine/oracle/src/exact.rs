@@ -8,8 +8,14 @@ use vkreduce_tensor::Number;
 use crate::rules::Reduction;
 use crate::{Expected, Oracle};
 
+/// The least and the greatest value of bool or an integer type.
+pub fn range_of(dtype: Type) -> (i128, i128) {
+    let bits = if dtype == Type::Bool { 1 } else { 8 * dtype.size() as u32 - u32::from(dtype.is_signed()) };
+    (if dtype.is_signed() { -(1 << bits) } else { 0 }, (1 << bits) - 1)
+}
+
 fn exactly(index: usize, value: Number) -> Expected {
-    Expected { slot: Slot::Output, index, value, tolerance: 0.0, may_overflow: false }
+    Expected::exactly(Slot::Output, index, value)
 }
 
 /// The index of the greatest element, or of the least. NaN beats all.
@@ -56,8 +62,7 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let total =
         |term: fn(i128) -> i128| elements.iter().fold(0i128, |sum, &element| sum.wrapping_add(term(element)));
     let square = |element: i128| element.wrapping_mul(element);
-    let bits = if dtype == Type::Bool { 1 } else { 8 * dtype.size() as u32 - u32::from(dtype.is_signed()) };
-    let (lowest, highest) = (if dtype.is_signed() { -(1 << bits) } else { 0 }, (1 << bits) - 1);
+    let (lowest, highest) = range_of(dtype);
     let result = match rule {
         Reduction::Sum => total(|element| element),
         Reduction::L1 => total(i128::abs),

@@ -60,6 +60,15 @@ impl Walk {
         index
     }
 
+    /// The same in a dense output that has `extent` along the one reduced axis.
+    pub fn index_with_extent(&self, extent: usize, reduction: usize, at: usize) -> usize {
+        let inner: usize = (self.extents.iter().zip(&self.reduced).rev())
+            .take_while(|(_, reduced)| !**reduced)
+            .map(|(extent, _)| extent)
+            .product();
+        (reduction / inner * extent + at) * inner + reduction % inner
+    }
+
     /// `read` of each index that a reduction visits in a dense tensor of `shape`, in row-major order.
     pub fn gather<T>(
         &self,

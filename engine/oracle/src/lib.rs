@@ -8,6 +8,8 @@ mod indexing;
 mod precision;
 mod real;
 mod rules;
+mod scans;
+mod selections;
 
 use std::collections::BTreeMap;
 
@@ -34,6 +36,10 @@ pub struct Expected {
 }
 
 impl Expected {
+    fn exactly(slot: Slot, index: usize, value: Number) -> Self {
+        Self { slot, index, value, tolerance: 0.0, may_overflow: false }
+    }
+
     /// Whether `actual`, an element of `dtype`, is right.
     pub fn accepts(&self, dtype: Type, actual: Number) -> bool {
         let stored = |value: Number| {
@@ -91,7 +97,7 @@ impl<'a> Oracle<'a> {
         self.walk.reductions()
     }
 
-    /// Every element of every output.
+    /// Every element that is written, of every output.
     pub fn all(&self) -> impl Iterator<Item = Expected> {
         (0..self.reductions()).flat_map(|reduction| self.expect(reduction))
     }
@@ -104,13 +110,35 @@ impl<'a> Oracle<'a> {
             Rule::Reduction(rule) if is_float => vec![real::reduce(self, rule, reduction)],
             Rule::Reduction(rule) => vec![exact::reduce(self, rule, reduction)],
             Rule::Normalization(rule) => real::normalize(self, rule, reduction),
+            Rule::TopK => selections::top_k(self, reduction),
+            Rule::Scan(rule) => scans::running(self, rule, reduction),
+            Rule::Compaction => scans::compaction(self, reduction),
+            Rule::Histogram => selections::histogram(self, reduction),
         }
     }
 
-    /// A tensor's elements along one reduction, broadcast; `None` if the slot is empty.
+    /// A tensor's elements along one reduction, broadcast, up to its length; `None` if the slot is empty.
     fn gather<T>(&self, slot: Slot, reduction: usize, convert: impl Fn(Number) -> T) -> Option<Vec<T>> {
         let array = self.arrays.get(&slot)?;
-        Some(self.walk.gather(slot, array.shape(), reduction, |index| convert(array.get(index))))
+        let mut elements =
+            self.walk.gather(slot, array.shape(), reduction, |index| convert(array.get(index)));
+        if let Some(lengths) = self.arrays.get(&Slot::Lengths).filter(|_| !elements.is_empty()) {
+            let length = lengths.get(self.walk.index(Slot::Lengths, lengths.shape(), reduction, 0)).integer();
+            elements.truncate(length.clamp(0, elements.len() as i128) as usize);
+        }
+        Some(elements)
+    }
+
+    /// The same without those that a mask leaves out, each with its place in the reduction.
+    fn gather_live<T>(
+        &self,
+        slot: Slot,
+        reduction: usize,
+        convert: impl Fn(Number) -> T,
+    ) -> Option<Vec<(usize, T)>> {
+        let mask = self.gather(Slot::Mask, reduction, |mark| mark.integer() != 0);
+        let is_live = |(at, _): &(usize, T)| mask.as_ref().is_none_or(|mask| mask[*at]);
+        Some(self.gather(slot, reduction, convert)?.into_iter().enumerate().filter(is_live).collect())
     }
 
     /// The scale of a reduction, as a constant or from its tensor.

@@ -1,4 +1,4 @@
-//! Units in the last place of an accumulator, and a sum that is good to the last one of float64.
+//! Units in the last place of an accumulator, and sums and products that are good to the last one of float64.
 
 #[derive(Clone, Copy)]
 pub struct Precision {
@@ -33,10 +33,48 @@ impl Precision {
 }
 
 /// Neumaier's sum.
+#[derive(Clone, Copy, Default)]
+pub struct RunningSum {
+    high: f64,
+    low: f64,
+}
+
+impl RunningSum {
+    pub fn with(self, term: f64) -> Self {
+        let (Self { high, low }, next) = (self, self.high + term);
+        Self {
+            high: next,
+            low: low + if high.abs() >= term.abs() { (high - next) + term } else { (term - next) + high },
+        }
+    }
+
+    pub fn value(self) -> f64 {
+        if self.high.is_finite() { self.high + self.low } else { self.high }
+    }
+}
+
 pub fn sum(terms: impl Iterator<Item = f64>) -> f64 {
-    let (high, low) = terms.fold((0.0f64, 0.0), |(high, low), term| {
-        let next = high + term;
-        (next, low + if high.abs() >= term.abs() { (high - next) + term } else { (term - next) + high })
-    });
-    if high.is_finite() { high + low } else { high }
+    terms.fold(RunningSum::default(), RunningSum::with).value()
+}
+
+/// A product with its power of two apart, so that float64 does not overflow on the way.
+#[derive(Clone, Copy)]
+pub struct RunningProduct {
+    mantissa: f64,
+    exponent: i64,
+}
+
+impl RunningProduct {
+    pub const ONE: Self = Self { mantissa: 1.0, exponent: 0 };
+
+    pub fn with(self, factor: f64) -> Self {
+        let next = self.mantissa * factor;
+        let twos = if next.is_normal() { (next.to_bits() >> 52 & 0x7ff) as i32 - 1023 } else { 0 };
+        Self { mantissa: next / 2f64.powi(twos), exponent: self.exponent + i64::from(twos) }
+    }
+
+    pub fn value(self) -> f64 {
+        let twos = self.exponent.clamp(-2000, 2000) as i32;
+        self.mantissa * 2f64.powi(twos / 2) * 2f64.powi(twos - twos / 2)
+    }
 }

@@ -3,7 +3,7 @@
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::{Array, Number};
 
-use crate::precision::{Precision, sum};
+use crate::precision::{Precision, RunningProduct, sum};
 use crate::rules::{Normalization, Reduction};
 use crate::{Expected, Oracle};
 
@@ -80,16 +80,6 @@ fn log_sum_exp(precision: Precision, elements: &[f64]) -> (f64, Bounded) {
     )
 }
 
-fn product(elements: &[f64]) -> f64 {
-    let (mantissa, exponent) = elements.iter().fold((1.0, 0i64), |(mantissa, exponent), element| {
-        let next: f64 = mantissa * element;
-        let twos = if next.is_normal() { (next.to_bits() >> 52 & 0x7ff) as i32 - 1023 } else { 0 };
-        (next / 2f64.powi(twos), exponent + i64::from(twos))
-    });
-    let half = exponent.clamp(-2000, 2000) as i32;
-    mantissa * 2f64.powi(half / 2) * 2f64.powi(half - half / 2)
-}
-
 pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let (descriptor, precision) = (oracle.descriptor, oracle.precision());
     let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
@@ -119,7 +109,10 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
         }
         Reduction::L2 => within(norm(x.iter().copied(), 2.0), 8.0),
         Reduction::Lp => within(norm(x.iter().copied(), descriptor.p), 32.0 / descriptor.p.min(1.0)),
-        Reduction::Prod => within(product(&x), x.len() as f64 + 1.0),
+        Reduction::Prod => within(
+            x.iter().copied().fold(RunningProduct::ONE, RunningProduct::with).value(),
+            x.len() as f64 + 1.0,
+        ),
         Reduction::Max => (greatest(x.iter().copied()), 0.0),
         Reduction::Min => (-greatest(x.iter().map(|element| -element)), 0.0),
         Reduction::LogSumExp => {

@@ -8,6 +8,11 @@ pub enum Rule {
     Arg,
     Reduction(Reduction),
     Normalization(Normalization),
+    TopK,
+    /// A running sum or product.
+    Scan(Reduction),
+    Compaction,
+    Histogram,
 }
 
 /// One result for each reduction.
@@ -62,6 +67,11 @@ pub fn rule_of(operator: Operator) -> Rule {
         | Operator::InstanceNormalization
         | Operator::GroupNormalization
         | Operator::MeanVarianceNormalization => Rule::Normalization(Normalization::ByMoments),
+        Operator::TopK => Rule::TopK,
+        Operator::CumSum => Rule::Scan(Reduction::Sum),
+        Operator::CumProd => Rule::Scan(Reduction::Prod),
+        Operator::Compaction => Rule::Compaction,
+        Operator::Histogram => Rule::Histogram,
         _ => unreachable!("the oracle has no rule for {operator}"),
     }
 }

@@ -3,8 +3,8 @@
 use std::ffi::{c_char, c_void};
 
 use vkreduce_api::{Status, abi};
-use vkreduce_kernels::reduce::Problem;
 
+use crate::backend::Problem;
 use crate::boundary::{create, guard, object, pour, text};
 use crate::contexts::create_restricted;
 use crate::models::load_forced;

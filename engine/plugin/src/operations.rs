@@ -5,10 +5,9 @@ use std::sync::OnceLock;
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Descriptor, Error, Operator, Result, Status};
-use vkreduce_kernels::reduce::Problem;
+use vkreduce_kernels::descriptor::{Entry, resized};
 
-use vkreduce_kernels::reduce::registry::Entry;
-
+use crate::backend::Problem;
 use crate::boundary::{c_array, create, guard, null, object};
 
 /// The most extents that one call of `warm` goes through.
@@ -84,7 +83,7 @@ pub unsafe extern "C" fn warm(
                 "cannot warm the extents {first} to {last}: give from 1 to {MOST_WARMED} of them"
             )));
         }
-        context.warm((first..=last).map(|extent| Problem::resized(&descriptor, axis, extent)))
+        context.warm((first..=last).map(|extent| Problem::new(&resized(&descriptor, axis, extent)?)))
     })
 }
 

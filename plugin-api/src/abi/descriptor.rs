@@ -14,6 +14,12 @@ pub const VKR_UPDATE: u32 = 8;
 /// Descriptor flag: a reduction stops short of its results. The Output gets their partial states, as Uint32
 /// [results, words], for VkrPartials; only the Input and the Weights are read.
 pub const VKR_PARTIAL: u32 = 16;
+/// Descriptor flag: TopK gives the least elements, not the greatest.
+pub const VKR_SMALLEST: u32 = 32;
+/// Descriptor flag: a result of CumSum or CumProd leaves its own element out.
+pub const VKR_EXCLUSIVE: u32 = 64;
+/// Descriptor flag: CumSum or CumProd starts at the last element that counts.
+pub const VKR_REVERSE: u32 = 128;
 
 /// One tensor of an operation, without its memory.
 #[repr(C)]
@@ -56,7 +62,7 @@ pub struct Descriptor {
     pub view_count: u32,
     /// The length of `axes`.
     pub axis_count: u32,
-    /// VKR_KEEP_DIMS, VKR_SELECT_LAST_INDEX, VKR_SCALE, VKR_UPDATE, VKR_PARTIAL.
+    /// The descriptor flags, such as VKR_KEEP_DIMS.
     pub flags: u32,
     /// For GroupNormalization.
     pub groups: u32,
@@ -66,6 +72,14 @@ pub struct Descriptor {
     pub scale: f64,
     /// For Lp and LpNormalization.
     pub p: f64,
+    /// For TopK: from 0 to the extent of its axis.
+    pub k: u64,
+    /// For Histogram: from 1 to 2^20.
+    pub bins: u64,
+    /// For Histogram: the lower edge of the first bin.
+    pub low: f64,
+    /// For Histogram: the upper edge of the last bin.
+    pub high: f64,
 }
 
 /// A reduction as Unreal's NNE describes it: the middle axis of a dense tensor of three.

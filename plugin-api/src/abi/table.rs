@@ -115,7 +115,7 @@ pub struct Plugin {
     /// Releases an operation. Its bindings stay usable.
     pub destroy_operation: unsafe extern "C" fn(operation: *mut Operation),
     /// Gives each slot its memory. What is written must not overlap anything else that is bound, except that a
-    /// normalisation may write Output over Input, and Sum over Input or Residual, through equal views.
+    /// normalisation or a scan may write Output over Input, and Sum over Input or Residual, through equal views.
     pub bind: unsafe extern "C" fn(
         operation: *const Operation,
         memories: *const Memory,

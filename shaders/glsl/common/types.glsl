@@ -43,6 +43,12 @@ uvec2 decodeInteger(uint type, uvec2 bits, uint shift) {
     return isSigned(type) ? uvec2(int(top) >> spare, int(top) >> 31) : uvec2(top >> spare, 0);
 }
 
+// A decoded integer, held from 0 to `most`.
+uint heldLength(uint type, uvec2 integer, uint most) {
+    uint held = mix(most, min(integer.x, most), integer.y == 0);
+    return isSigned(type) ? mix(held, 0u, int(integer.y) < 0) : held;
+}
+
 // Rounds to nearest even, which Vulkan's own conversion need not do.
 uint roundToHalf(float value) {
     // As float32: the difference of the two types' biases, the least normal float16, and 0.5.

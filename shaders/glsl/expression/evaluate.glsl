@@ -6,6 +6,7 @@
 #include "expression/arithmetic.glsl"
 #include "expression/parameters.glsl"
 #include "expression/elements.glsl"
+#include "expression/sampling.glsl"
 #include "expression/texels.glsl"
 
 bool hasRefusedAnIndex = false;

@@ -29,7 +29,11 @@ layout(push_constant) uniform Push { uint words[PUSHED_WORDS]; } push;
 #endif
 WRITTEN_BUFFER(OPERAND_0, OUTPUT_ACCESS, operand0)
 READ_BUFFER(OPERAND_1, readonly, operand1)
+#ifdef HAS_SECOND_OUTPUT
+WRITTEN_BUFFER(OPERAND_2, , operand2)
+#else
 READ_BUFFER(OPERAND_2, readonly, operand2)
+#endif
 READ_BUFFER(OPERAND_3, readonly, operand3)
 READ_BUFFER(OPERAND_4, readonly, operand4)
 READ_BUFFER(OPERAND_5, readonly, operand5)

@@ -48,9 +48,12 @@ void takeCommonParameters() {
         if (IS_A_TABLE(operand)) extras[operand].x = takeParameter();
         if (REACH_OF(operand) == REACH_TEXELS || REACH_OF(operand) == REACH_SAMPLED) imageWidths[operand] = takeRadix();
     }
+    // Scans and the select family have no expression.
+#ifdef FUNCTION_OF
     EACH(instruction, INSTRUCTIONS) if (FUNCTION_OF(CODE, instruction) == FUNCTION_PARAMETER) {
         parameters[instruction] = takePair();
     }
+#endif
 }
 
 // A grid is as many rows of workgroups as it takes.

@@ -1,92 +1,101 @@
 #version 450
-// Running sums and products. The words are those of reductions: the lanes of a team share a chunk of a segment, and go through
-// it a tile at a time. Where a segment has several chunks, an earlier dispatch gives the state of each.
+// Running sums and products, and compaction. The words are those of reductions: the lanes of a team share a chunk of a segment.
+// Where a segment has several chunks, each gets the state of those before it from the board, or from an earlier dispatch.
 
 #include "scan/interface.glsl"
-#include "expression/evaluate.glsl"
+#include "common/types.glsl"
+#include "common/math/wide.glsl"
+#include "common/math/real.glsl"
+#include "expression/parameters.glsl"
+#include "expression/elements.glsl"
+#include "expression/along.glsl"
 #include "scan/states.glsl"
+#include "scan/lanes.glsl"
+#include "scan/tiles.glsl"
+#include "scan/look_back.glsl"
 
-const uint TOTALS = 2, TEAMS = WORKGROUP_SIZE / LANES;
-
-// From one lane of a team to the next, among the invocations.
-const uint LANE_DISTANCE = SEGMENTS_ADJOIN ? TEAMS : 1;
-
-shared State exchanged[2][WORKGROUP_SIZE];
-
-uint lane;
-
-// Merges the lanes' states in their order. It gives what comes before this lane, and leaves all of it in `state`.
-State mergeLanes(inout State state) {
-    if (LANES == 1) return identity();
-    uint own = gl_LocalInvocationID.x, side = 0;
-    // Each round doubles the lanes that a state covers. The two sides save a barrier a round.
-    [[unroll]] for (uint distance = 1; distance < LANES; distance *= 2) {
-        exchanged[side][own] = state;
-        barrier();
-        State earlier = exchanged[side][own - min(distance, lane) * LANE_DISTANCE];
-        state = merged(orIdentity(earlier, lane >= distance), state);
-        side = 1 - side;
-    }
-    exchanged[side][own] = state;
-    barrier();
-    State before = exchanged[side][own - min(1, lane) * LANE_DISTANCE];
-    state = exchanged[side][own + (LANES - 1 - lane) * LANE_DISTANCE];
-    barrier();
-    return orIdentity(before, lane > 0);
-}
-
-// All the chunks before one, whose states start at an index of the table.
+// All the chunks before one, whose states start at an index of the totals.
 State chunksBefore(uint chunk, uint first) {
-    State state = identity();
+    State state = identity(), total;
     uint each = (chunk + LANES - 1) / LANES;
     [[dont_unroll]] for (uint own = lane * each; own < min(chunk, (lane + 1) * each); ++own) {
-        state = merged(state, readPiece(TOTALS, 16, first + own));
+        EACH(word, STATE_WORDS) total[word] = totalsWords.at[(first + own) * STATE_WORDS + word];
+        state = merged(state, total);
     }
-    mergeLanes(state);
-    return state;
+    return mergeTeam(state);
 }
 
-// Gives the state after a tile, from that before it. An element past the end is read as the last, and then left out.
-State scanTile(State carried, uint firstStep, uint length, bool isWritten) {
-    uint first = firstStep + lane * STEPS;
-    if (REACH_OF(INPUT) == REACH_ALONG) readVector(INPUT, offsetOf(INPUT) + min(first, length - STEPS), STEPS);
-    else EACH(i, STEPS) vector[i] = readElement(INPUT, offsetOf(INPUT) + min(first + i, length - 1) * strides[INPUT][0]);
-    State states[STEPS], total;
-    EACH(i, STEPS) {
-        states[i] = orIdentity(stateOf(vector[i]), first + i < length);
-        total = i == 0 ? states[i] : merged(total, states[i]);
+shared uint longestOfAll;
+
+// The teams of a workgroup share its barriers, so all go as far as the longest.
+uint longestLength() {
+    if (LENGTHS == 0 || TEAMS == 1) return length;
+    if (invocation == 0) longestOfAll = 0;
+    barrier();
+    if (lane == 0) atomicMax(longestOfAll, length);
+    barrier();
+    return longestOfAll;
+}
+
+// Scans from `start` to `end`, and gives the state there.
+State scanRounds(State carried, uint start, uint end, bool isWritten) {
+    if (PREFETCHES) loadTiles(start, 0, TILES);
+    [[dont_unroll]] for (uint round = start; round < end; round += ROUND_STEPS) {
+        if (!PREFETCHES) loadTiles(round, 0, TILES);
+        State total = identity();
+        EACH(tile, TILES) scanTile(firstStepOf(round, tile), tile, total);
+        if (PREFETCHES) if (round + ROUND_STEPS < end) loadTiles(round + ROUND_STEPS, 0, TILES);
+        State before = merged(carried, mergeSquads(total));
+        if (isWritten) storeRound(round, before);
+        carried = merged(carried, total);
     }
-    State running = merged(carried, mergeLanes(total));
-    EACH(i, STEPS) {
-        State next = merged(running, states[i]);
-        vector[i] = finished(IS_EXCLUSIVE ? running : next);
-        running = next;
+    return carried;
+}
+
+// The same for a chunk of one round, with the board.
+State scanWithOthers(uint segment, uint chunk, uint chunks) {
+    uint round = chunk * ROUND_STEPS, notes = notesOfSegment(chunks);
+    counter = segment * (1 + notes * NOTE_CELLS);
+    State carried = identity();
+    if (round < length) {
+        loadTiles(round, 0, TILES);
+        State total, before = scanRound(round, total);
+        carried = lookBack(chunk, chunks, total);
+        depart(counter);
+        storeRound(round, merged(carried, before));
+        carried = merged(carried, total);
+    } else {
+        depart(counter);
     }
-    if (PASS != PASS_TOTALS) if (isWritten) {
-        uint at = offsetOf(OUTPUT) + first * strides[OUTPUT][0];
-        if (REACH_OF(OUTPUT) != REACH_ALONG) EACH(i, STEPS) { if (first + i < length) writeElement(at + i * strides[OUTPUT][0], vector[i]); }
-        else if (first < length) writeVector(at, STEPS);
-    }
-    return merged(carried, total);
+    clearIfLast(counter, chunks, notes);
+    return carried;
 }
 
 void main() {
-    uint workgroups = takeParameter(), segments = takeParameter(), length = takeParameter(), chunkSteps = takeParameter();
+    uint chunkSteps = takeParameter();
     Radix chunks = takeRadix();
-    takeCommonParameters();
-    uint number = workgroupNumber(), invocation = gl_LocalInvocationID.x;
+    takeParametersAlong();
+    uint number = workgroupNumber();
     if (number >= workgroups) return;
-    uint chunk = takeDigit(number, chunks), segment = number * TEAMS + (SEGMENTS_ADJOIN ? invocation % TEAMS : invocation / LANES);
-    lane = SEGMENTS_ADJOIN ? invocation / TEAMS : invocation % LANES;
+    findLane();
+    uint chunk = takeDigit(number, chunks), start = chunk * chunkSteps, segment = number * TEAMS + team;
     // A team without a segment repeats the last, since it must reach the barriers.
-    bool exists = segment < segments;
+    bool exists = segment < segments, leads = all(bvec2(exists, lane == 0));
     segment = min(segment, segments - 1);
-    locate(segment);
+    locateSegment(segment);
 
-    State carried = PASS == PASS_AFTER_TOTALS ? chunksBefore(chunk, segment * chunks.count) : identity();
-    uint end = min(length, (chunk + 1) * chunkSteps);
-    [[dont_unroll]] for (uint firstStep = chunk * chunkSteps; firstStep < end; firstStep += LANES * STEPS) {
-        carried = scanTile(carried, firstStep, length, exists);
+    State state = identity();
+    if (PASS == PASS_LOOKS_BACK) {
+        state = scanWithOthers(segment, chunk, chunks.count);
+    } else {
+        uint end = min(longestLength(), start + chunkSteps);
+        if (PASS == PASS_AFTER_TOTALS) if (start < end) state = chunksBefore(chunk, segment * chunks.count);
+        state = scanRounds(state, start, end, PASS != PASS_TOTALS && exists);
     }
-    if (PASS == PASS_TOTALS) if (all(bvec2(exists, lane == 0))) operand0Write(16, segment * chunks.count + chunk, carried);
+    if (PASS == PASS_TOTALS) {
+        if (leads) EACH(word, STATE_WORDS) totalsWords.at[(segment * chunks.count + chunk) * STATE_WORDS + word] = state[word];
+    } else if (KIND == KIND_COMPACTION) {
+        bool hasLastStep = max(length, 1) - 1 - start < chunkSteps;
+        if (all(bvec2(leads, hasLastStep))) writeSecond(0, state.xy);
+    }
 }

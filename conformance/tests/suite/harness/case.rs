@@ -9,7 +9,7 @@ use vkreduce_api::{Descriptor, Operation, Operator, Slot, Storage, Type, View};
 use vkreduce_oracle::Oracle;
 use vkreduce_tensor::{Array, Number};
 
-use super::memory::Memory;
+use super::memory::{Memory, OUTPUT_POISON};
 use super::{context, host, need_type, on_cpu};
 
 pub type Arrays = BTreeMap<Slot, Array>;
@@ -32,6 +32,16 @@ pub fn random_array(random: &mut Pcg64, dtype: Type, shape: &[i64]) -> Array {
     Array::from_numbers(dtype, shape.to_vec(), (0..count).map(element)).unwrap()
 }
 
+/// Whether it goes along just one axis, which its output keeps.
+pub fn takes_one_axis(operator: Operator) -> bool {
+    matches!(operator, Operator::TopK | Operator::CumSum | Operator::CumProd | Operator::Compaction)
+}
+
+/// Whether it is of the reduce family, which has its own settings to force.
+pub fn is_a_reduction(operator: Operator) -> bool {
+    !takes_one_axis(operator) && operator != Operator::Histogram
+}
+
 #[derive(Clone)]
 pub struct Case {
     pub descriptor: Descriptor,
@@ -46,8 +56,11 @@ impl Case {
     pub fn new(operator: Operator, input: Array, axes: &[i64]) -> Self {
         let epsilon =
             if matches!(operator, Operator::Average | Operator::LpNormalization) { 0.0 } else { 1e-5 };
-        let descriptor =
+        let mut descriptor =
             Descriptor::new(operator, View::dense(input.dtype(), input.shape()), axes).with_epsilon(epsilon);
+        if operator == Operator::Histogram {
+            (descriptor.bins, descriptor.low, descriptor.high) = (7, -1.5, 3.0);
+        }
         Self { descriptor, arrays: Arrays::from([(Slot::Input, input)]), force: String::new() }
     }
 
@@ -107,9 +120,11 @@ impl Case {
         self.run_prepared(&self.prepare()?)
     }
 
-    /// Holds every element of `outputs` to the oracle's.
+    /// Holds every element of `outputs` to the oracle's. Only past a length or a count may one be left as it was.
     pub fn compare(&self, outputs: &Arrays) -> Result<()> {
-        let (oracle, mut compared) = (Oracle::new(&self.descriptor, &self.arrays), 0);
+        let oracle = Oracle::new(&self.descriptor, &self.arrays);
+        let mut compared =
+            BTreeMap::from_iter(outputs.iter().map(|(&slot, output)| (slot, vec![false; output.elements()])));
         for reduction in 0..oracle.reductions() {
             for expected in oracle.expect(reduction) {
                 let output = &outputs[&expected.slot];
@@ -118,13 +133,17 @@ impl Case {
                     expected.accepts(output.dtype(), actual),
                     "reduction {reduction} gave {actual:?} for {expected:?}"
                 );
-                compared += 1;
+                compared.get_mut(&expected.slot).unwrap()[expected.index] = true;
             }
         }
-        ensure!(
-            compared == outputs.values().map(Array::elements).sum::<usize>(),
-            "the outputs have other sizes than the oracle's"
-        );
+        let may_leave_some =
+            self.descriptor.operator == Operator::Compaction || self.arrays.contains_key(&Slot::Lengths);
+        for (slot, output) in outputs {
+            let is_left = |bytes: &[u8]| may_leave_some && bytes.iter().all(|&byte| byte == OUTPUT_POISON);
+            let mut elements = output.bytes().chunks(output.dtype().size()).zip(&compared[slot]);
+            let stray = elements.position(|(bytes, &is_compared)| !is_compared && !is_left(bytes));
+            ensure!(stray.is_none(), "the oracle has nothing for the element {stray:?} of {slot}");
+        }
         Ok(())
     }
 

@@ -74,6 +74,14 @@ pub enum Choice {
     ExchangesStates,
 }
 
+/// Fails unless a scan, a top-k or a histogram on Vulkan has this pass.
+pub fn need_pass(operation: &Operation, pass: &str) -> Result<()> {
+    let choices: serde_json::Value = serde_json::from_str(&operation.choices()?)?;
+    let has_it = choices["passes"].as_array().is_some_and(|passes| passes.contains(&pass.into()));
+    ensure!(has_it, "the plan lacks {pass}, which is to be tested: {choices}");
+    Ok(())
+}
+
 /// A plan within one binding has at most a pass over the chunks, merges of their partials, and a pass that writes.
 const MOST_PASSES: usize = 6;
 

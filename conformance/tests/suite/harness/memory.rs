@@ -11,7 +11,7 @@ const GUARD_BYTES: usize = 64;
 const INPUT_POISON: u8 = 0xff;
 
 /// Large and finite in every type, so that it passes for no result that a test expects.
-const OUTPUT_POISON: u8 = 0x7b;
+pub const OUTPUT_POISON: u8 = 0x7b;
 
 pub struct Memory {
     pub slot: Slot,

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, ensure};
-pub use case::{Arrays, Case, random_array, reals};
+pub use case::{Arrays, Case, is_a_reduction, random_array, reals, takes_one_axis};
 use libtest_mimic::{Arguments, Completion, Trial};
 use vkreduce_api::{Context, ContextOptions, LogLevel, Logger, Plugin, Type, abi};
 

@@ -1,4 +1,4 @@
-//! Reductions, scans and matrix products.
+//! Reductions, scans, top-k and matrix products.
 
 use vkreduce_api::{Operator, Result, Slot, Type, View};
 use vkreduce_kernels::expression::{Expression, Function, most_bound};
@@ -44,12 +44,29 @@ impl Builder {
     }
 
     /// Running sums or products along an axis that the tensor has.
-    pub fn scan(&mut self, x: &Tensor, options: scan::Options) -> Result<Tensor> {
+    pub fn scan(&mut self, x: &Tensor, axis: usize, options: scan::Options) -> Result<Tensor> {
         if x.dtype == Type::Bool {
             invalid!("it does not take {}", x.dtype);
         }
         let stored = self.stored(x)?;
-        self.add_simple(Op::Scan(options), vec![stored], x.dtype, x.shape())
+        self.add_simple(Op::Scan { axis, options }, vec![stored], x.dtype, x.shape())
+    }
+
+    /// The `k` greatest or least elements along an axis that the tensor has, in order, and their indices.
+    pub fn top_k(&mut self, x: &Tensor, axis: usize, k: u64, least_wins: bool) -> Result<Vec<Tensor>> {
+        let mut shape = x.shape().to_vec();
+        if x.dtype == Type::Bool {
+            invalid!("it does not take {}", x.dtype);
+        }
+        if k > std::mem::replace(&mut shape[axis], k) {
+            invalid!("k is {k}, but {:?} has fewer elements along the axis {axis}", x.shape());
+        }
+        let stored = self.stored(x)?;
+        self.add_node(
+            Op::TopK { axis, least_wins },
+            vec![stored],
+            &[(x.dtype, &shape), (Type::Int64, &shape)],
+        )
     }
 
     /// [..., rows, depth] times [..., depth, columns], whose batches are broadcast. The result is summed in float32 at

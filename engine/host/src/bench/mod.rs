@@ -26,6 +26,7 @@ use vkreduce_api::{Context, Type};
 use workload::{Workload, Workloads};
 
 use crate::arguments::Bench;
+use crate::operators::writes_each_element;
 use crate::session::Session;
 
 #[derive(Serialize)]
@@ -162,7 +163,7 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
                 }
                 anyhow::Ok(times[&plan])
             };
-            let (time, normalizes) = (measure("")?, placed.descriptor.operator.normalizes());
+            let (time, normalizes) = (measure("")?, writes_each_element(placed.descriptor.operator));
             let row = Row {
                 subject: Subject::Reduction(workload),
                 us: time.device,

@@ -25,6 +25,15 @@ pub struct Workload {
     pub dtype: String,
     pub shape: Vec<i64>,
     pub axes: Option<Vec<i64>>,
+    /// The same, for just one.
+    #[serde(default, skip_serializing)]
+    pub axis: Option<i64>,
+    /// For TopK.
+    #[serde(default, skip_serializing)]
+    pub k: u64,
+    /// For Histogram. They span the benchmark's data.
+    #[serde(default, skip_serializing)]
+    pub bins: u64,
     #[serde(default, skip_serializing)]
     pub groups: u32,
     #[serde(default, skip_serializing)]
@@ -103,8 +112,10 @@ impl Workload {
         let dtype: Type = arguments::dtype(&self.dtype).map_err(|error| anyhow!(error))?;
         let (operator, shape) = (named.operator, &self.shape[..]);
         let by_channel = operator.is_by_channel();
-        let mut descriptor = named.descriptor(dtype, shape, self.axes.as_deref().filter(|_| !by_channel));
-        descriptor.groups = self.groups;
+        let axes = self.axes.as_deref().or(self.axis.as_ref().map(std::slice::from_ref));
+        let mut descriptor = named.descriptor(dtype, shape, axes.filter(|_| !by_channel));
+        (descriptor.groups, descriptor.k) = (self.groups, self.k);
+        (descriptor.bins, descriptor.low, descriptor.high) = (self.bins, -2.0, 2.0);
         self.layout.apply(&mut descriptor);
 
         let rank = shape.len() as i64;

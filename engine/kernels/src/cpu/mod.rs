@@ -88,7 +88,7 @@ impl<'a> Threads<'a> {
     pub(crate) fn share<R>(
         self,
         tasks: u64,
-        room: fn() -> R,
+        room: impl Fn() -> R + Sync,
         task: impl Fn(u64, &mut R) + Sync,
     ) -> Result<()> {
         let next = AtomicU64::new(0);

@@ -93,8 +93,9 @@ impl Encoder<'_> {
         };
         let texel = if let Role::Texels { texel, .. } = operand.role { texel } else { Texel::default() };
         self.common.formats[number] = Format { dtype: Some(operand.dtype), reach, moves, texel };
+        let is_written = number == 0 || operand.is_a_second_output;
         let (memory, access) =
-            (MemoryId(number as u32), if number == 0 { Access::Write } else { Access::Read });
+            (MemoryId(number as u32), if is_written { Access::Write } else { Access::Read });
         self.bindings.extend(match operand.role {
             Role::Counter => None,
             Role::Sampled { .. } => {
@@ -131,6 +132,25 @@ impl Encoder<'_> {
     }
 }
 
+fn check_storage_buffers(bindings: &[Binding], limits: &Limits) -> Result<()> {
+    let (needed, most) = (
+        bindings.iter().filter(|binding| binding.resource.is_storage_buffer()).count(),
+        limits.storage_buffers,
+    );
+    if needed > most as usize {
+        return Err(Error::unsupported(format!(
+            "it needs {needed} storage buffers in a shader, and the device has {most}"
+        )));
+    }
+    Ok(())
+}
+
+/// With further bindings, which are no operand's.
+pub fn with_bindings(mut dispatch: Dispatch, bindings: Vec<Binding>, limits: &Limits) -> Result<Dispatch> {
+    dispatch.bindings.extend(bindings);
+    check_storage_buffers(&dispatch.bindings, limits).map(|()| dispatch)
+}
+
 /// `constants` puts the common ones among the family's own.
 pub fn dispatch(
     work: &Work,
@@ -153,13 +173,7 @@ pub fn dispatch(
     encoder.add_expression();
 
     let Encoder { common, mut parameters, mut bindings, .. } = encoder;
-    let needed = bindings.iter().filter(|binding| binding.resource.is_storage_buffer()).count();
-    if needed > limits.storage_buffers as usize {
-        let most = limits.storage_buffers;
-        return Err(Error::unsupported(format!(
-            "it needs {needed} storage buffers in a shader, and the device has {most}"
-        )));
-    }
+    check_storage_buffers(&bindings, limits)?;
     parameters.resize(parameters.len().max(PUSHED_WORDS as usize), 0);
     let rest = parameters.split_off(PUSHED_WORDS as usize);
     if rest.len() > Resource::TABLE_WORDS {

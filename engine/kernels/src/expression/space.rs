@@ -134,7 +134,7 @@ impl Space {
     }
 
     /// The axis to halve, if this is too large for one dispatch.
-    fn axis_to_cut(&self, work: &Work, limits: &Limits) -> Result<Option<usize>> {
+    fn axis_to_cut(&self, positions: u64, work: &Work, limits: &Limits) -> Result<Option<usize>> {
         let is_too_long = |&operand: &usize| {
             let (own, span) = (&work.operands[operand], self.span(work, operand));
             let most = if own.role == Role::Counter || own.role.is_an_image() {
@@ -152,16 +152,22 @@ impl Space {
                 axis => Ok(axis),
             };
         }
-        let is_too_large = self.elements() > MOST_ELEMENTS || self.axes.len() > MOST_AXES as usize;
+        let is_too_large =
+            self.elements() > positions.min(MOST_ELEMENTS) || self.axes.len() > MOST_AXES as usize;
         Ok(long_axes().next_back().filter(|_| is_too_large))
     }
 
     /// Parts that each fit one dispatch, in order along every axis.
     pub fn portions(self, work: &Work, limits: &Limits) -> Result<Vec<Self>> {
+        self.portions_of_at_most(MOST_ELEMENTS, work, limits)
+    }
+
+    /// The same, with a limit on the positions of each.
+    pub fn portions_of_at_most(self, positions: u64, work: &Work, limits: &Limits) -> Result<Vec<Self>> {
         let (mut left, mut portions) = (vec![self], Vec::new());
         while let Some(mut space) = left.pop() {
             while space.axes.len() > 2 && space.axes.pop_if(|axis| axis.extent == 1).is_some() {}
-            match space.axis_to_cut(work, limits)? {
+            match space.axis_to_cut(positions, work, limits)? {
                 // At a power of two, which keeps vectors aligned.
                 Some(axis) => left.extend(
                     space.cut(axis, space.axes[axis].extent.next_power_of_two() / 2).into_iter().rev(),

@@ -59,6 +59,8 @@ pub struct Operand {
     pub has_slack: bool,
     /// If its view reaches into padding: the offsets that have memory.
     pub bounds: Option<Range<i64>>,
+    /// Whether it is written, as operand 0 always is.
+    pub is_a_second_output: bool,
 }
 
 /// The longest vector that can be ragged.
@@ -67,7 +69,7 @@ pub const SLACK_BYTES: u64 = 32;
 impl Operand {
     /// One with no slack.
     pub fn new(dtype: Type, view: Strided, role: Role) -> Self {
-        Self { dtype, view, role, has_slack: false, bounds: None }
+        Self { dtype, view, role, has_slack: false, bounds: None, is_a_second_output: false }
     }
 }
 

@@ -5,7 +5,6 @@ mod axes;
 pub mod cpu;
 mod plan;
 mod problem;
-pub mod registry;
 mod tuning;
 
 pub use plan::Plan;

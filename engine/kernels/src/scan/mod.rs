@@ -1,4 +1,4 @@
-//! The scan family: running sums and products along one axis.
+//! The scan family: running sums and products along one axis, and compaction.
 
 #[allow(unsafe_code)]
 mod cpu;
@@ -7,6 +7,7 @@ mod problem;
 mod tuning;
 
 pub use cpu::Twin;
-pub use plan::{Plan, plan};
+pub use plan::plan;
 pub use problem::{Options, Scan};
 pub use tuning::Tuning;
+pub use vkreduce_shaders::scan::Kind;

@@ -25,6 +25,7 @@ mod scatters;
 mod skip_norms;
 mod sources;
 mod sweeps;
+mod top;
 mod views;
 
 pub use entry::{Need, Operator};
@@ -41,6 +42,7 @@ const GROUPS: &[&[Operator]] = &[
     nonzero::ALL,
     random::ALL,
     scans::ALL,
+    top::ALL,
     attention::ALL,
     grouped::ALL,
     packed::ALL,

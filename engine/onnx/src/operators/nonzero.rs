@@ -39,8 +39,7 @@ fn nonzero(call: &mut Call) -> Result<Tensor> {
         return call.broadcast(&zero, &[x.rank() as u64, count]);
     }
     let [is_marked, ones] = marks(call)?;
-    let places =
-        call.scan(&ones, ScanOptions { axis: 0, multiplies: false, is_exclusive: true, is_reversed: false })?;
+    let places = call.scan(&ones, 0, ScanOptions { is_exclusive: true, ..ScanOptions::default() })?;
     let (places, nowhere) = (call.cast(&places, Type::Int64)?, call.scalar(Type::Int64, -1.0)?);
     let places = call.apply(Select, &[&is_marked, &places, &nowhere])?;
     let (blank, all) = (call.broadcast(&zero, &[count])?, positions(call, x.elements(), 0)?);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Error, Result};
-use vkreduce_kernels::reduce;
+use vkreduce_kernels::{lowered, reduce};
 use vkreduce_vulkan::Bound;
 
 use super::context::Context;
@@ -25,6 +25,7 @@ pub struct Kept {
 pub enum Binding {
     Vulkan(Bound, Option<Kept>),
     Cpu(reduce::cpu::Binding),
+    CpuLowered(lowered::Binding),
     CpuModel(vkreduce_graph::cpu::Binding, Kept),
 }
 
@@ -39,6 +40,9 @@ impl Context {
                 Arc::ptr_eq(context, &bound.prepared.context)
             }
             (Self::Cpu(context), Binding::Cpu(binding)) => Arc::ptr_eq(context, &binding.operation.context),
+            (Self::Cpu(context), Binding::CpuLowered(binding)) => {
+                Arc::ptr_eq(context, &binding.operation.context)
+            }
             (Self::Cpu(context), Binding::CpuModel(binding, _)) => {
                 Arc::ptr_eq(context, &binding.plan.context)
             }
@@ -88,6 +92,8 @@ impl Binding {
             Self::Vulkan(..) => Err(Error::invalid("the binding is for a Vulkan device: use `record`")),
             // SAFETY: by the caller's promise.
             Self::Cpu(binding) => unsafe { binding.execute(host) },
+            // SAFETY: by the caller's promise.
+            Self::CpuLowered(binding) => unsafe { binding.execute(host) },
             // SAFETY: by the caller's promise, and `bind` has checked the lengths.
             Self::CpuModel(binding, _) => unsafe { binding.execute(binding.all_steps(), host) },
         }

@@ -12,6 +12,7 @@ use vkreduce_graph::vulkan::Settings;
 use vkreduce_graph::{Graph, Schedule, Target, cpu, passes, vulkan};
 use vkreduce_onnx::{Fetch, Given, Images, Lines, Port};
 use vkreduce_program::Limits;
+use vkreduce_program::Profile;
 use vkreduce_tensor::unsupported;
 use vkreduce_vulkan::Prepared;
 
@@ -51,7 +52,9 @@ impl Model {
         forced: &str,
     ) -> Result<Self> {
         let (mut fuse, mut lines) = (1, 0);
-        let mut settings = Settings::new(forced, vec![("fuse", &mut fuse), ("lines", &mut lines)])?;
+        let profile =
+            if let Context::Vulkan(context) = context { context.limits.profile } else { Profile::Unmeasured };
+        let mut settings = Settings::new(forced, profile, vec![("fuse", &mut fuse), ("lines", &mut lines)])?;
         settings.may_round = precision == Precision::Half;
         let (is_vulkan, lines) = (
             matches!(context, Context::Vulkan(_)),

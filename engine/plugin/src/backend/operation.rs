@@ -6,35 +6,32 @@ use std::sync::Arc;
 use vkreduce_api::abi::{self, MemoryKind};
 use vkreduce_api::{Error, Result, Slot, Type};
 use vkreduce_kernels::probe::Probe;
-use vkreduce_kernels::reduce::{self, Plan, Problem, Tuning};
-use vkreduce_kernels::{Memories, Signature};
+use vkreduce_kernels::{Memories, Signature, lowered, reduce};
 use vkreduce_program::Access;
 use vkreduce_vulkan::{Bound, Memory, Prepared};
 
 use super::binding::{Binding, Kept};
 use super::context::Context;
 use super::prepared_model::{self, PreparedModel};
+use super::problem::{Plan, Problem};
 use super::stages::Held;
 
 /// A prepared descriptor or model, or a probe.
 pub enum Operation {
-    Vulkan(Box<Plan>, Arc<Prepared>),
+    Vulkan(Plan, Arc<Prepared>),
     Probe(Box<Probe>, Arc<Prepared>),
     Cpu(Arc<reduce::cpu::Operation>),
+    CpuLowered(Arc<lowered::Operation>),
     /// A whole model, or the last stage of one with what the earlier ones gave.
     Model(Arc<PreparedModel>, Held),
-}
-
-fn plan(context: &vkreduce_vulkan::Context, problem: Problem, forced: &str) -> Result<Plan> {
-    Plan::new(problem, &context.limits, &Tuning::of(context.limits.profile).with(forced)?)
 }
 
 impl Context {
     /// Says why the device cannot run a problem, if it cannot.
     pub fn supports(&self, problem: Problem) -> Result<()> {
         match self {
-            Self::Vulkan(context) => plan(context, problem, "").map(drop),
-            Self::Cpu(context) => reduce::cpu::Operation::new(context, problem).map(drop),
+            Self::Vulkan(context) => problem.plan(&context.limits, "").map(drop),
+            Self::Cpu(_) => self.prepare(problem, "").map(drop),
         }
     }
 
@@ -42,7 +39,7 @@ impl Context {
     pub fn warm(&self, mut problems: impl Iterator<Item = Result<Problem>>) -> Result<()> {
         match self {
             Self::Vulkan(context) => {
-                context.warm(problems.map(|problem| Ok(plan(context, problem?, "")?.program())))
+                context.warm(problems.map(|problem| Ok(problem?.plan(&context.limits, "")?.program())))
             }
             Self::Cpu(_) => problems.try_for_each(|problem| self.supports(problem?)),
         }
@@ -52,13 +49,18 @@ impl Context {
     pub fn prepare(&self, problem: Problem, forced: &str) -> Result<Operation> {
         match self {
             Self::Vulkan(context) => {
-                let plan = plan(context, problem, forced)?;
+                let plan = problem.plan(&context.limits, forced)?;
                 let prepared = Prepared::new(context, plan.program())?;
-                Ok(Operation::Vulkan(Box::new(plan), prepared))
+                Ok(Operation::Vulkan(plan, prepared))
             }
-            Self::Cpu(context) if forced.is_empty() => {
-                reduce::cpu::Operation::new(context, problem).map(Operation::Cpu)
-            }
+            Self::Cpu(context) if forced.is_empty() => match problem {
+                Problem::Reduce(problem) => {
+                    reduce::cpu::Operation::new(context, *problem).map(Operation::Cpu)
+                }
+                Problem::Lowered(problem) => {
+                    lowered::Operation::new(context, problem).map(Operation::CpuLowered)
+                }
+            },
             Self::Cpu(_) => Err(Error::unsupported(format!("cannot force `{forced}` on the CPU"))),
         }
     }
@@ -98,6 +100,7 @@ impl Operation {
             Self::Vulkan(plan, _) => (plan.signature(), MemoryKind::Buffer),
             Self::Probe(probe, _) => (probe.signature(), MemoryKind::Buffer),
             Self::Cpu(operation) => (operation.signature(), MemoryKind::Host),
+            Self::CpuLowered(operation) => (operation.signature(), MemoryKind::Host),
             Self::Model(model, _) => return model.slot(slot),
         };
         let slot = Slot::from_repr(slot)
@@ -119,7 +122,7 @@ impl Operation {
     pub fn alignment(&self) -> u32 {
         match self {
             Self::Vulkan(_, prepared) | Self::Probe(_, prepared) => prepared.context.alignment,
-            Self::Cpu(_) => 1,
+            Self::Cpu(_) | Self::CpuLowered(_) => 1,
             Self::Model(model, _) => model.alignment,
         }
     }
@@ -130,6 +133,7 @@ impl Operation {
             Self::Vulkan(plan, _) => plan.explain(),
             Self::Probe(..) => "a probe of the device\n".into(),
             Self::Cpu(operation) => operation.plan.explain(),
+            Self::CpuLowered(operation) => operation.explain(),
             Self::Model(model, _) => model.explain(),
         }
     }
@@ -137,8 +141,8 @@ impl Operation {
     /// The plan's main choices, as JSON.
     pub fn choices(&self) -> String {
         match self {
-            Self::Vulkan(plan, _) => plan.choices().to_string(),
-            Self::Probe(..) | Self::Model(..) => "{}".into(),
+            Self::Vulkan(plan, _) => plan.choices(),
+            Self::Probe(..) | Self::CpuLowered(_) | Self::Model(..) => "{}".into(),
             Self::Cpu(operation) => operation.plan.choices().to_string(),
         }
     }
@@ -157,6 +161,7 @@ impl Operation {
             Self::Vulkan(plan, prepared) => on_vulkan(plan.signature(), prepared),
             Self::Probe(probe, prepared) => on_vulkan(probe.signature(), prepared),
             Self::Cpu(operation) => reduce::cpu::Binding::new(operation, offered).map(Binding::Cpu),
+            Self::CpuLowered(operation) => lowered::Binding::new(operation, offered).map(Binding::CpuLowered),
             // SAFETY: by the caller's promise.
             Self::Model(model, held) => unsafe { bind_model(model, &held.with(offered), held.clone()) },
         }

@@ -90,6 +90,14 @@ impl<'a> Evaluator<'a> {
         });
     }
 
+    /// How many of `extent` elements count at a position, by an operand of lengths if there is one.
+    pub fn length_at(&self, lengths: Option<usize>, position: u64, extent: u64) -> u64 {
+        let (Some(lengths), mut length) = (lengths, [0]) else { return extent };
+        self.load(lengths, position, &mut length);
+        let is_negative = self.work.operands[lengths].dtype.is_signed() && (length[0] as i64) < 0;
+        if is_negative { 0 } else { length[0].min(extent) }
+    }
+
     /// The element of a table, or 0 if it has none there.
     pub fn look_up(&self, operand: usize, offset: u64) -> u64 {
         let (view, mut element) = (&self.work.operands[operand].view, [0]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vkreduce_api::abi::{self, MemoryKind};
+use vkreduce_api::abi;
 use vkreduce_api::{Result, Slot};
 use vkreduce_shaders::reduce::Accumulator;
 
@@ -16,7 +16,7 @@ use crate::cpu::convert::Converter;
 use crate::cpu::simd::{Level, Scalar};
 use crate::cpu::{Context, pool};
 use crate::reduce::problem::Problem;
-use crate::signature::Signature;
+use crate::signature::{Addresses, Signature};
 
 /// A plan with its reducer.
 pub struct Operation {
@@ -35,7 +35,7 @@ pub struct Binding {
 }
 
 /// The address of each slot's memory.
-pub(super) struct Pointers([usize; Slot::ALL.len()]);
+pub(super) struct Pointers(Addresses);
 
 impl Operation {
     /// Plans a problem and picks its reducer.
@@ -52,9 +52,7 @@ impl Operation {
 
 impl Pointers {
     pub fn new(plan: &Plan, offered: &[abi::Memory]) -> Result<Self> {
-        let memories = plan.problem.signature(plan.scratch_bytes).check(MemoryKind::Host, 1, offered)?;
-        let address = |memory: abi::Memory| memory.handle.wrapping_add(memory.offset) as usize;
-        Ok(Self(memories.map(|memory| memory.map_or(0, address))))
+        plan.problem.signature(plan.scratch_bytes).addresses(offered).map(Self)
     }
 
     /// # Safety

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use serde_json::{Value, json};
-use vkreduce_api::{Error, Result};
+use vkreduce_api::Result;
 use vkreduce_shaders::reduce::{Accumulator, Kernel};
 
 use super::sizes::{BAND_LANES, FIELDS};
@@ -13,6 +13,7 @@ use super::walk::{Block, Span};
 use crate::cpu::simd::WIDEST;
 use crate::reduce::axes::{Axes, positions};
 use crate::reduce::problem::Problem;
+use crate::signature::refuse_images;
 
 /// The elements of a tile. With its like, it stays in the first level of cache.
 const TILE: usize = 4096;
@@ -158,12 +159,7 @@ impl Tiling {
 impl Plan {
     /// Plans a problem for at most `threads` threads.
     pub fn new(problem: Problem, threads: usize) -> Result<Self> {
-        if let Some(image) = problem.tensors.iter().find(|tensor| tensor.is_image()) {
-            return Err(Error::unsupported(format!(
-                "{} is an image, which needs a Vulkan device",
-                image.slot
-            )));
-        }
+        refuse_images(&problem.tensors)?;
         let axes = problem.arranged_axes();
         let Tiling { lines, whole_rows, tile_steps, tiles, least_chunk_steps, band_segments } =
             Tiling::new(&problem, &axes);

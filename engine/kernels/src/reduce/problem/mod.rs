@@ -3,15 +3,14 @@
 mod formulas;
 mod options;
 mod rules;
-mod shapes;
 
 pub use formulas::{Formulas, LOAD_OPERAND, RESULT_OPERAND};
 pub(crate) use options::Options;
-use shapes::Frame;
 use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, View};
 use vkreduce_shaders::reduce::{Accumulator, Kernel, Operand, State, Variant};
 
 use super::axes::{Axes, Axis, operand_of};
+use crate::descriptor::{Frame, check_options};
 use crate::signature::Signature;
 use crate::tensor::Tensor;
 
@@ -42,9 +41,9 @@ impl Problem {
     /// The same for a descriptor that has the formulas' operands too.
     pub fn with_formulas(descriptor: &Descriptor, formulas: Formulas) -> Result<Self> {
         let operator = descriptor.operator;
-        let input = input_of(descriptor)?;
-        rules::check_options(descriptor, &formulas)?;
-        let frame = Frame::new(descriptor, input)?;
+        check_options(descriptor, |slot| formulas.have_operand_in(slot))?;
+        let frame = Frame::new(descriptor)?;
+        let input = &descriptor.views[&Slot::Input];
 
         let mut views = descriptor.views.clone();
         let output_type = match input.dtype {
@@ -123,23 +122,6 @@ impl Problem {
         }
         self.tensors.insert(slot as usize, states);
         Ok(())
-    }
-
-    /// The descriptor with another extent on one axis of its input, and of each view that shares that extent.
-    pub fn resized(descriptor: &Descriptor, axis: i64, extent: u64) -> Result<Self> {
-        let frame = Frame::new(descriptor, input_of(descriptor)?)?;
-        let axis = frame.axis(axis)?;
-        let mut resized = descriptor.clone();
-        for (&slot, view) in &mut resized.views {
-            let (tensor, lined_up) = frame.place(slot, view)?;
-            let own = lined_up.iter().position(|&other| other == axis);
-            match (view.shape.as_mut(), own.filter(|&own| tensor.shape[own] == frame.shape[axis])) {
-                _ if slot.is_written() && view.strides.is_none() => view.shape = None,
-                (Some(shape), Some(own)) => shape[own] = i64::try_from(extent).unwrap_or(i64::MAX),
-                _ => {}
-            }
-        }
-        Self::new(&resized)
     }
 
     /// The tensor in a slot, if there is one.
@@ -260,20 +242,8 @@ impl Problem {
 
 impl std::fmt::Display for Problem {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (input, output) = (self.input(), self.output());
-        write!(
-            formatter,
-            "{}: {} {:?} -> {} {:?}",
-            self.operator, input.dtype, input.shape, output.dtype, output.shape
-        )
+        write!(formatter, "{}: {} -> {}", self.operator, self.input(), self.output())
     }
-}
-
-fn input_of(descriptor: &Descriptor) -> Result<&View> {
-    descriptor
-        .views
-        .get(&Slot::Input)
-        .ok_or_else(|| Error::invalid("the descriptor has no view for the Input"))
 }
 
 /// Splits the channel axis into a kept one over the groups and a reduced one within each.

@@ -12,7 +12,7 @@ use vkreduce_shaders::reduce::{Constants, Operand, Source, StorePath, TABLE_REST
 
 use super::devices::{LAVAPIPE, NVIDIA, plan_on};
 use super::samples::{operators, random_descriptor, random_fused_descriptor};
-use crate::reduce::registry::Entry;
+use crate::descriptor::Entry;
 use crate::reduce::{Plan, Problem};
 
 fn plan(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64], limits: &Limits) -> Plan {

@@ -6,11 +6,11 @@ use rand_pcg::Pcg64;
 use serde_json::Value;
 use vkreduce_api::{Descriptor, Layout, Operator, Slot, Storage, Type, View};
 
-use crate::reduce::registry::Entry;
+use crate::descriptor::Entry;
 
-/// Those that take axes.
+/// Those of the family that take axes.
 pub fn operators() -> impl Iterator<Item = Operator> {
-    let takes_axes = |operator: &Operator| !operator.is_by_channel();
+    let takes_axes = |operator: &Operator| Entry::of(*operator).is_a_reduction() && !operator.is_by_channel();
     Operator::ALL.iter().copied().filter(takes_axes)
 }
 

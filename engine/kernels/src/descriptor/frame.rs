@@ -4,6 +4,9 @@ use vkreduce_api::{Descriptor, Error, Layout, Operator, Result, Slot, View};
 
 use crate::tensor::{Tensor, checked_shape};
 
+/// Shaders count the elements of such an axis in 31 bits, with room to run past the end.
+const MOST_ALONG_ONE_AXIS: u64 = 1 << 30;
+
 /// An input's shape, and which of its axes are reduced.
 pub struct Frame<'a> {
     descriptor: &'a Descriptor,
@@ -12,8 +15,10 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(descriptor: &'a Descriptor, input: &View) -> Result<Self> {
+    pub fn new(descriptor: &'a Descriptor) -> Result<Self> {
         let operator = descriptor.operator;
+        let input = (descriptor.views.get(&Slot::Input))
+            .ok_or_else(|| Error::invalid("the descriptor has no view for the Input"))?;
         let shape = checked_shape(Slot::Input, input.shape.as_deref().ok_or_else(|| no_shape(Slot::Input))?)?;
         let mut frame = Self { descriptor, reduced: vec![false; shape.len()], shape };
         for &axis in &descriptor.axes {
@@ -32,7 +37,31 @@ impl<'a> Frame<'a> {
             }
             frame.reduced[2..].fill(true);
         }
+        if descriptor.views.contains_key(&Slot::Lengths) {
+            frame.only_axis("with Lengths")?;
+        }
+        if operator == Operator::TopK && descriptor.k > frame.shape[frame.only_axis("")?] {
+            let (k, shape, axes) = (descriptor.k, &frame.shape, &descriptor.axes);
+            return Err(Error::invalid(format!(
+                "TopK: k is {k}, but shape {shape:?} has fewer elements along {axes:?}"
+            )));
+        }
         Ok(frame)
+    }
+
+    /// The reduced axis, where there must be just one. `reason` goes into the message.
+    pub fn only_axis(&self, reason: &str) -> Result<usize> {
+        let (Descriptor { operator, axes, .. }, shape) = (self.descriptor, &self.shape);
+        let name = format!("{operator} {reason}");
+        match Vec::from_iter((0..shape.len()).filter(|&axis| self.reduced[axis]))[..] {
+            [axis] if shape[axis] <= MOST_ALONG_ONE_AXIS => Ok(axis),
+            [axis] => Err(Error::unsupported(format!(
+                "{} takes at most 2^30 elements along its axis, not {}",
+                name.trim(),
+                shape[axis]
+            ))),
+            _ => Err(Error::invalid(format!("{} takes one axis, not {axes:?}", name.trim()))),
+        }
     }
 
     /// An axis counted from the front.
@@ -57,11 +86,13 @@ impl<'a> Frame<'a> {
 
     /// For each axis of the tensor in a written slot, the input's axis that it stands for and its extent.
     fn output_axes(&self, slot: Slot) -> Vec<(usize, u64)> {
-        let normalizes = self.descriptor.operator.normalizes();
-        let whole = normalizes && matches!(slot, Slot::Output | Slot::Sum);
-        let extent = |axis: usize| match self.reduced[axis] && !whole {
-            false => Some(self.shape[axis]),
-            true => (normalizes || self.descriptor.keep_dims).then_some(1),
+        let operator = self.descriptor.operator;
+        let scans = matches!(operator, Operator::CumSum | Operator::CumProd | Operator::Compaction);
+        let is_whole = (operator.normalizes() || scans) && matches!(slot, Slot::Output | Slot::Sum);
+        let extent = |axis: usize| match () {
+            _ if is_whole || !self.reduced[axis] => Some(self.shape[axis]),
+            _ if operator == Operator::TopK => Some(self.descriptor.k),
+            _ => (operator.normalizes() || self.descriptor.keep_dims).then_some(1),
         };
         (0..self.shape.len()).filter_map(|axis| Some((axis, extent(axis)?))).collect()
     }
@@ -71,7 +102,11 @@ impl<'a> Frame<'a> {
         let given = view.shape.as_deref().map(|shape| checked_shape(slot, shape)).transpose()?;
         let (operator, input) = (self.descriptor.operator, &self.shape);
         let (axes, shape): (Vec<usize>, Vec<u64>) = if slot.is_written() {
-            let (axes, shape): (_, Vec<u64>) = self.output_axes(slot).into_iter().unzip();
+            let (axes, mut shape): (_, Vec<u64>) = self.output_axes(slot).into_iter().unzip();
+            if operator == Operator::Histogram {
+                shape.push(self.descriptor.bins);
+                checked_shape(slot, &Vec::from_iter(shape.iter().map(|&extent| extent as i64)))?;
+            }
             if let Some(given) = given.filter(|given| *given != shape) {
                 return Err(Error::invalid(format!(
                     "{slot} has shape {given:?}, but {operator} of {input:?} gives {shape:?}"
@@ -113,11 +148,15 @@ impl<'a> Frame<'a> {
                 _ => refuse(format!("must be [{channels}]")),
             };
         }
+        let is_one_for_each_row = slot == Slot::Lengths;
+        let extent = |axis: usize| if is_one_for_each_row && self.reduced[axis] { 1 } else { input[axis] };
+        let full = Vec::from_iter((0..input.len()).map(extent));
+        let broadcasts_from =
+            |first: usize| shape.iter().zip(&full[first..]).all(|(&own, &extent)| own == 1 || own == extent);
         match input.len().checked_sub(shape.len()) {
-            Some(first)
-                if shape.iter().zip(&input[first..]).all(|(&own, &extent)| own == 1 || own == extent) =>
-            {
-                Ok((first..input.len()).collect())
+            Some(first) if broadcasts_from(first) => Ok((first..input.len()).collect()),
+            _ if is_one_for_each_row => {
+                refuse(format!("must broadcast to {full:?}, which is one for each row"))
             }
             _ => refuse(format!("does not broadcast to the input's {input:?}")),
         }
@@ -126,4 +165,21 @@ impl<'a> Frame<'a> {
 
 fn no_shape(slot: Slot) -> Error {
     Error::invalid(format!("{slot} has no shape: only an output's can be inferred"))
+}
+
+/// The descriptor with another extent on one axis of its input, and of each view that shares that extent.
+pub fn resized(descriptor: &Descriptor, axis: i64, extent: u64) -> Result<Descriptor> {
+    let frame = Frame::new(descriptor)?;
+    let axis = frame.axis(axis)?;
+    let mut resized = descriptor.clone();
+    for (&slot, view) in &mut resized.views {
+        let (tensor, lined_up) = frame.place(slot, view)?;
+        let own = lined_up.iter().position(|&other| other == axis);
+        match (view.shape.as_mut(), own.filter(|&own| tensor.shape[own] == frame.shape[axis])) {
+            _ if slot.is_written() && view.strides.is_none() => view.shape = None,
+            (Some(shape), Some(own)) => shape[own] = i64::try_from(extent).unwrap_or(i64::MAX),
+            _ => {}
+        }
+    }
+    Ok(resized)
 }

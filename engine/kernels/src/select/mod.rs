@@ -1,0 +1,8 @@
+//! The select family: top-k and histograms. Both are exact, so their plans may follow the batch.
+
+pub mod histogram;
+mod keys;
+pub mod top;
+mod tuning;
+
+pub use tuning::Tuning;

@@ -1,0 +1,94 @@
+// A round is what a team has in registers at once. Each squad has one stretch of it, in which its lanes take tiles in turn.
+// A step counts the elements in the order in which they are scanned.
+
+const uint ROUND_STEPS = LANES * TILES * STEPS;
+
+uint firstStepOf(uint round, uint tile) { return round + ((lane / SQUAD * TILES + tile) * SQUAD + lane % SQUAD) * STEPS; }
+
+uint indexOf(uint step) { return IS_REVERSED ? length - 1 - step : step; }
+
+// Whether all of a round can be moved in vectors.
+bool hasVectors(uint operand, uint round) {
+    bool isAligned = !IS_REVERSED || length % VECTOR == 0, isWhole = round + ROUND_STEPS <= length;
+    return REACH_OF(operand) == REACH_ALONG && isAligned && isWhole;
+}
+
+uint vectorOffset(uint operand, uint step) { return offsetOf(operand) + indexOf(IS_REVERSED ? step + VECTOR - 1 : step); }
+
+#define COMPONENT(i) (IS_REVERSED ? VECTOR - 1 - (i) : (i))
+
+uvec2 elements[TILES * STEPS];
+
+// Loads `tiles` tiles from the tile `from` on.
+void loadTiles(uint round, uint from, uint tiles) {
+    if (hasVectors(INPUT, round)) EACH(tile, tiles) EACH(part, STEPS / VECTOR) {
+        readVector(INPUT, vectorOffset(INPUT, firstStepOf(round, from + tile) + part * VECTOR), VECTOR);
+        EACH(i, VECTOR) elements[tile * STEPS + part * VECTOR + i] = vector[COMPONENT(i)];
+    } else EACH(tile, tiles) EACH(i, STEPS) {
+        elements[tile * STEPS + i] = elementAt(indexOf(firstStepOf(round, from + tile) + i));
+    }
+}
+
+// For each element: the state of its tile up to and with itself. For each tile: that of the squad's stretch before it.
+State upTo[TILES * STEPS], beforeTile[TILES];
+
+// `stretch` is the state of the squad's stretch so far.
+void scanTile(uint firstStep, uint tile, inout State stretch) {
+    uint first = tile * STEPS;
+    EACH(i, STEPS) upTo[first + i] = orIdentity(stateOf(elements[first + i]), firstStep + i < length);
+    // Each level adds the end of a block to all of the next, so that the error grows only with the logarithm.
+    [[unroll]] for (uint block = 1; block < STEPS; block *= 2) EACH(i, STEPS) if ((i & block) != 0) {
+        bool endsItsBlock = i % block == block - 1;
+        upTo[first + i] = mergedInTile(upTo[first + i / block * block - 1], upTo[first + i], endsItsBlock);
+    }
+    State total = upTo[first + STEPS - 1];
+    beforeTile[tile] = merged(stretch, mergeSquad(total));
+    stretch = merged(stretch, total);
+}
+
+// Scans the round in `elements`. It gives what comes before the squad's stretch, and in `total` all of the round.
+State scanRound(uint round, out State total) {
+    total = identity();
+    EACH(tile, TILES) scanTile(firstStepOf(round, tile), tile, total);
+    return mergeSquads(total);
+}
+
+// The same total, a tile at a time. That takes few registers, and the workgroup's own round stays as it is.
+State totalOfAnotherRound(uint round) {
+    State ownTile[STEPS], ownBefore = beforeTile[0], total = identity();
+    EACH(i, STEPS) ownTile[i] = upTo[i];
+    [[dont_unroll]] for (uint tile = 0; tile < TILES; ++tile) {
+        loadTiles(round, tile, 1);
+        scanTile(firstStepOf(round, tile), 0, total);
+    }
+    EACH(i, STEPS) upTo[i] = ownTile[i];
+    beforeTile[0] = ownBefore;
+    mergeSquads(total);
+    return total;
+}
+
+State earlierInTile(uint at) { return at % STEPS == 0 ? identity() : upTo[at - 1]; }
+
+void storeIndices(uint round, State before) {
+    EACH(tile, TILES) EACH(i, STEPS) {
+        uint at = tile * STEPS + i, place = before.x + beforeTile[tile].x + earlierInTile(at).x;
+        if (upTo[at].x != earlierInTile(at).x) writeElement(offsetAlong(OUTPUT, place), uvec2(firstStepOf(round, tile) + i, 0));
+    }
+}
+
+// `before` is all that comes before the squad's stretch.
+void storeRound(uint round, State before) {
+    if (KIND == KIND_COMPACTION) {
+        storeIndices(round, before);
+        return;
+    }
+    uvec2 results[TILES * STEPS];
+    EACH(at, TILES * STEPS) results[at] = resultOf(merged(before, beforeTile[at / STEPS]), IS_EXCLUSIVE ? earlierInTile(at) : upTo[at]);
+    if (hasVectors(OUTPUT, round)) EACH(tile, TILES) EACH(part, STEPS / VECTOR) {
+        EACH(i, VECTOR) vector[COMPONENT(i)] = results[tile * STEPS + part * VECTOR + i];
+        writeVector(vectorOffset(OUTPUT, firstStepOf(round, tile) + part * VECTOR), VECTOR);
+    } else EACH(at, TILES * STEPS) {
+        uint step = firstStepOf(round, at / STEPS) + at % STEPS;
+        if (step < length) writeElement(offsetAlong(OUTPUT, indexOf(step)), results[at]);
+    }
+}

@@ -1,0 +1,104 @@
+// One workgroup chooses the best k of a segment, from the top of its pyramid down. At each level, the candidates that reach a
+// bar go in the list. A list that runs full is sorted and cut to k, which raises the bar.
+
+shared uint listLength;
+
+// The items that were chosen at the level above.
+shared uint chosen[MOST_CHOSEN];
+
+uint itemsAt(uint level) {
+    uint ofLevel1 = (length + groupSize - 1) / groupSize;
+    return level == 0 ? length : level == 1 ? ofLevel1 : (ofLevel1 + FAN - 1) / FAN;
+}
+
+// The items of a level in one of the next. It is a power of two.
+uint fanOf(uint level) { return level == 0 ? groupSize : FAN; }
+
+Entry candidates[STEPS];
+
+// The top level has all its items as candidates, and each other those of the chosen groups.
+void loadCandidates(uint level, uint segment, uint first, uint count) {
+    EACH(step, STEPS) {
+        uint number = first + step * WORKGROUP_SIZE + gl_LocalInvocationIndex, item = min(number, count - 1);
+        if (level < LEVELS) item = chosen[item >> findLSB(fanOf(level))] * fanOf(level) + (item & fanOf(level) - 1);
+        uvec2 key = level == 0 ? rankingKey(elementAt(item)) : readKey(keyAt(level, segment, min(item, groups.count - 1)));
+        candidates[step] = entryOf(key, item, all(bvec2(number < count, item < itemsAt(level))));
+    }
+}
+
+// A first bar for the top level. The candidates are dealt out to SAMPLES heaps, and k of those reach the kth best of their best.
+Entry barFromSamples(uint segment, uint count) {
+    const uint OWN_SAMPLES = (SAMPLES + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE;
+    uint own = gl_LocalInvocationIndex;
+    Entry samples[OWN_SAMPLES];
+    EACH(i, OWN_SAMPLES) samples[i] = NOTHING;
+    [[dont_unroll]] for (uint first = 0; first < count; first += STEPS * WORKGROUP_SIZE) {
+        loadCandidates(LEVELS, segment, first, count);
+        // Later candidates lose ties, so keys alone decide.
+        EACH(step, STEPS) {
+            Entry best = samples[step % OWN_SAMPLES];
+            bool wins = any(bvec2(isLess(best.xy, candidates[step].xy), best.z == 0));
+            samples[step % OWN_SAMPLES] = mix(best, candidates[step], bvec3(wins));
+        }
+    }
+    EACH(i, OWN_SAMPLES) putInList(i * WORKGROUP_SIZE + own, samples[i]);
+    barrier();
+    if (SAMPLES < WORKGROUP_SIZE) {
+        if (own < SAMPLES) {
+            EACH(i, WORKGROUP_SIZE / SAMPLES - 1) samples[0] = better(samples[0], fromList((i + 1) * SAMPLES + own));
+            putInList(own, samples[0]);
+        }
+        barrier();
+    }
+    sortList(SAMPLES);
+    return fromList(k - 1);
+}
+
+// Leaves the best candidates in the list, sorted, and tells how many: k, unless there are fewer.
+uint collect(uint level, uint segment, uint count, Entry bar) {
+    uint kept = 0;
+    barrier();
+    if (gl_LocalInvocationIndex == 0) listLength = 0;
+    barrier();
+    [[dont_unroll]] for (uint first = 0; first < count; first += STEPS * WORKGROUP_SIZE) {
+        loadCandidates(level, segment, first, count);
+        bool isFull;
+        [[dont_unroll]] do {
+            EACH(step, STEPS) if (!beats(bar, candidates[step])) {
+                uint place = atomicAdd(listLength, 1);
+                // One that finds no room tries again after the cut.
+                if (place < CAPACITY) putInList(place, candidates[step]);
+                candidates[step] = mix(candidates[step], NOTHING, bvec3(place < CAPACITY));
+            }
+            barrier();
+            uint offered = listLength;
+            isFull = offered > CAPACITY;
+            barrier();
+            if (any(bvec2(isFull, first + STEPS * WORKGROUP_SIZE >= count))) {
+                kept = min(offered, k);
+                if (gl_LocalInvocationIndex == 0) listLength = kept;
+                sortList(min(offered, CAPACITY));
+                if (isFull) bar = fromList(k - 1);
+            }
+        } while (isFull);
+    }
+    return kept;
+}
+
+void chooseInWorkgroup() {
+    uint segment = workgroupNumber();
+    locateSegment(segment);
+    uint count = itemsAt(LEVELS);
+    Entry bar = WORST;
+    if (count > SAMPLES) bar = barFromSamples(segment, count);
+    EACH(descent, LEVELS) {
+        uint level = LEVELS - descent, kept = collect(level, segment, count, bar), fan = fanOf(level - 1);
+        for (uint rank = gl_LocalInvocationIndex; rank < kept; rank += WORKGROUP_SIZE) chosen[rank] = indexIn(fromList(rank));
+        // Each chosen group has an item that reaches the last item of the worst, if that had the group's key.
+        Entry worst = fromList(k - 1);
+        bar = kept == k ? Entry(worst.xy, ~(indexIn(worst) * fan + fan - 1)) : WORST;
+        count = kept * fan;
+    }
+    collect(0, segment, count, bar);
+    for (uint rank = gl_LocalInvocationIndex; rank < k; rank += WORKGROUP_SIZE) storeResult(rank, fromList(rank));
+}
