@@ -52,6 +52,8 @@ fn view(data: &mut Unstructured, mut view: View) -> arbitrary::Result<View> {
     view.storage =
         rarely(data, |data| data.choose(&[Storage::Buffer, Storage::ImageR, Storage::ImageRGBA]).copied())?
             .unwrap_or_default();
+    (view.x, view.y) =
+        rarely(data, |data| Ok((number(data)? as u32, number(data)? as u32)))?.unwrap_or_default();
     Ok(view)
 }
 
@@ -77,6 +79,7 @@ fn any_descriptor(data: &mut Unstructured) -> arbitrary::Result<Descriptor> {
         &mut descriptor.smallest,
         &mut descriptor.exclusive,
         &mut descriptor.reverse,
+        &mut descriptor.zero_empty_rows,
     ] {
         *flag = rarely(data, |_| Ok(()))?.is_some();
     }
@@ -88,6 +91,7 @@ fn any_descriptor(data: &mut Unstructured) -> arbitrary::Result<Descriptor> {
         descriptor.bins = number(data)? as u64;
         (descriptor.low, descriptor.high) = rarely(data, |data| data.arbitrary())?.unwrap_or((-1.0, 3.0));
     }
+    descriptor.tiles = rarely(data, |data| axes.iter().map(|_| number(data)).collect())?;
     descriptor.scale = rarely(data, |data| data.arbitrary())?;
     descriptor.epsilon = rarely(data, |data| data.arbitrary())?.unwrap_or(1e-5);
     descriptor.p = rarely(data, |data| data.arbitrary())?.unwrap_or(2.0);

@@ -41,7 +41,7 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 #define VKR_UPDATE 8
 
 // Descriptor flag: a reduction stops short of its results. The Output gets their partial states, as Uint32
-// [results, words], for VkrPartials; only the Input and the Weights are read.
+// [results, words], for VkrPartials; only the Input, the Weights and the Mask are read.
 #define VKR_PARTIAL 16
 
 // Descriptor flag: TopK gives the least elements, not the greatest.
@@ -52,6 +52,9 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 
 // Descriptor flag: CumSum or CumProd starts at the last element that counts.
 #define VKR_REVERSE 128
+
+// Descriptor flag: Softmax gives zeros, not NaN, for a row whose elements are all masked or minus infinity.
+#define VKR_ZERO_EMPTY_ROWS 256
 
 // Feature: VkPhysicalDeviceFeatures::shaderFloat64. Float64 is refused without it.
 #define VKR_FEATURE_FLOAT64 1
@@ -146,6 +149,7 @@ enum EReduceOperatorType
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
     // The mean. With weights: sum(w * x) / sum(w), the divisor raised to `epsilon` if that is positive.
+    // That of integers is truncated, unless the Output is of a float type.
     EReduceOperatorType_Average = 0,
     // sum(|x|).
     EReduceOperatorType_L1 = 1,
@@ -167,7 +171,7 @@ enum EReduceOperatorType
     EReduceOperatorType_AverageInvStdDev = 9,
     // sum(x^2).
     EReduceOperatorType_SumSquare = 10,
-    // log(sum(x)).
+    // log(sum(x)). With weights: log(sum(w * x)).
     EReduceOperatorType_LogSum = 11,
     // Where the largest element is, counted row-major over the reduced axes.
     EReduceOperatorType_ArgMax = 12,
@@ -211,6 +215,8 @@ enum EReduceOperatorType
     // How many elements fall in each of `bins` even bins from `low` to `high`. The Output has the kept axes and then one
     // of bins. A bin holds its lower edge, and the last one `high` too. NaN and all else are not counted.
     EReduceOperatorType_Histogram = 30,
+    // Two outputs from one read: the smallest element, and the largest in the Maximum slot.
+    EReduceOperatorType_MinMax = 31,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -302,16 +308,18 @@ enum VkrSlot
  {
     // What is reduced.
     VkrSlot_Input = 0,
-    // The result. Its view is optional: by default it is dense, of the input's type (Int64 for indices).
+    // The result. Its view is optional: by default it is dense, of the input's type. Indices and
+    // counts are Int64, and the Average of Bool is Float32.
     VkrSlot_Output = 1,
-    // For Sum and Average: multiplies the input. Any type.
+    // For Sum, Average and LogSum: multiplies the input. Any type.
     VkrSlot_Weights = 2,
-    // For Softmax and LogSoftmax: added to the scaled input or, if Bool, false where an element is left out.
+    // Bool, and false where an element is left out, whatever it holds. Softmax and LogSoftmax also take a float type,
+    // which is added to the scaled input.
     VkrSlot_Mask = 3,
     // For Layer and RMSNormalization: added to the input first.
     VkrSlot_Residual = 4,
-    // For a normalisation, its factor. For a reduction, one element that takes the place of the descriptor's
-    // `scale`, read when the work runs.
+    // For a normalisation, its factor. Elsewhere it takes the place of the descriptor's `scale`, and is read when the
+    // work runs: one element for a reduction, and for a softmax one for all rows or one for each.
     VkrSlot_Scale = 5,
     // For a normalisation: added last.
     VkrSlot_Bias = 6,
@@ -331,6 +339,14 @@ enum VkrSlot
     // and have the extent 1 along that axis: one for all rows, or one for each. Each is held from 0 to the axis's extent.
     // What lies past a length is never used, and an output of the input's shape is left as it is there.
     VkrSlot_Lengths = 13,
+    // N + 1 integers, read when the work runs, that cut the one axis into N sequences: sequence I goes from offset I up
+    // to offset I + 1. A reduction's output has N along that axis, and an index counts from the start of the axis. They
+    // are held from 0 to the axis's extent, and must not decrease. What is in no sequence is treated as with Lengths.
+    VkrSlot_Offsets = 14,
+    // Optional output of ArgMax and ArgMin: the element at the index.
+    VkrSlot_Value = 15,
+    // Always there for MinMax: the largest element.
+    VkrSlot_Maximum = 16,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -472,6 +488,10 @@ typedef struct VkrView {
     uint32_t layout;
     // A VkrStorage.
     uint32_t storage;
+    // In an image: the column of the tensor's first texel.
+    uint32_t x;
+    // In an image: the row of that texel.
+    uint32_t y;
 } VkrView;
 
 // An operation in general: an operator, its tensors and a set of axes.
@@ -507,6 +527,10 @@ typedef struct VkrDescriptor {
     double low;
     // For Histogram: the upper edge of the last bin.
     double high;
+    // NULL, or an extent for each of `axes`: a reduction then gives a result for each tile of these extents. An axis
+    // stays in the output, with the number of its tiles, rounded up. The Output's shape may round it down instead, as a
+    // mip level's does, and then the last tile takes the rest too.
+    const int64_t *tiles;
 } VkrDescriptor;
 
 // A device.
@@ -632,7 +656,7 @@ typedef struct VkrMemory {
     uint32_t kind;
     // The VkImageLayout that the image has when the work runs: GENERAL or, for an input, SHADER_READ_ONLY_OPTIMAL.
     uint32_t image_layout;
-    // Of the image, in texels. The tensor starts at texel (0, 0) and may be smaller.
+    // Of the image, in texels. The tensor starts at its view's `x` and `y`, and need not fill the rest.
     uint32_t width;
     // Of the image, in texels.
     uint32_t height;

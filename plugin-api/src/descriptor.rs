@@ -17,6 +17,8 @@ pub struct View {
     pub offset: u64,
     pub layout: Layout,
     pub storage: Storage,
+    pub x: u32,
+    pub y: u32,
 }
 
 impl View {
@@ -34,6 +36,8 @@ impl View {
             offset: 0,
             layout: Layout::Strided,
             storage: Storage::Buffer,
+            x: 0,
+            y: 0,
         }
     }
 
@@ -52,6 +56,11 @@ impl View {
         Self { storage, ..self }
     }
 
+    /// From this texel of its image on.
+    pub fn at_texel(self, x: u32, y: u32) -> Self {
+        Self { x, y, ..self }
+    }
+
     fn to_abi(&self, slot: Slot) -> Result<abi::View> {
         let rank = self.shape.as_ref().map_or(0, Vec::len);
         if let Some(strides) = self.strides.as_ref().filter(|strides| strides.len() != rank) {
@@ -67,6 +76,8 @@ impl View {
             offset: self.offset,
             layout: self.layout as u32,
             storage: self.storage as u32,
+            x: self.x,
+            y: self.y,
             ..abi::View::blank()
         })
     }
@@ -91,6 +102,8 @@ impl View {
             offset: view.offset,
             layout: known(view.layout, Layout::from_repr, "VkrLayout")?,
             storage: known(view.storage, Storage::from_repr, "VkrStorage")?,
+            x: view.x,
+            y: view.y,
         })
     }
 }
@@ -118,6 +131,8 @@ pub struct Descriptor {
     pub bins: u64,
     pub low: f64,
     pub high: f64,
+    pub zero_empty_rows: bool,
+    pub tiles: Option<Vec<i64>>,
 }
 
 impl Descriptor {
@@ -142,6 +157,8 @@ impl Descriptor {
             bins: 0,
             low: 0.0,
             high: 0.0,
+            zero_empty_rows: false,
+            tiles: None,
         }
     }
 
@@ -166,11 +183,18 @@ impl Descriptor {
             | (u32::from(self.smallest) * abi::VKR_SMALLEST)
             | (u32::from(self.exclusive) * abi::VKR_EXCLUSIVE)
             | (u32::from(self.reverse) * abi::VKR_REVERSE)
+            | (u32::from(self.zero_empty_rows) * abi::VKR_ZERO_EMPTY_ROWS)
     }
 
     /// Lends the descriptor to `call` in its C form.
     pub(crate) fn lend<T>(&self, call: impl FnOnce(&abi::Descriptor) -> Result<T>) -> Result<T> {
         let views = self.views.iter().map(|(&slot, view)| view.to_abi(slot)).collect::<Result<Vec<_>>>()?;
+        if let Some(tiles) = self.tiles.as_ref().filter(|tiles| tiles.len() != self.axes.len()) {
+            return Err(Error::invalid(format!(
+                "the tiles {tiles:?} need one extent for each of the axes {:?}",
+                self.axes
+            )));
+        }
         call(&abi::Descriptor {
             op: self.operator as u32,
             views: views.as_ptr(),
@@ -186,6 +210,7 @@ impl Descriptor {
             bins: self.bins,
             low: self.low,
             high: self.high,
+            tiles: self.tiles.as_ref().map_or(std::ptr::null(), |tiles| tiles.as_ptr()),
             ..abi::Descriptor::blank()
         })
     }
@@ -210,11 +235,12 @@ impl abi::Descriptor {
                 return Err(Error::invalid(format!("two views are for the slot {slot}")));
             }
         }
+        // SAFETY: as above.
+        let for_each_axis = |list, name| unsafe { read_slice(list, self.axis_count as usize, name) };
         let descriptor = Descriptor {
             operator: known(self.op, Operator::from_repr, "EReduceOperatorType")?,
             views,
-            // SAFETY: as above.
-            axes: unsafe { read_slice(self.axes, self.axis_count as usize, "axes") }?.to_vec(),
+            axes: for_each_axis(self.axes, "axes")?.to_vec(),
             keep_dims: self.flags & abi::VKR_KEEP_DIMS != 0,
             select_last_index: self.flags & abi::VKR_SELECT_LAST_INDEX != 0,
             update: self.flags & abi::VKR_UPDATE != 0,
@@ -230,6 +256,11 @@ impl abi::Descriptor {
             bins: self.bins,
             low: self.low,
             high: self.high,
+            zero_empty_rows: self.flags & abi::VKR_ZERO_EMPTY_ROWS != 0,
+            tiles: (!self.tiles.is_null())
+                .then(|| for_each_axis(self.tiles, "tiles"))
+                .transpose()?
+                .map(Vec::from),
         };
         match self.flags & !descriptor.flags() {
             0 => Ok(descriptor),

@@ -8,6 +8,7 @@ use strum::{Display, FromRepr, IntoStaticStr, VariantArray};
 #[non_exhaustive]
 pub enum Operator {
     /// The mean. With weights: sum(w * x) / sum(w), the divisor raised to `epsilon` if that is positive.
+    /// That of integers is truncated, unless the Output is of a float type.
     Average = 0,
     /// sum(|x|).
     L1 = 1,
@@ -29,7 +30,7 @@ pub enum Operator {
     AverageInvStdDev = 9,
     /// sum(x^2).
     SumSquare = 10,
-    /// log(sum(x)).
+    /// log(sum(x)). With weights: log(sum(w * x)).
     LogSum = 11,
     /// Where the largest element is, counted row-major over the reduced axes.
     ArgMax = 12,
@@ -73,6 +74,8 @@ pub enum Operator {
     /// How many elements fall in each of `bins` even bins from `low` to `high`. The Output has the kept axes and then one
     /// of bins. A bin holds its lower edge, and the last one `high` too. NaN and all else are not counted.
     Histogram = 30,
+    /// Two outputs from one read: the smallest element, and the largest in the Maximum slot.
+    MinMax = 31,
 }
 
 impl Operator {
@@ -84,7 +87,7 @@ impl Operator {
         use Operator::*;
         match self {
             Average | L1 | L2 | LogSumExp | Max | Min | Prod | Sum | SumExp | AverageInvStdDev
-            | SumSquare | LogSum | ArgMax | ArgMin | And | Or | Lp => false,
+            | SumSquare | LogSum | ArgMax | ArgMin | And | Or | Lp | MinMax => false,
             TopK | CumSum | CumProd | Compaction | Histogram => false,
             Softmax
             | LogSoftmax

@@ -88,16 +88,18 @@ pub enum Storage {
 pub enum Slot {
     /// What is reduced.
     Input = 0,
-    /// The result. Its view is optional: by default it is dense, of the input's type (Int64 for indices).
+    /// The result. Its view is optional: by default it is dense, of the input's type. Indices and
+    /// counts are Int64, and the Average of Bool is Float32.
     Output = 1,
-    /// For Sum and Average: multiplies the input. Any type.
+    /// For Sum, Average and LogSum: multiplies the input. Any type.
     Weights = 2,
-    /// For Softmax and LogSoftmax: added to the scaled input or, if Bool, false where an element is left out.
+    /// Bool, and false where an element is left out, whatever it holds. Softmax and LogSoftmax also take a float type,
+    /// which is added to the scaled input.
     Mask = 3,
     /// For Layer and RMSNormalization: added to the input first.
     Residual = 4,
-    /// For a normalisation, its factor. For a reduction, one element that takes the place of the descriptor's
-    /// `scale`, read when the work runs.
+    /// For a normalisation, its factor. Elsewhere it takes the place of the descriptor's `scale`, and is read when the
+    /// work runs: one element for a reduction, and for a softmax one for all rows or one for each.
     Scale = 5,
     /// For a normalisation: added last.
     Bias = 6,
@@ -117,6 +119,14 @@ pub enum Slot {
     /// and have the extent 1 along that axis: one for all rows, or one for each. Each is held from 0 to the axis's extent.
     /// What lies past a length is never used, and an output of the input's shape is left as it is there.
     Lengths = 13,
+    /// N + 1 integers, read when the work runs, that cut the one axis into N sequences: sequence I goes from offset I up
+    /// to offset I + 1. A reduction's output has N along that axis, and an index counts from the start of the axis. They
+    /// are held from 0 to the axis's extent, and must not decrease. What is in no sequence is treated as with Lengths.
+    Offsets = 14,
+    /// Optional output of ArgMax and ArgMin: the element at the index.
+    Value = 15,
+    /// Always there for MinMax: the largest element.
+    Maximum = 16,
 }
 
 impl Slot {
@@ -134,6 +144,8 @@ impl Slot {
                 | Self::Scratch
                 | Self::Indices
                 | Self::Count
+                | Self::Value
+                | Self::Maximum
         )
     }
 }

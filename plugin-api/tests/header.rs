@@ -54,8 +54,8 @@ macro_rules! layouts {
 #[test]
 fn the_header_compiles_strictly_with_rusts_layouts() {
     let mut facts = layouts! {
-        View { size slot dtype rank shape strides offset layout storage }
-        Descriptor { size op views axes view_count axis_count flags groups epsilon scale p k bins low high }
+        View { size slot dtype rank shape strides offset layout storage x y }
+        Descriptor { size op views axes view_count axis_count flags groups epsilon scale p k bins low high tiles }
         NneDescriptor { size OperatorType NumElemBeforeAxis AxisSize NumElemAfterAxis Epsilon dtype }
         SlotInfo { size dtype bytes alignment rank shape }
         Memory { size slot handle offset bytes kind image_layout width height }

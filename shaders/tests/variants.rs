@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use vkreduce_api::Type;
 use vkreduce_shaders::expression::{self, Common, Formula, Function, Instruction, Precision, Reach};
 use vkreduce_shaders::reduce::{
-    Accumulator, Constants, Format, OPERANDS, Source, StorePath, Variant, VectorForm,
+    Accumulator, Constants, Format, OPERANDS, Source, StorePath, Stretch, Variant, VectorForm,
 };
 use vkreduce_shaders::{
     Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, scan, select, window,
@@ -43,6 +43,8 @@ fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
         kept_rank: 2,
         reduced_rank: 1,
         source: Source::ALL[number % Source::ALL.len()],
+        stretch: Stretch::ALL[number % Stretch::ALL.len()],
+        zero_empty_rows: number % 2 == 1,
         last_merges: number % 7 == 1,
         uses_board: number % 7 > 3,
         polls: 5,

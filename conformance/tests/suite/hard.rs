@@ -2,7 +2,7 @@
 //! and on both sides of the edges of a tile and of a chunk.
 
 use anyhow::{Context, Result};
-use vkreduce_api::{Operator, Type};
+use vkreduce_api::{Operator, Slot, Type, View};
 
 use crate::harness::choices::{self, Choice, Choices, Source};
 use crate::harness::{Case, Suite, is_a_reduction, on_cpu, reals};
@@ -153,19 +153,23 @@ impl Strategy {
         });
         let mut case = Case::new(operator, input, &[0, 2]).forced(self.force);
         case.descriptor.p = if operator == Operator::Lp { 3.0 } else { 2.0 };
+        if operator.is_arg() {
+            case.descriptor.views.insert(Slot::Value, View::inferred(dtype));
+        }
+        case.descriptor.zero_empty_rows = operator == Operator::Softmax && dtype != Type::Float32;
         case
     }
 
     fn places(&self, operator: Operator, dtype: Type) -> Result<Vec<usize>> {
         let choices = Choices::of(&self.case(operator, dtype, 50, |_, _| 0.0).prepare()?)?;
         // Where every order gives the same bits, the planner joins the chunks into one.
-        let is_exact =
-            operator.is_arg() || matches!(operator, Operator::Max | Operator::Min | Operator::Hardmax);
+        let is_exact = operator.is_arg()
+            || matches!(operator, Operator::Max | Operator::Min | Operator::MinMax | Operator::Hardmax);
         let needed = match self.planned {
             Choice::Reads(Source::AllChunks) if is_exact => Choice::Reads(Source::Chunk),
             planned => planned,
         };
-        let hint = "an operator whose state is Extreme or Arg belongs in `is_exact` in hard.rs";
+        let hint = "an operator whose state is Extreme, Ends or Arg belongs in `is_exact` in hard.rs";
         anyhow::Context::context(choices.need(needed), hint)?;
         let tile = choices.tile_elements;
         let (chunk, count) = (tile * choices.chunk_tiles, self.outer * self.length);

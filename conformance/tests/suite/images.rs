@@ -23,16 +23,18 @@ fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
         (false, true) => maker.shape(2),
         (false, false) => vec![maker.pick(&[1, 9, 64]), maker.pick(&[1, 33, 120]), maker.pick(&[1, 3, 4])],
     };
-    let mut case = maker.dense(operator, dtype, &shape)?;
-    if is_a_reduction(operator) {
-        case.descriptor.views.remove(&Slot::Lengths);
-        case.arrays.remove(&Slot::Lengths);
-    }
+    let mut case = loop {
+        let case = maker.dense(operator, dtype, &shape)?;
+        let tiles_channels = case.descriptor.tiles.is_some()
+            && case.descriptor.axes.iter().any(|axis| axis.rem_euclid(4) == 1);
+        if !(packed && (case.has_bounds() || tiles_channels)) {
+            break case;
+        }
+    };
+    let has_texels = matches!(case.view(Slot::Output).dtype, Type::Float32 | Type::Float16);
+    let image_out =
+        has_texels && output_shape(&case, &shape).len() == if packed { 4 } else { 2 } && maker.chance(0.7);
     if packed {
-        let output_type = case.view(Slot::Output).dtype;
-        let fits =
-            output_shape(&case, &shape).len() == 4 && matches!(output_type, Type::Float32 | Type::Float16);
-        let image_out = fits && maker.chance(0.7);
         if image_out {
             into_image(case.view(Slot::Output), Storage::ImageRGBA, Layout::NC4HW4);
         }
@@ -45,8 +47,34 @@ fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
             if one_channel { Storage::ImageR } else { Storage::ImageRGBA },
             Layout::Strided,
         );
+        if image_out {
+            case.view(Slot::Output).storage = Storage::ImageR;
+        }
     }
-    case.forced(&maker.force(operator)).check()
+    for view in case.descriptor.views.values_mut().filter(|view| view.storage != Storage::Buffer) {
+        (view.x, view.y) = maker.pick(&[(0, 0), (0, 0), (0, 2), (3, 0), (5, 7)]);
+    }
+    case.force = maker.force(&case);
+    case.check()
+}
+
+/// Each level is half the last, rounded down as a mip level is, so that no texel of an odd edge may be lost.
+fn depth_pyramid(dtype: Type) -> Result<()> {
+    let mut level = reals(dtype, &[45, 83], |index| (index * 7919 % 1013) as f64 / 1024.0);
+    let farthest = level.numbers().map(|depth| depth.real()).fold(0.0, f64::max);
+    while level.elements() > 1 {
+        let next =
+            View::dense(dtype, &Vec::from_iter(level.shape().iter().map(|extent| (extent / 2).max(1))));
+        let mut case = Case::new(Operator::Max, level, &[0, 1]);
+        case.descriptor.tiles = Some(vec![2, 2]);
+        case.descriptor.views.insert(Slot::Output, next.with_storage(Storage::ImageR));
+        case.view(Slot::Input).storage = Storage::ImageR;
+        let mut outputs = case.run()?;
+        case.compare(&outputs)?;
+        level = outputs.remove(&Slot::Output).unwrap();
+    }
+    ensure!(level.get(0).real() == farthest);
+    Ok(())
 }
 
 /// 8-bit texels count as fractions of 255.
@@ -128,6 +156,9 @@ fn depth() -> gpu::Result<()> {
 
 pub fn add(suite: &mut Suite) {
     suite.add("images/depth", || depth().map_err(anyhow::Error::from_boxed));
+    for dtype in [Type::Float32, Type::Float16] {
+        suite.add(format!("images/depth_pyramid/{dtype}"), move || depth_pyramid(dtype));
+    }
     suite.add("images/update_through_scratch", update_through_scratch);
     suite.add("images/log_sum_exp_through_scratch", log_sum_exp_through_scratch);
     suite.add("images/unorm/r", || normalised_input(Storage::ImageR, &[45, 80]));
@@ -138,8 +169,8 @@ pub fn add(suite: &mut Suite) {
         .filter(|&&operator| plugin().operator_info(operator).unwrap().types.contains(&Type::Float32))
         .filter(|&&operator| is_a_reduction(operator) || operator == Operator::Histogram)
     {
-        for round in 0..rounds() * 4 {
-            let (seed, packed) = (round << 8 | operator as u64, round % 4 != 0 && is_a_reduction(operator));
+        for round in 0..rounds() * 5 {
+            let (seed, packed) = (round << 8 | operator as u64, round % 3 != 0 && is_a_reduction(operator));
             let form = if packed { "nc4hw4" } else { "frame" };
             suite.add(format!("images/{operator}/{form}/{round}"), move || {
                 random_case(operator, seed, packed)

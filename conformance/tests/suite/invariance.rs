@@ -133,7 +133,7 @@ pub fn add(suite: &mut Suite) {
             });
         }
     }
-    for operator in [Max, Min] {
+    for operator in [Max, Min, MinMax] {
         suite.add(format!("invariance/nans/{operator}"), move || check_nans(operator));
     }
     for (number, operator) in [CumSum, CumProd, TopK, Compaction, Histogram].into_iter().enumerate() {

@@ -18,6 +18,7 @@ mod images;
 mod invariance;
 mod json;
 mod large;
+mod left_out;
 mod lifetime;
 mod models;
 mod nne;
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
         fuzz::add,
         hard::add,
         along::add,
+        left_out::add,
         alignment::add,
         strides::add,
         properties::add,

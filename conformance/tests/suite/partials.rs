@@ -7,7 +7,7 @@ use vkreduce_api::{Context, Descriptor, Layout, Operator, Slot, Type, View};
 use vkreduce_tensor::{Array, Number};
 
 use crate::harness::{
-    Arrays, Case, Suite, context, cpu, is_a_reduction, need_type, plugin, random_array, refused,
+    Arrays, Case, Suite, context, cpu, is_a_reduction, need_type, plugin, random_array, reals, refused,
 };
 
 const ROWS: i64 = 700;
@@ -16,7 +16,9 @@ const ROWS: i64 = 700;
 fn states(context: &Context, case: &Case, rows: std::ops::Range<i64>) -> Result<Vec<u8>> {
     let (mut piece, mut buffers) = (case.descriptor.clone(), Vec::new());
     piece.partial = true;
-    for (&slot, array) in case.arrays.iter().filter(|(slot, _)| [Slot::Input, Slot::Weights].contains(slot)) {
+    for (&slot, array) in
+        case.arrays.iter().filter(|(slot, _)| [Slot::Input, Slot::Weights, Slot::Mask].contains(slot))
+    {
         let row = array.bytes().len() / ROWS as usize;
         piece.views.insert(
             slot,
@@ -51,6 +53,13 @@ fn check(operator: Operator, dtype: Type, variant: usize) -> Result<()> {
     if info.slots.contains(&Slot::Weights) && variant % 3 != 1 {
         case = case.with(Slot::Weights, random_array(random, dtype, &[ROWS, 1, 1]));
     }
+    if !operator.is_arg() && variant % 4 > 1 {
+        case =
+            case.with(Slot::Mask, reals(Type::Bool, &[ROWS, 1, 1], |row| (row > 40 && row % 3 != 0).into()));
+    }
+    if operator.is_arg() {
+        case.descriptor.views.insert(Slot::Value, View::inferred(dtype));
+    }
     if info.slots.contains(&Slot::Scale) && dtype != Type::Bool {
         case = case.with(Slot::Scale, random_array(random, dtype, &[]));
     }
@@ -66,7 +75,7 @@ fn check(operator: Operator, dtype: Type, variant: usize) -> Result<()> {
         )?;
     }
     let (operation, mut outputs) = (cpu.prepare(whole)?, Arrays::new());
-    let slots = [Slot::Output, Slot::InvStdDev].into_iter();
+    let slots = [Slot::Output, Slot::InvStdDev, Slot::Value, Slot::Maximum].into_iter();
     let mut results: Vec<_> =
         slots.filter_map(|slot| Some((slot, vec![0; operation.bytes(slot).ok()? as usize]))).collect();
     let scale = case.arrays.get(&Slot::Scale).map(|scale| (Slot::Scale, scale.bytes()));
@@ -110,6 +119,16 @@ fn format_1() -> Result<()> {
             f32::from_le_bytes(result)
         );
     }
+    let (whole, mut ends) =
+        (Descriptor::new(Operator::MinMax, View::dense(Type::Float32, &[4]), &[0]), [[0; 4]; 2]);
+    let (words, [least, greatest]) = ([0x7f80_0000 - f(0.5), f(1.5) + 0x7f80_0001], &mut ends);
+    plugin().finish_states(
+        &whole,
+        bytemuck::cast_slice(&words),
+        &[],
+        &mut [(Slot::Output, least), (Slot::Maximum, greatest)],
+    )?;
+    anyhow::ensure!(ends.map(f32::from_le_bytes) == [0.5, 1.5], "MinMax gave {ends:?}");
     Ok(())
 }
 

@@ -80,6 +80,7 @@ impl Maker {
         descriptor.smallest = flag(abi::VKR_SMALLEST, 0.5);
         descriptor.exclusive = flag(abi::VKR_EXCLUSIVE, 0.5);
         descriptor.reverse = flag(abi::VKR_REVERSE, 0.5);
+        descriptor.zero_empty_rows = flag(abi::VKR_ZERO_EMPTY_ROWS, 0.5);
         descriptor.update = flag(abi::VKR_UPDATE, 0.25);
         descriptor.scale =
             (flag(abi::VKR_SCALE, 0.25) && dtype != Type::Bool).then(|| self.pick(&[-3.0, 0.125, 2.5]));
@@ -110,6 +111,10 @@ impl Maker {
                 case = self.with_slot(case, slot, dtype, shape);
             }
         }
+        let takes_tiles = is_a_reduction(operator) && !operator.normalizes() && !operator.is_arg();
+        if takes_tiles && axes.len() <= 4 && !case.has_bounds() && self.chance(0.15) {
+            case.descriptor.tiles = Some(axes.iter().map(|_| self.pick(&[1, 2, 2, 3, 8, 16, 100])).collect());
+        }
         if case.descriptor.update {
             let (dtype, shape) = (case.view(Slot::Output).dtype, output_shape(&case, shape));
             case = case.with(Slot::Output, random_array(&mut self.random, dtype, &shape));
@@ -126,6 +131,13 @@ impl Maker {
                     (Slot::Output, Operator::TopK) => dtype,
                     (Slot::Output, Operator::CumSum | Operator::CumProd) if dtype == Type::Float64 => dtype,
                     (Slot::Output, Operator::CumSum | Operator::CumProd) if dtype != Type::Bool => own_type,
+                    (Slot::Value, _) => own_type,
+                    (_, Operator::Average)
+                        if dtype == Type::Bool || !dtype.is_float() && self.chance(0.4) =>
+                    {
+                        Type::Float32
+                    }
+                    (_, Operator::Sum) if dtype == Type::Bool => self.pick(&[Type::Int64, Type::Uint16]),
                     _ if operator.is_arg() || !is_a_reduction(operator) => {
                         self.pick(&[Type::Int64, Type::Int64, Type::Int32])
                     }
@@ -134,7 +146,13 @@ impl Maker {
                 case.descriptor.views.insert(slot, View::inferred(written_type));
                 return case;
             }
+            (Slot::Lengths | Slot::Offsets, _) if case.has_bounds() => return case,
             (Slot::Lengths, _) => return self.with_lengths(case, shape),
+            (Slot::Offsets, _) => return self.with_offsets(case, shape),
+            (Slot::Scale, Operator::Softmax | Operator::LogSoftmax) => {
+                case.descriptor.scale = None;
+                self.one_for_each_row(&case, shape)
+            }
             (_, Operator::InstanceNormalization) => vec![shape[1]],
             (_, Operator::GroupNormalization) => vec![self.pick(&[shape[1], case.descriptor.groups.into()])],
             (Slot::Scale, _) if !operator.normalizes() => {
@@ -147,16 +165,37 @@ impl Maker {
         if needs_bool || matches!(slot, Slot::Mask | Slot::Weights) && self.chance(0.4) {
             own_type = if slot == Slot::Mask { Type::Bool } else { self.pick(&[Type::Bool, Type::Uint8]) };
         }
-        case.with(slot, random_array(&mut self.random, own_type, &own_shape))
+        let mut array = random_array(&mut self.random, own_type, &own_shape);
+        if slot == Slot::Weights && operator == Operator::LogSum {
+            array = reals(own_type, &own_shape, |index| array.get(index).real().abs());
+        }
+        case.with(slot, array)
+    }
+
+    fn one_for_each_row(&mut self, case: &Case, shape: &[i64]) -> Vec<i64> {
+        let mut rows = shape.to_vec();
+        case.descriptor.axes.iter().for_each(|axis| rows[axis.rem_euclid(shape.len() as i64) as usize] = 1);
+        self.broadcast_shape(&rows)
+    }
+
+    /// Some sequences are empty, and some offsets outside the axis.
+    fn with_offsets(&mut self, case: Case, shape: &[i64]) -> Case {
+        let [axis] = case.descriptor.axes[..] else { return case };
+        let extent = shape[axis.rem_euclid(shape.len() as i64) as usize];
+        let (count, dtype) =
+            (self.pick(&[2, 3, 4, 9, 40]).min(extent + 2), self.pick(&[Type::Int32, Type::Int64]));
+        let mut offsets =
+            Vec::from_iter((0..count).map(|_| self.random.random_range(-1..extent + extent / 8 + 2)));
+        offsets.sort_unstable();
+        case.with(Slot::Offsets, reals(dtype, &[count], |index| offsets[index] as f64))
     }
 
     /// Some are negative, and some past the axis's end.
     fn with_lengths(&mut self, case: Case, shape: &[i64]) -> Case {
         let [axis] = case.descriptor.axes[..] else { return case };
-        let (mut rows, dtype) =
-            (shape.to_vec(), self.pick(&[Type::Int32, Type::Uint32, Type::Int64, Type::Uint8]));
-        let extent = std::mem::replace(&mut rows[axis.rem_euclid(shape.len() as i64) as usize], 1);
-        let own_shape = self.broadcast_shape(&rows);
+        let dtype = self.pick(&[Type::Int32, Type::Uint32, Type::Int64, Type::Uint8]);
+        let (extent, own_shape) =
+            (shape[axis.rem_euclid(shape.len() as i64) as usize], self.one_for_each_row(&case, shape));
         let lengths =
             reals(dtype, &own_shape, |_| self.random.random_range(-1..extent + extent / 4 + 2) as f64);
         case.with(Slot::Lengths, lengths)
@@ -182,10 +221,10 @@ impl Maker {
     fn lay_out(&mut self, case: &mut Case, shape: &[i64]) {
         let (output, common) = (output_shape(case, shape), self.random.random_range(0..6));
         let takes_packs =
-            is_a_reduction(case.descriptor.operator) && !case.arrays.contains_key(&Slot::Lengths);
+            is_a_reduction(case.descriptor.operator) && !case.has_bounds() && case.descriptor.tiles.is_none();
         for (&slot, view) in &mut case.descriptor.views {
             let own = match slot {
-                Slot::Output | Slot::Sum | Slot::Indices => output.clone(),
+                Slot::Output | Slot::Sum | Slot::Indices | Slot::Value | Slot::Maximum => output.clone(),
                 _ if slot.is_written() => continue,
                 _ => view.shape.clone().unwrap_or_default(),
             };
@@ -206,7 +245,8 @@ impl Maker {
     }
 
     /// Small tiles and chunks, so that small tensors meet every strategy.
-    pub fn force(&mut self, operator: Operator) -> String {
+    pub fn force(&mut self, case: &Case) -> String {
+        let operator = case.descriptor.operator;
         if self.chance(0.4) {
             return String::new();
         }
@@ -235,17 +275,26 @@ impl Maker {
         ];
         let sizes = self.settings(&sizes);
         let chunks = self.pick(&["", "split_chunks=1", "join_chunks=1"]);
-        format!("{sizes},{chunks},binding_bytes={}", self.pick(&[0, 0, 0, 16384]))
+        // Sequences must lie in one binding.
+        let binding_bytes =
+            if case.arrays.contains_key(&Slot::Offsets) { 0 } else { self.pick(&[0, 0, 0, 16384]) };
+        format!("{sizes},{chunks},binding_bytes={binding_bytes}")
     }
 }
 
 pub fn output_shape(case: &Case, shape: &[i64]) -> Vec<i64> {
     let (descriptor, rank) = (&case.descriptor, shape.len() as i64);
-    let extent_of = |(axis, &extent): (i64, &i64)| match descriptor.operator {
-        _ if descriptor.axes.iter().all(|given| given.rem_euclid(rank) != axis) => Some(extent),
-        Operator::TopK => Some(descriptor.k as i64),
-        operator if operator.normalizes() || takes_one_axis(operator) => Some(extent),
-        _ => descriptor.keep_dims.then_some(1),
+    let extent_of = |(axis, &extent): (i64, &i64)| {
+        let Some(number) = descriptor.axes.iter().position(|given| given.rem_euclid(rank) == axis) else {
+            return Some(extent);
+        };
+        match (descriptor.operator, &descriptor.tiles, case.arrays.get(&Slot::Offsets)) {
+            (Operator::TopK, ..) => Some(descriptor.k as i64),
+            (operator, ..) if operator.normalizes() || takes_one_axis(operator) => Some(extent),
+            (_, Some(tiles), _) => Some((extent + tiles[number] - 1) / tiles[number]),
+            (.., Some(offsets)) => Some(offsets.elements() as i64 - 1),
+            _ => descriptor.keep_dims.then_some(1),
+        }
     };
     let bins = (descriptor.operator == Operator::Histogram).then_some(descriptor.bins as i64);
     (0..).zip(shape).filter_map(extent_of).chain(bins).collect()
@@ -259,7 +308,7 @@ fn check(operator: Operator, dtype: Type, seed: u64) -> Result<()> {
     let shape = maker.shape(rank);
     let mut case = maker.dense(operator, dtype, &shape)?;
     maker.lay_out(&mut case, &shape);
-    case.force = maker.force(operator);
+    case.force = maker.force(&case);
     // These two compare only the bits of a float64.
     let needs_no_float64 = matches!(operator, Operator::TopK | Operator::Histogram);
     if has_type(dtype) || needs_no_float64 {

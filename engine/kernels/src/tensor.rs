@@ -25,7 +25,7 @@ pub struct Tensor {
     pub shape: Vec<u64>,
     /// What it lives in.
     pub storage: Storage,
-    /// For an image, the texels that it covers: width and height.
+    /// For an image, the texels from (0, 0) up to its last: width and height.
     pub texels: [u32; 2],
     /// The elements from its lowest to past its highest, padding included; empty for an empty tensor.
     pub(crate) span: Range<u64>,
@@ -87,6 +87,8 @@ impl Tensor {
         tensor.lay_out(view)?;
         if view.storage != Storage::Buffer {
             tensor.lay_out_image(view)?;
+        } else if (view.x, view.y) != (0, 0) {
+            return Err(Error::invalid(format!("{slot} starts at a texel, but is in no image")));
         }
         if view.layout == Layout::NC4HW4 {
             let pack_stride = std::mem::take(&mut tensor.strides[1]);
@@ -143,21 +145,15 @@ impl Tensor {
             return refuse(&format!("whose type is float32, float16 or uint8, not {}", self.dtype));
         }
         if view.offset != 0 || view.strides.is_some() {
-            return refuse("which takes no offset and no strides");
+            return refuse("which takes no offset and no strides: give its x and y");
         }
-        let [width, height] = match (storage, view.layout, &self.shape[..]) {
-            (Storage::ImageRGBA, Layout::NC4HW4, &[n, c, h, w]) => {
-                self.strides = dense_strides(&self.packs(), [0, 2, 1, 3].into_iter(), 4);
-                [c.div_ceil(4) * w, n * h]
-            }
-            _ if slot == Slot::Output => {
-                return refuse("but an output image is ImageRGBA, NC4HW4 and [N, C, H, W]");
+        let [own_width, own_height] = match (storage, view.layout, &self.shape[..]) {
+            (Storage::ImageRGBA, Layout::NC4HW4, &[n, c, h, w]) => [c.div_ceil(4) * w, n * h],
+            (Storage::ImageRGBA, ..) if slot == Slot::Output => {
+                return refuse("which as an output is NC4HW4 and [N, C, H, W]");
             }
             (Storage::ImageR, Layout::Strided, &[h, w] | &[h, w, 1]) => [w, h],
-            (Storage::ImageRGBA, Layout::Strided, &[h, w, ..=4]) => {
-                self.strides = vec![4 * w as i64, 4, 1];
-                [w, h]
-            }
+            (Storage::ImageRGBA, Layout::Strided, &[h, w, ..=4]) => [w, h],
             (Storage::ImageR, ..) => return refuse(&format!("whose shape is [H, W], not {:?}", self.shape)),
             _ => {
                 return refuse(&format!(
@@ -166,12 +162,22 @@ impl Tensor {
                 ));
             }
         };
-        if width.max(1) * height.max(1) * 4 > MAX_IMAGE_ELEMENTS {
+        let (x, y) = (u64::from(view.x), u64::from(view.y));
+        let (width, height) = (x + own_width, y + own_height);
+        if width.max(1).saturating_mul(height.max(1)) > MAX_IMAGE_ELEMENTS / 4 {
             return Err(Error::unsupported(format!(
                 "{slot} needs {width} x {height} texels: the most is 2^29"
             )));
         }
         self.texels = [width as u32, height as u32];
+        // Offsets count as if the image ended with the tensor's last column.
+        let texel: i64 = if storage == Storage::ImageR { 1 } else { 4 };
+        let row = width.max(1) as i64 * texel;
+        self.offset = (y * width + x) * texel as u64;
+        self.strides = match self.shape[..] {
+            [_, _, h, w] => vec![h as i64 * row, w.max(1) as i64 * texel, row, texel],
+            _ => [row, texel, 1][..self.shape.len()].to_vec(),
+        };
         Ok(())
     }
 
@@ -242,9 +248,12 @@ impl Tensor {
 
     /// That of its storage image.
     pub(crate) fn texel_format(&self) -> TexelFormat {
-        match self.dtype {
-            Type::Float32 => TexelFormat::Rgba32f,
-            Type::Float16 => TexelFormat::Rgba16f,
+        match (self.storage, self.dtype) {
+            (Storage::ImageR, Type::Float32) => TexelFormat::R32f,
+            (Storage::ImageR, Type::Float16) => TexelFormat::R16f,
+            (Storage::ImageR, _) => TexelFormat::R8,
+            (_, Type::Float32) => TexelFormat::Rgba32f,
+            (_, Type::Float16) => TexelFormat::Rgba16f,
             _ => TexelFormat::Rgba8,
         }
     }

@@ -35,14 +35,27 @@ fn winner<T: PartialOrd>(elements: &[T], least: bool, last: bool) -> usize {
 pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
     let (operator, last) = (oracle.descriptor.operator, oracle.descriptor.select_last_index);
     let least = operator == Operator::ArgMin;
-    let best = match oracle.arrays[&Slot::Input].dtype().is_float() {
-        true => winner(&oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default(), least, last),
-        false => {
-            winner(&oracle.gather(Slot::Input, reduction, Number::integer).unwrap_or_default(), least, last)
-        }
+    let dtype = oracle.arrays[&Slot::Input].dtype();
+    let live = oracle.gather_live(Slot::Input, reduction, |element| element).unwrap_or_default();
+    let elements = live.iter().map(|(_, element)| *element);
+    let best = match dtype.is_float() {
+        true => winner(&Vec::from_iter(elements.map(Number::real)), least, last),
+        false => winner(&Vec::from_iter(elements.map(Number::integer)), least, last),
     };
     if operator != Operator::Hardmax {
-        return vec![exactly(reduction, Number::Integer(best as i128))];
+        let (index, value) = match live.get(best) {
+            Some(&(at, value)) => ((oracle.walk.start_of(reduction) + at) as i128, value),
+            None if dtype.is_float() => {
+                (-1, Number::Real(if least { f64::INFINITY } else { f64::NEG_INFINITY }))
+            }
+            None => (-1, Number::Integer(if least { range_of(dtype).1 } else { range_of(dtype).0 })),
+        };
+        let value = oracle
+            .descriptor
+            .views
+            .contains_key(&Slot::Value)
+            .then(|| Expected::exactly(Slot::Value, reduction, value));
+        return [exactly(reduction, Number::Integer(index))].into_iter().chain(value).collect();
     }
     let indices = oracle.walk.gather(Slot::Input, &[], reduction, |index| index);
     indices
@@ -54,8 +67,8 @@ pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
 
 pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let dtype = oracle.arrays[&Slot::Input].dtype();
-    let mut elements = oracle.gather(Slot::Input, reduction, Number::integer).unwrap_or_default();
-    let weights = oracle.gather(Slot::Weights, reduction, Number::integer);
+    let mut elements = oracle.gather_terms(Slot::Input, reduction, Number::integer).unwrap_or_default();
+    let weights = oracle.gather_terms(Slot::Weights, reduction, Number::integer);
     for (element, &weight) in elements.iter_mut().zip(weights.iter().flatten()) {
         *element = element.wrapping_mul(weight);
     }

@@ -1,16 +1,35 @@
 //! Index arithmetic: the elements of each reduction, and where a view puts each element.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use vkreduce_api::{Descriptor, Layout, Operator, Slot, Storage, View};
+use vkreduce_tensor::Array;
 
 /// The input's axes, with GroupNormalization's channels split in two.
-pub struct Walk {
+pub struct Walk<'a> {
     operator: Operator,
     extents: Vec<usize>,
     reduced: Vec<bool>,
+    /// For each axis that offsets or tiles cut: where each piece starts, and where the last one ends.
+    cuts: Vec<Option<Vec<usize>>>,
+    lengths: Option<&'a Array>,
 }
 
-impl Walk {
-    pub fn new(descriptor: &Descriptor, shape: &[i64]) -> Self {
+/// The element of `bounds` at an index, from 0 to `most`.
+fn held(bounds: &Array, index: usize, most: usize) -> usize {
+    bounds.get(index).integer().clamp(0, most as i128) as usize
+}
+
+fn cuts_of_tiles(descriptor: &Descriptor, axis: usize, extent: usize, tile: usize) -> Vec<usize> {
+    let given = descriptor.views.get(&Slot::Output).and_then(|output| output.shape.as_ref());
+    let tiles = given.map_or(extent.div_ceil(tile), |shape| shape[axis] as usize);
+    (0..tiles).map(|number| number * tile).chain([extent]).collect()
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(descriptor: &Descriptor, arrays: &'a BTreeMap<Slot, Array>) -> Self {
+        let shape = arrays[&Slot::Input].shape();
         let (operator, rank) = (descriptor.operator, shape.len() as i64);
         let mut extents: Vec<usize> = shape.iter().map(|&extent| extent as usize).collect();
         if operator == Operator::GroupNormalization {
@@ -21,16 +40,57 @@ impl Walk {
             Operator::GroupNormalization | Operator::InstanceNormalization => axis >= 2,
             _ => descriptor.axes.iter().any(|given| given.rem_euclid(rank) == axis),
         });
-        Self { operator, reduced: reduced.collect(), extents }
+        let mut cuts = vec![None; extents.len()];
+        for (number, axis) in descriptor.axes.iter().map(|axis| axis.rem_euclid(rank) as usize).enumerate() {
+            let of_offsets = |offsets: &Array| {
+                (0..offsets.elements()).map(|index| held(offsets, index, extents[axis])).collect()
+            };
+            let of_tiles =
+                |tiles: &Vec<i64>| cuts_of_tiles(descriptor, axis, extents[axis], tiles[number] as usize);
+            cuts[axis] =
+                arrays.get(&Slot::Offsets).map(of_offsets).or(descriptor.tiles.as_ref().map(of_tiles));
+        }
+        Self { operator, reduced: reduced.collect(), extents, cuts, lengths: arrays.get(&Slot::Lengths) }
+    }
+
+    /// How many results lie along an axis.
+    fn results_along(&self, axis: usize) -> usize {
+        match &self.cuts[axis] {
+            Some(cuts) => cuts.len() - 1,
+            None if self.reduced[axis] => 1,
+            None => self.extents[axis],
+        }
     }
 
     pub fn reductions(&self) -> usize {
-        self.extents
-            .iter()
-            .zip(&self.reduced)
-            .filter(|(_, reduced)| !**reduced)
-            .map(|(extent, _)| extent)
-            .product()
+        (0..self.extents.len()).map(|axis| self.results_along(axis)).product()
+    }
+
+    /// The box of the input that a reduction covers.
+    fn ranges(&self, mut reduction: usize) -> Vec<Range<usize>> {
+        let mut ranges = vec![0..0; self.extents.len()];
+        for (axis, range) in ranges.iter_mut().enumerate().rev() {
+            let place = reduction % self.results_along(axis);
+            reduction /= self.results_along(axis);
+            *range = match &self.cuts[axis] {
+                Some(cuts) => cuts[place]..cuts[place + 1],
+                None if self.reduced[axis] => 0..self.extents[axis],
+                None => place..place + 1,
+            };
+        }
+        if let Some(lengths) = self.lengths {
+            let index = first_index(&ranges, &self.strides(Slot::Lengths, lengths.shape()));
+            for (range, _) in ranges.iter_mut().zip(&self.reduced).filter(|(_, reduced)| **reduced) {
+                range.end = held(lengths, index, range.end);
+            }
+        }
+        ranges
+    }
+
+    /// The index along the axis at which a reduction's sequence starts; 0 without offsets.
+    pub fn start_of(&self, reduction: usize) -> usize {
+        let ranges = self.ranges(reduction).into_iter().zip(&self.reduced);
+        ranges.filter(|(_, reduced)| **reduced).map(|(range, _)| range.start).sum()
     }
 
     /// A dense tensor's stride along each axis; 0 where it is broadcast.
@@ -50,12 +110,11 @@ impl Walk {
     }
 
     /// The index in a dense tensor of `shape` of a reduction's element number `at`.
-    pub fn index(&self, slot: Slot, shape: &[i64], mut reduction: usize, mut at: usize) -> usize {
+    pub fn index(&self, slot: Slot, shape: &[i64], reduction: usize, mut at: usize) -> usize {
         let mut index = 0;
-        for (axis, stride) in self.strides(slot, shape).into_iter().enumerate().rev() {
-            let number = if self.reduced[axis] { &mut at } else { &mut reduction };
-            index += *number % self.extents[axis] * stride;
-            *number /= self.extents[axis];
+        for (range, stride) in self.ranges(reduction).into_iter().zip(self.strides(slot, shape)).rev() {
+            index += (range.start + at % range.len().max(1)) * stride;
+            at /= range.len().max(1);
         }
         index
     }
@@ -74,18 +133,13 @@ impl Walk {
         &self,
         slot: Slot,
         shape: &[i64],
-        mut reduction: usize,
+        reduction: usize,
         read: impl Fn(usize) -> T,
     ) -> Vec<T> {
-        let (strides, mut index, mut wheels) = (self.strides(slot, shape), 0, Vec::new());
-        for (axis, &extent) in self.extents.iter().enumerate().rev() {
-            if self.reduced[axis] {
-                wheels.push((0, extent, strides[axis]));
-            } else {
-                index += reduction % extent * strides[axis];
-                reduction /= extent;
-            }
-        }
+        let (ranges, strides) = (self.ranges(reduction), self.strides(slot, shape));
+        let mut index = first_index(&ranges, &strides);
+        let wheels = ranges.iter().zip(strides).rev().map(|(range, stride)| (0, range.len(), stride));
+        let mut wheels = Vec::from_iter(wheels.filter(|wheel| wheel.1 != 1));
         let count = wheels.iter().map(|wheel| wheel.1).product();
         let next = |_| {
             let element = read(index);
@@ -104,7 +158,12 @@ impl Walk {
     }
 }
 
-/// Where a view of a known shape puts its elements. An image counts as a buffer of its texels, row after row.
+fn first_index(ranges: &[Range<usize>], strides: &[usize]) -> usize {
+    ranges.iter().zip(strides).map(|(range, stride)| range.start * stride).sum()
+}
+
+/// Where a view of a known shape puts its elements. An image counts as a buffer of its texels, row after row,
+/// that ends with the tensor's last column.
 pub struct Placement<'a> {
     /// The view.
     pub view: &'a View,
@@ -142,8 +201,11 @@ impl Placement<'_> {
         let (view, shape) = (self.view, self.shape);
         let flatten = |from: usize| (from..at.len()).fold(0, |offset, axis| offset * shape[axis] + at[axis]);
         let (plane, packs) = (|| shape[2..].iter().product::<i64>(), || (shape[1] + 3) / 4);
+        let (x, y) = (i64::from(view.x), i64::from(view.y));
+        let texel = |row: i64, column: i64, columns: i64| (y + row) * (x + columns) + x + column;
         let offset = match (view.layout, view.storage, &view.strides) {
-            (Layout::Strided, Storage::ImageRGBA, _) => (at[0] * shape[1] + at[1]) * 4 + at[2],
+            (Layout::Strided, Storage::ImageR, _) => texel(at[0], at[1], shape[1]),
+            (Layout::Strided, Storage::ImageRGBA, _) => texel(at[0], at[1], shape[1]) * 4 + at[2],
             (Layout::Strided, _, Some(strides)) => {
                 at.iter().zip(strides).map(|(at, stride)| at * stride).sum()
             }
@@ -153,7 +215,7 @@ impl Placement<'_> {
                 ((at[0] * packs() + at[1] / 4) * plane() + flatten(2)) * 4 + at[1] % 4
             }
             (Layout::NC4HW4, ..) => {
-                ((at[0] * shape[2] + at[2]) * packs() * shape[3] + at[1] / 4 * shape[3] + at[3]) * 4
+                texel(at[0] * shape[2] + at[2], at[1] / 4 * shape[3] + at[3], packs() * shape[3]) * 4
                     + at[1] % 4
             }
             (layout, ..) => unreachable!("the oracle lacks the layout {layout}"),

@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 pub use indexing::Placement;
 use indexing::Walk;
 use precision::Precision;
-use rules::{Rule, rule_of};
-use vkreduce_api::{Descriptor, Slot, Type};
+use rules::{Reduction, Rule, rule_of};
+use vkreduce_api::{Descriptor, Operator, Slot, Type};
 use vkreduce_tensor::{Array, Number};
 
 /// One element of an output.
@@ -68,19 +68,14 @@ pub struct Oracle<'a> {
     descriptor: &'a Descriptor,
     /// The inputs and, with `update`, what the Output holds before.
     arrays: &'a BTreeMap<Slot, Array>,
-    walk: Walk,
+    walk: Walk<'a>,
     most_outputs: usize,
 }
 
 impl<'a> Oracle<'a> {
     /// The descriptor is one that the plugin accepts.
     pub fn new(descriptor: &'a Descriptor, arrays: &'a BTreeMap<Slot, Array>) -> Self {
-        Self {
-            descriptor,
-            arrays,
-            walk: Walk::new(descriptor, arrays[&Slot::Input].shape()),
-            most_outputs: usize::MAX,
-        }
+        Self { descriptor, arrays, walk: Walk::new(descriptor, arrays), most_outputs: usize::MAX }
     }
 
     /// Gives only about `most_outputs` of each reduction that is normalised, spread over all of it.
@@ -104,11 +99,19 @@ impl<'a> Oracle<'a> {
 
     /// The output elements that one reduction gives.
     pub fn expect(&self, reduction: usize) -> Vec<Expected> {
-        let is_float = self.arrays[&Slot::Input].dtype().is_float();
-        match rule_of(self.descriptor.operator) {
+        let (descriptor, input) = (self.descriptor, self.arrays[&Slot::Input].dtype());
+        let gives_floats = descriptor.views.get(&Slot::Output).is_some_and(|output| output.dtype.is_float());
+        let is_mean_of_bool = input == Type::Bool && descriptor.operator == Operator::Average;
+        let is_float = input.is_float() || gives_floats || is_mean_of_bool;
+        let reduce = |rule| {
+            if is_float { real::reduce(self, rule, reduction) } else { exact::reduce(self, rule, reduction) }
+        };
+        match rule_of(descriptor.operator) {
             Rule::Arg => exact::arg(self, reduction),
-            Rule::Reduction(rule) if is_float => vec![real::reduce(self, rule, reduction)],
-            Rule::Reduction(rule) => vec![exact::reduce(self, rule, reduction)],
+            Rule::Reduction(rule) => vec![reduce(rule)],
+            Rule::MinMax => {
+                vec![reduce(Reduction::Min), Expected { slot: Slot::Maximum, ..reduce(Reduction::Max) }]
+            }
             Rule::Normalization(rule) => real::normalize(self, rule, reduction),
             Rule::TopK => selections::top_k(self, reduction),
             Rule::Scan(rule) => scans::running(self, rule, reduction),
@@ -117,16 +120,10 @@ impl<'a> Oracle<'a> {
         }
     }
 
-    /// A tensor's elements along one reduction, broadcast, up to its length; `None` if the slot is empty.
+    /// A tensor's elements along one reduction, broadcast; `None` if the slot is empty.
     fn gather<T>(&self, slot: Slot, reduction: usize, convert: impl Fn(Number) -> T) -> Option<Vec<T>> {
         let array = self.arrays.get(&slot)?;
-        let mut elements =
-            self.walk.gather(slot, array.shape(), reduction, |index| convert(array.get(index)));
-        if let Some(lengths) = self.arrays.get(&Slot::Lengths).filter(|_| !elements.is_empty()) {
-            let length = lengths.get(self.walk.index(Slot::Lengths, lengths.shape(), reduction, 0)).integer();
-            elements.truncate(length.clamp(0, elements.len() as i128) as usize);
-        }
-        Some(elements)
+        Some(self.walk.gather(slot, array.shape(), reduction, |index| convert(array.get(index))))
     }
 
     /// The same without those that a mask leaves out, each with its place in the reduction.
@@ -139,6 +136,14 @@ impl<'a> Oracle<'a> {
         let mask = self.gather(Slot::Mask, reduction, |mark| mark.integer() != 0);
         let is_live = |(at, _): &(usize, T)| mask.as_ref().is_none_or(|mask| mask[*at]);
         Some(self.gather(slot, reduction, convert)?.into_iter().enumerate().filter(is_live).collect())
+    }
+
+    /// The same without their places.
+    fn gather_terms<T>(&self, slot: Slot, reduction: usize, convert: impl Fn(Number) -> T) -> Option<Vec<T>> {
+        if !self.arrays.contains_key(&Slot::Mask) {
+            return self.gather(slot, reduction, convert);
+        }
+        Some(self.gather_live(slot, reduction, convert)?.into_iter().map(|(_, term)| term).collect())
     }
 
     /// The scale of a reduction, as a constant or from its tensor.

@@ -82,8 +82,13 @@ fn log_sum_exp(precision: Precision, elements: &[f64]) -> (f64, Bounded) {
 
 pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     let (descriptor, precision) = (oracle.descriptor, oracle.precision());
-    let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
-    let weights = oracle.gather(Slot::Weights, reduction, Number::real);
+    let mut x = oracle.gather_terms(Slot::Input, reduction, Number::real).unwrap_or_default();
+    // What is left out has, in effect, the weight 0 and all else the weight 1.
+    let leaves_out =
+        [Slot::Mask, Slot::Lengths, Slot::Offsets].iter().any(|slot| oracle.arrays.contains_key(slot));
+    let weights = oracle
+        .gather_terms(Slot::Weights, reduction, Number::real)
+        .or(leaves_out.then(|| vec![1.0; x.len()]));
     x.iter_mut().zip(weights.iter().flatten()).for_each(|(element, weight)| *element *= weight);
     let divisor_may_overflow =
         rule == Reduction::Average && passes_range(precision, weights.iter().flatten().copied());
@@ -139,17 +144,26 @@ pub fn reduce(oracle: &Oracle, rule: Reduction, reduction: usize) -> Expected {
     Expected { slot: Slot::Output, index: reduction, value: Number::Real(value), tolerance, may_overflow }
 }
 
+fn is_a_softmax(oracle: &Oracle) -> bool {
+    matches!(oracle.descriptor.operator, Operator::Softmax | Operator::LogSoftmax)
+}
+
 /// The elements with their scale, mask or residual, and the error of rounding them to the accumulator.
 fn fused_input(oracle: &Oracle, reduction: usize) -> (Vec<f64>, f64) {
+    if oracle.descriptor.operator == Operator::AverageInvStdDev {
+        return (oracle.gather_terms(Slot::Input, reduction, Number::real).unwrap_or_default(), 0.0);
+    }
     let mut x = oracle.gather(Slot::Input, reduction, Number::real).unwrap_or_default();
+    let scale_of_row = oracle.gather(Slot::Scale, reduction, Number::real).filter(|_| is_a_softmax(oracle));
+    let scale = scale_of_row.and_then(|scales| scales.first().copied()).or(oracle.descriptor.scale);
     let boolean = oracle.arrays.get(&Slot::Mask).is_some_and(|mask| mask.dtype() == Type::Bool);
     let extra = [Slot::Mask, Slot::Residual]
         .into_iter()
         .find_map(|slot| oracle.gather(slot, reduction, Number::real));
-    if extra.is_none() && oracle.descriptor.scale.is_none() {
+    if extra.is_none() && scale.is_none() {
         return (x, 0.0);
     }
-    x.iter_mut().for_each(|element| *element *= oracle.descriptor.scale.unwrap_or(1.0));
+    x.iter_mut().for_each(|element| *element *= scale.unwrap_or(1.0));
     let largest = |x: &[f64]| {
         greatest(x.iter().map(|element| element.abs()).filter(|size| size.is_finite()).chain([0.0]))
     };
@@ -188,6 +202,9 @@ pub fn normalize(oracle: &Oracle, rule: Normalization, reduction: usize) -> Vec<
     };
 
     let rewrite: Box<dyn Fn(f64) -> Bounded> = match rule {
+        Normalization::Softmax if descriptor.zero_empty_rows && x.iter().all(|&x| x == f64::NEG_INFINITY) => {
+            Box::new(|_| (0.0, 0.0))
+        }
         Normalization::Softmax | Normalization::LogSoftmax => {
             let (peak, (log, error)) = log_sum_exp(precision, &x);
             let log = if peak.is_finite() { log } else { f64::NAN };
@@ -238,8 +255,8 @@ pub fn normalize(oracle: &Oracle, rule: Normalization, reduction: usize) -> Vec<
     if operator == Operator::AverageInvStdDev {
         return expected;
     }
-    let [scales, biases] =
-        [Slot::Scale, Slot::Bias].map(|slot| oracle.arrays.get(&slot).map(|array| (slot, array)));
+    let [scales, biases] = [Slot::Scale, Slot::Bias]
+        .map(|slot| oracle.arrays.get(&slot).filter(|_| !is_a_softmax(oracle)).map(|array| (slot, array)));
     for at in oracle.sampled(x.len()) {
         let element = |(slot, array): (Slot, &Array)| {
             array.get(oracle.walk.index(slot, array.shape(), reduction, at)).real()

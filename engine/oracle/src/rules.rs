@@ -7,6 +7,7 @@ pub enum Rule {
     /// An index, or for Hardmax a one in its place.
     Arg,
     Reduction(Reduction),
+    MinMax,
     Normalization(Normalization),
     TopK,
     /// A running sum or product.
@@ -58,6 +59,7 @@ pub fn rule_of(operator: Operator) -> Rule {
         Operator::Prod => Rule::Reduction(Reduction::Prod),
         Operator::Max | Operator::Or => Rule::Reduction(Reduction::Max),
         Operator::Min | Operator::And => Rule::Reduction(Reduction::Min),
+        Operator::MinMax => Rule::MinMax,
         Operator::Softmax => Rule::Normalization(Normalization::Softmax),
         Operator::LogSoftmax => Rule::Normalization(Normalization::LogSoftmax),
         Operator::LpNormalization => Rule::Normalization(Normalization::ByNorm),

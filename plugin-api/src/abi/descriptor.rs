@@ -12,7 +12,7 @@ pub const VKR_SCALE: u32 = 4;
 /// Descriptor flag: a reduction's result is added to what the output holds (LogSumExp: log-added; Bool: OR).
 pub const VKR_UPDATE: u32 = 8;
 /// Descriptor flag: a reduction stops short of its results. The Output gets their partial states, as Uint32
-/// [results, words], for VkrPartials; only the Input and the Weights are read.
+/// [results, words], for VkrPartials; only the Input, the Weights and the Mask are read.
 pub const VKR_PARTIAL: u32 = 16;
 /// Descriptor flag: TopK gives the least elements, not the greatest.
 pub const VKR_SMALLEST: u32 = 32;
@@ -20,6 +20,8 @@ pub const VKR_SMALLEST: u32 = 32;
 pub const VKR_EXCLUSIVE: u32 = 64;
 /// Descriptor flag: CumSum or CumProd starts at the last element that counts.
 pub const VKR_REVERSE: u32 = 128;
+/// Descriptor flag: Softmax gives zeros, not NaN, for a row whose elements are all masked or minus infinity.
+pub const VKR_ZERO_EMPTY_ROWS: u32 = 256;
 
 /// One tensor of an operation, without its memory.
 #[repr(C)]
@@ -43,6 +45,10 @@ pub struct View {
     pub layout: u32,
     /// A VkrStorage.
     pub storage: u32,
+    /// In an image: the column of the tensor's first texel.
+    pub x: u32,
+    /// In an image: the row of that texel.
+    pub y: u32,
 }
 
 /// An operation in general: an operator, its tensors and a set of axes.
@@ -80,6 +86,10 @@ pub struct Descriptor {
     pub low: f64,
     /// For Histogram: the upper edge of the last bin.
     pub high: f64,
+    /// NULL, or an extent for each of `axes`: a reduction then gives a result for each tile of these extents. An axis
+    /// stays in the output, with the number of its tiles, rounded up. The Output's shape may round it down instead, as a
+    /// mip level's does, and then the last tile takes the rest too.
+    pub tiles: *const i64,
 }
 
 /// A reduction as Unreal's NNE describes it: the middle axis of a dense tensor of three.
@@ -152,7 +162,7 @@ pub struct Memory {
     pub kind: u32,
     /// The VkImageLayout that the image has when the work runs: GENERAL or, for an input, SHADER_READ_ONLY_OPTIMAL.
     pub image_layout: u32,
-    /// Of the image, in texels. The tensor starts at texel (0, 0) and may be smaller.
+    /// Of the image, in texels. The tensor starts at its view's `x` and `y`, and need not fill the rest.
     pub width: u32,
     /// Of the image, in texels.
     pub height: u32,

@@ -11,6 +11,7 @@ CONSTANT_UINT(REDUCED_RANK);
 
 CONSTANT_UINT(SOURCE);
 CONSTANT_UINT(SINK);
+CONSTANT_UINT(STRETCH);
 CONSTANT_BOOL(LAST_MERGES);
 CONSTANT_BOOL(SEGMENTS_ADJOIN);
 CONSTANT_BOOL(USES_BOARD);
@@ -28,6 +29,7 @@ CONSTANT_BOOL(PREFETCH_AFFINE);
 CONSTANT_BOOL(SCALED);
 CONSTANT_BOOL(UPDATE);
 CONSTANT_BOOL(SELECT_LAST);
+CONSTANT_BOOL(ZERO_EMPTY_ROWS);
 CONSTANT_BOOL(FIRST_POWER);
 CONSTANT_BOOL(LONG_INDEX);
 CONSTANT_BOOL(WIDE_RANGE);
@@ -80,10 +82,12 @@ READ_BUFFER(INPUT, readonly, input)
 READ_BUFFER(EXTRA, readonly, extra)
 READ_BUFFER(SCALE, readonly, scale)
 READ_BUFFER(BIAS, readonly, bias)
+READ_BUFFER(MASK, readonly, mask)
+READ_BUFFER(BOUNDS, readonly, bounds)
 WRITTEN_BUFFER(OUTPUT, , output)
 WRITTEN_BUFFER(SUM, , sum)
 WRITTEN_BUFFER(MEAN, , mean)
-WRITTEN_BUFFER(INV_STD_DEV, , invStdDev)
+WRITTEN_BUFFER(SECOND, , second)
 
 layout(binding = INPUT_TEXELS) uniform texture2D inputTexels;
 layout(binding = OUTPUT_TEXELS, rgba32f) uniform restrict image2D outputTexels;
@@ -91,6 +95,7 @@ layout(binding = TABLE_REST) uniform TableRest { uvec4 quads[TABLE_WORDS / 4]; }
 
 VIEW(PARTIALS, , uint, partialsWords)
 VIEW(BOARD, restrict coherent, uint, boardWords)
+VIEW(REPORT, restrict, uint, reportWords)
 #ifndef REFLECTING
 // Within one dispatch, workgroups see each other's writes only through a coherent view.
 VIEW(PARTIALS, coherent, uint, coherentPartialsWords)
@@ -98,3 +103,4 @@ VIEW(PARTIALS, coherent, uint, coherentPartialsWords)
 
 // Whether the module is compiled for an operator, as in IS(Softmax). The preprocessor can evaluate it too.
 #define IS(name) (REDUCE_OPERATOR_TYPE == OP_##name)
+#define IS_A_SOFTMAX (IS(Softmax) || IS(LogSoftmax))

@@ -17,6 +17,7 @@
 #include "reduce/memory/vector.glsl"
 
 #include "reduce/layers/place.glsl"
+#include "reduce/layers/stretch.glsl"
 #include "reduce/layers/formulas.glsl"
 #include "reduce/layers/runs.glsl"
 #include "reduce/layers/tile.glsl"

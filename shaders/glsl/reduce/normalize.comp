@@ -10,10 +10,12 @@
 
 Factors factors[RESULTS];
 
+#define HAS_FACTOR (IS_PRESENT(SCALE) && !IS_A_SOFTMAX)
+
 void applyAffine(uint first, Position position) {
     Value scales[VECTOR];
-    if (IS_PRESENT(SCALE)) load(SCALE, position);
-    EACH(component, VECTOR) scales[component] = IS_PRESENT(SCALE) ? vector[component] : 1.0;
+    if (HAS_FACTOR) load(SCALE, position);
+    EACH(component, VECTOR) scales[component] = HAS_FACTOR ? vector[component] : 1.0;
     if (HAS_OWN_BIAS) load(BIAS, position);
     EACH(component, VECTOR) {
         Value element = tile[first + component], scale = scales[component];
@@ -28,7 +30,7 @@ void rewriteVector(uint segment, uint step, uint full) {
         uint term = step * ELEMENTS_PER_STEP + component % ELEMENTS_PER_STEP;
         tile[first + component] = rewrite(factors[result], tile[first + component], term);
     }
-    if (IS_PRESENT(SCALE) || HAS_OWN_BIAS) applyAffine(first, positionInTile(segment, step, full));
+    if (HAS_FACTOR || HAS_OWN_BIAS) applyAffine(first, positionInTile(segment, step, full));
     if (RESULTS_READ_BIAS) load(BIAS, positionInTile(segment, step, full));
     EACH(component, VECTOR) tile[first + component] = onResult(tile[first + component], vector[component]);
 }
@@ -61,6 +63,7 @@ void normalizeTile(uint start, uint full) {
 
 // Last tile first: it is the likeliest to be in a cache.
 void normalizeTiles(uint start, uint end) {
+    if (STRETCH != STRETCH_WHOLE && start == end) return;
     uint teamSteps = TILE_STEPS * me.lanes, at = endOfWhole(end) - (endOfWhole(end) - start) % teamSteps;
     if (at < end) normalizeTile(at, 0);
     if (KEEPS_TILE) {
@@ -78,7 +81,7 @@ void storeStatistics() {
         EACH(i, RESULTS_PER_SEGMENT) vector[i] = finish(states[firstResult + i]);
         if (IS_PRESENT(MEAN)) store(MEAN, position);
         EACH(i, RESULTS_PER_SEGMENT) vector[i] = inverseDeviation(states[firstResult + i]);
-        if (IS_PRESENT(INV_STD_DEV)) store(INV_STD_DEV, position);
+        if (IS_PRESENT(SECOND)) store(SECOND, position);
     }
 #endif
 }
@@ -93,6 +96,6 @@ void main() {
 #endif
     uint start = me.chunk * push.chunkSteps;
     if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS);
-    else normalizeTiles(start, READS_PARTIALS || USES_BOARD ? min(start + push.chunkSteps, push.steps) : push.steps);
+    else normalizeTiles(start, READS_PARTIALS || USES_BOARD ? endOfChunk(start) : me.steps);
     if (USES_BOARD) clearIfLast(counterOfStrip(), push.partials, notesOfStrip());
 }

@@ -42,9 +42,9 @@ void storeResults(uint firstResult, Position position) {
     applyOptions(position);
 #endif
     store(OUTPUT, position);
-#if IS(AverageInvStdDev)
-    EACH(i, RESULTS_PER_SEGMENT) vector[i] = inverseDeviation(states[firstResult + i]);
-    store(INV_STD_DEV, position);
+#ifdef SECOND_RESULT
+    EACH(i, RESULTS_PER_SEGMENT) vector[i] = SECOND_RESULT(states[firstResult + i]);
+    if (IS_PRESENT(SECOND)) store(SECOND, position);
 #endif
 }
 

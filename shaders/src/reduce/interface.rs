@@ -13,7 +13,7 @@ choices! {
         Input,
         /// The results.
         Output,
-        /// Weights, a mask or a residual.
+        /// Weights or a residual.
         Extra,
         /// A factor.
         Scale,
@@ -23,8 +23,12 @@ choices! {
         Sum,
         /// A normalisation's mean.
         Mean,
-        /// The inverse standard deviation.
-        InvStdDev,
+        /// The inverse standard deviation, the value at an index, or MinMax's maximum.
+        Second,
+        /// What is left out.
+        Mask,
+        /// Lengths or offsets.
+        Bounds,
         /// No tensor: its offset is the index along the packed or the ragged axis.
         Coordinate,
     }
@@ -36,15 +40,17 @@ pub const OPERANDS: usize = Operand::ALL.len();
 numbers! {
     fn other_bindings {
         /// The binding of the partials, in scratch.
-        PARTIALS = 9;
+        PARTIALS = 11;
         /// The binding of the board. With [`Constants::last_merges`], it only counts the finished chunks of each strip.
-        BOARD = 10;
+        BOARD = 12;
         /// The binding of the uniform buffer that continues [`Push::table`].
-        TABLE_REST = 11;
+        TABLE_REST = 13;
         /// The binding of an input that is an image.
-        INPUT_TEXELS = 12;
+        INPUT_TEXELS = 14;
         /// The binding of an output that is an image.
-        OUTPUT_TEXELS = 13;
+        OUTPUT_TEXELS = 15;
+        /// The binding of the word that is set where offsets decrease.
+        REPORT = 16;
     }
 }
 
@@ -76,6 +82,20 @@ choices! {
         States,
         /// Partials, to scratch.
         Partials,
+    }
+}
+
+choices! {
+    /// Which of the reduced axes' steps a team has.
+    enum Stretch {
+        /// All.
+        Whole,
+        /// Those up to its length.
+        Length,
+        /// Those of its sequence, unless that is as long as a chunk.
+        ShortSequence,
+        /// Those of a sequence that is so long. The workgroup finds it by its own place along the axis.
+        LongSequence,
     }
 }
 
@@ -113,6 +133,8 @@ constants! {
         source: Source,
         /// What it writes.
         sink: Sink,
+        /// Which steps a team has.
+        stretch: Stretch,
         /// With [`Source::Chunk`]: the last workgroup to finish a chunk goes on as [`Source::Partials`] would.
         last_merges: bool,
         /// In scratch, the partials of neighbouring segments lie together, not those of one segment.
@@ -145,6 +167,8 @@ constants! {
         update: bool,
         /// The last of equal elements wins.
         select_last: bool,
+        /// A row of a softmax that has nothing in it gives zeros.
+        zero_empty_rows: bool,
         /// LpNormalization has p = 1.
         first_power: bool,
         /// Indices need more than 32 bits.
@@ -248,6 +272,7 @@ pub fn interface() -> Interface {
         .chain(expression::language())
         .chain(Source::defines("FROM"))
         .chain(Sink::defines("TO"))
+        .chain(Stretch::defines("STRETCH"))
         .chain(StorePath::defines("STORE"))
         .chain(Operator::ALL.iter().map(|&operator| (format!("OP_{operator}"), operator as u32)))
         .chain([("PUSHED_TABLE_WORDS".to_owned(), PUSHED_TABLE_WORDS as u32)]);

@@ -20,6 +20,7 @@ pub enum Accumulator {
 #[allow(missing_docs)]
 pub enum State {
     Extreme,
+    Ends,
     Arg,
     Integer,
     Sum,
@@ -54,6 +55,7 @@ macro_rules! kernels {
 kernels! {
     Average, L1, L2, LogSumExp, Max, Min, Prod, Sum, SumExp, AverageInvStdDev, SumSquare, LogSum, ArgMax, ArgMin, Lp,
     Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, MeanVarianceNormalization, LpNormalization,
+    MinMax,
 }
 
 impl Kernel {
@@ -62,6 +64,7 @@ impl Kernel {
         use Kernel::*;
         match self {
             Max | Min => (State::Extreme, Some(State::Extreme)),
+            MinMax => (State::Ends, Some(State::Ends)),
             ArgMax | ArgMin => (State::Arg, Some(State::Arg)),
             Hardmax => (State::Arg, None),
             Sum | Average | L1 | SumSquare => (State::Sum, Some(State::Integer)),
@@ -124,6 +127,7 @@ impl Variant {
         let is_mean = self.kernel == Kernel::Average;
         match self.state() {
             State::Extreme => value,
+            State::Ends => 2 * value,
             State::Arg => value + 2,
             State::Integer if is_mean => 3 * value,
             State::Integer => value,

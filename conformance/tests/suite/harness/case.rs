@@ -79,6 +79,11 @@ impl Case {
         self.descriptor.views.get_mut(&slot).unwrap()
     }
 
+    /// Whether it has lengths or offsets.
+    pub fn has_bounds(&self) -> bool {
+        [Slot::Lengths, Slot::Offsets].iter().any(|slot| self.arrays.contains_key(slot))
+    }
+
     /// Images need a host with a device of its own.
     fn has_images(&self) -> bool {
         self.descriptor.views.values().any(|view| view.storage != Storage::Buffer)
@@ -136,8 +141,7 @@ impl Case {
                 compared.get_mut(&expected.slot).unwrap()[expected.index] = true;
             }
         }
-        let may_leave_some =
-            self.descriptor.operator == Operator::Compaction || self.arrays.contains_key(&Slot::Lengths);
+        let may_leave_some = self.descriptor.operator == Operator::Compaction || self.has_bounds();
         for (slot, output) in outputs {
             let is_left = |bytes: &[u8]| may_leave_some && bytes.iter().all(|&byte| byte == OUTPUT_POISON);
             let mut elements = output.bytes().chunks(output.dtype().size()).zip(&compared[slot]);

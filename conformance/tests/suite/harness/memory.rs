@@ -47,12 +47,13 @@ impl Memory {
     /// For an image: its width and height, and its channels.
     pub fn texels(&self) -> Option<([u32; 2], u32)> {
         let shape: Vec<u32> = self.shape.iter().map(|&extent| extent as u32).collect();
-        match (self.view.storage, self.view.layout) {
-            (Storage::Buffer, _) => None,
-            (Storage::ImageR, _) => Some(([shape[1], shape[0]], 1)),
-            (_, Layout::NC4HW4) => Some(([shape[1].div_ceil(4) * shape[3], shape[0] * shape[2]], 4)),
-            _ => Some(([shape[1], shape[0]], 4)),
-        }
+        let ([width, height], channels) = match (self.view.storage, self.view.layout) {
+            (Storage::Buffer, _) => return None,
+            (Storage::ImageR, _) => ([shape[1], shape[0]], 1),
+            (_, Layout::NC4HW4) => ([shape[1].div_ceil(4) * shape[3], shape[0] * shape[2]], 4),
+            _ => ([shape[1], shape[0]], 4),
+        };
+        Some(([self.view.x + width, self.view.y + height], channels))
     }
 
     fn poison(&self) -> u8 {
@@ -64,7 +65,7 @@ impl Memory {
         let (view, size, elements) =
             (&self.view, self.view.dtype.size(), self.shape.iter().product::<i64>() as usize);
         let dense =
-            view.layout == Layout::Strided && view.strides.is_none() && view.storage != Storage::ImageRGBA;
+            view.layout == Layout::Strided && view.strides.is_none() && view.storage == Storage::Buffer;
         let (placement, run) =
             (Placement { view, shape: &self.shape }, if dense { elements.max(1) } else { 1 });
         (0..elements)

@@ -2,6 +2,7 @@
 
 use vkreduce_api::{Descriptor, Error, Layout, Operator, Result, Slot, View};
 
+use super::tiling::{Tiling, tilings};
 use crate::tensor::{Tensor, checked_shape};
 
 /// Shaders count the elements of such an axis in 31 bits, with room to run past the end.
@@ -12,6 +13,10 @@ pub struct Frame<'a> {
     descriptor: &'a Descriptor,
     pub shape: Vec<u64>,
     pub reduced: Vec<bool>,
+    /// With Offsets: how many sequences they make.
+    pub sequences: Option<u64>,
+    /// For each axis that is cut into tiles.
+    pub tilings: Vec<Option<Tiling>>,
 }
 
 impl<'a> Frame<'a> {
@@ -20,7 +25,8 @@ impl<'a> Frame<'a> {
         let input = (descriptor.views.get(&Slot::Input))
             .ok_or_else(|| Error::invalid("the descriptor has no view for the Input"))?;
         let shape = checked_shape(Slot::Input, input.shape.as_deref().ok_or_else(|| no_shape(Slot::Input))?)?;
-        let mut frame = Self { descriptor, reduced: vec![false; shape.len()], shape };
+        let (reduced, none) = (vec![false; shape.len()], vec![None; shape.len()]);
+        let mut frame = Self { descriptor, shape, reduced, sequences: None, tilings: none };
         for &axis in &descriptor.axes {
             let axis = frame.axis(axis)?;
             frame.reduced[axis] = true;
@@ -40,6 +46,11 @@ impl<'a> Frame<'a> {
         if descriptor.views.contains_key(&Slot::Lengths) {
             frame.only_axis("with Lengths")?;
         }
+        if let Some(offsets) = descriptor.views.get(&Slot::Offsets) {
+            frame.only_axis("with Offsets")?;
+            frame.sequences = Some(sequences_in(offsets)?);
+        }
+        frame.tilings = tilings(descriptor, &frame)?;
         if operator == Operator::TopK && descriptor.k > frame.shape[frame.only_axis("")?] {
             let (k, shape, axes) = (descriptor.k, &frame.shape, &descriptor.axes);
             return Err(Error::invalid(format!(
@@ -92,6 +103,8 @@ impl<'a> Frame<'a> {
         let extent = |axis: usize| match () {
             _ if is_whole || !self.reduced[axis] => Some(self.shape[axis]),
             _ if operator == Operator::TopK => Some(self.descriptor.k),
+            _ if self.sequences.is_some() => self.sequences,
+            _ if self.descriptor.tiles.is_some() => self.tilings[axis].map(|tiling| tiling.tiles),
             _ => (operator.normalizes() || self.descriptor.keep_dims).then_some(1),
         };
         (0..self.shape.len()).filter_map(|axis| Some((axis, extent(axis)?))).collect()
@@ -105,8 +118,8 @@ impl<'a> Frame<'a> {
             let (axes, mut shape): (_, Vec<u64>) = self.output_axes(slot).into_iter().unzip();
             if operator == Operator::Histogram {
                 shape.push(self.descriptor.bins);
-                checked_shape(slot, &Vec::from_iter(shape.iter().map(|&extent| extent as i64)))?;
             }
+            checked_shape(slot, &Vec::from_iter(shape.iter().map(|&extent| extent as i64)))?;
             if let Some(given) = given.filter(|given| *given != shape) {
                 return Err(Error::invalid(format!(
                     "{slot} has shape {given:?}, but {operator} of {input:?} gives {shape:?}"
@@ -132,6 +145,9 @@ impl<'a> Frame<'a> {
         let refuse = |wanted: String| {
             Err(Error::invalid(format!("{operator}: {slot} has shape {shape:?}, but {wanted}")))
         };
+        if slot == Slot::Offsets {
+            return Ok(Vec::new());
+        }
         if slot == Slot::Scale && !operator.normalizes() {
             return if shape.iter().all(|&extent| extent == 1) {
                 Ok(Vec::new())
@@ -148,7 +164,7 @@ impl<'a> Frame<'a> {
                 _ => refuse(format!("must be [{channels}]")),
             };
         }
-        let is_one_for_each_row = slot == Slot::Lengths;
+        let is_one_for_each_row = slot == Slot::Lengths || slot == Slot::Scale && is_a_softmax(operator);
         let extent = |axis: usize| if is_one_for_each_row && self.reduced[axis] { 1 } else { input[axis] };
         let full = Vec::from_iter((0..input.len()).map(extent));
         let broadcasts_from =
@@ -160,6 +176,20 @@ impl<'a> Frame<'a> {
             }
             _ => refuse(format!("does not broadcast to the input's {input:?}")),
         }
+    }
+}
+
+/// Whether it is Softmax or LogSoftmax, which scale and mask what they read.
+pub fn is_a_softmax(operator: Operator) -> bool {
+    matches!(operator, Operator::Softmax | Operator::LogSoftmax)
+}
+
+fn sequences_in(offsets: &View) -> Result<u64> {
+    match checked_shape(Slot::Offsets, offsets.shape.as_deref().unwrap_or_default())?[..] {
+        [count @ 1..=MOST_ALONG_ONE_AXIS] => Ok(count - 1),
+        ref shape => Err(Error::invalid(format!(
+            "Offsets has shape {shape:?}, but must be a list of 1 to 2^30: one more than there are sequences"
+        ))),
     }
 }
 

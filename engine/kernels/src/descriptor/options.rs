@@ -4,9 +4,9 @@ use std::fmt::Display;
 
 use vkreduce_api::abi::{
     VKR_EXCLUSIVE, VKR_KEEP_DIMS, VKR_PARTIAL, VKR_REVERSE, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_SMALLEST,
-    VKR_UPDATE,
+    VKR_UPDATE, VKR_ZERO_EMPTY_ROWS,
 };
-use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Type};
+use vkreduce_api::{Descriptor, Error, Layout, Operator, Result, Slot, Type};
 
 use super::registry::Entry;
 
@@ -36,10 +36,12 @@ pub fn check_options(descriptor: &Descriptor, is_fused: impl Fn(Slot) -> bool) -
         (VKR_SMALLEST, "smallest"),
         (VKR_EXCLUSIVE, "exclusive"),
         (VKR_REVERSE, "reverse"),
+        (VKR_ZERO_EMPTY_ROWS, "zero_empty_rows"),
     ];
     if let Some((_, name)) = flags.iter().find(|(flag, _)| descriptor.flags() & !entry.flags & flag != 0) {
         return Err(Error::unsupported(format!("{operator} does not take the option {name}")));
     }
+    check_exclusions(descriptor)?;
     let &Descriptor { epsilon, p, bins, low, high, .. } = descriptor;
     let is_no_integer =
         |slot| views.get(&slot).is_some_and(|view| view.dtype.is_float() || view.dtype == Type::Bool);
@@ -54,6 +56,7 @@ pub fn check_options(descriptor: &Descriptor, is_fused: impl Fn(Slot) -> bool) -
             "a Sum needs a Residual".into()
         }
         _ if is_no_integer(Slot::Lengths) => "Lengths must be of an integer type".into(),
+        _ if is_no_integer(Slot::Offsets) => "Offsets must be of an integer type".into(),
         _ if operator != Operator::TopK && descriptor.k != 0 => "only TopK takes k".into(),
         _ if operator != Operator::Histogram && bins != 0 => "only Histogram takes bins".into(),
         Operator::Histogram if !(1..=MOST_BINS).contains(&bins) => {
@@ -72,6 +75,33 @@ pub fn check_options(descriptor: &Descriptor, is_fused: impl Fn(Slot) -> bool) -
         _ => return Ok(()),
     };
     Err(Error::invalid(format!("{operator}: {fault}")))
+}
+
+/// Checks the options that rule each other out.
+fn check_exclusions(descriptor: &Descriptor) -> Result<()> {
+    let (operator, has) = (descriptor.operator, |slot| descriptor.views.contains_key(&slot));
+    let has_tiles = descriptor.tiles.is_some();
+    let takes_tiles = Entry::of(operator).is_a_reduction() && !operator.normalizes() && !operator.is_arg();
+    if has_tiles && !takes_tiles {
+        return Err(Error::unsupported(format!("{operator} does not take tiles")));
+    }
+    let has_packs = descriptor.views.values().any(|view| view.layout == Layout::NC4HW4);
+    let (lengths, offsets) = ((has(Slot::Lengths), "Lengths"), (has(Slot::Offsets), "Offsets"));
+    let (tiles, partial, packs) =
+        ((has_tiles, "tiles"), (descriptor.partial, "partial"), (has_packs, "NC4HW4"));
+    // A state has no room to say that there is no index.
+    let masked_index = (operator.is_arg() && has(Slot::Mask), "a Mask");
+    let exclusions = [
+        (lengths, &[offsets, tiles, partial, packs][..]),
+        (offsets, &[tiles, partial, packs]),
+        (partial, &[tiles, masked_index]),
+    ];
+    for ((has_first, first), others) in exclusions {
+        if let Some((_, second)) = others.iter().find(|(has_second, _)| has_first && *has_second) {
+            return Err(Error::unsupported(format!("{operator} cannot have both {first} and {second}")));
+        }
+    }
+    Ok(())
 }
 
 /// Checks the type of the input's values against the registry.

@@ -2,7 +2,7 @@
 
 use vkreduce_api::abi::{
     VKR_EXCLUSIVE, VKR_KEEP_DIMS, VKR_PARTIAL, VKR_REVERSE, VKR_SCALE, VKR_SELECT_LAST_INDEX, VKR_SMALLEST,
-    VKR_UPDATE,
+    VKR_UPDATE, VKR_ZERO_EMPTY_ROWS,
 };
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_shaders::reduce::Kernel;
@@ -30,30 +30,36 @@ pub struct Entry {
 
 /// `None` for an operator that is missing here.
 const fn entry_of(operator: Operator) -> Option<Entry> {
-    use Slot::{Bias, Count, Indices, InvStdDev, Lengths, Mask, Mean, Residual, Scale, Sum, Weights};
+    use Slot::*;
     use Types::{All, Bool, Floats, Numbers};
     const REDUCES: u32 = VKR_KEEP_DIMS | VKR_PARTIAL;
     const FUSES: u32 = REDUCES | VKR_SCALE | VKR_UPDATE;
+    const FINDS: u32 = REDUCES | VKR_SELECT_LAST_INDEX;
+    const SCALED: &[Slot] = &[Mask, Scale, Lengths, Offsets];
+    const WEIGHTED: &[Slot] = &[Weights, Mask, Scale, Lengths, Offsets];
     let (kernel, types, optional_slots, flags): (_, _, &[Slot], _) = match operator {
-        Operator::Average => (Some(Kernel::Average), Numbers, &[Weights, Scale], FUSES),
-        Operator::L1 => (Some(Kernel::L1), Numbers, &[Scale], FUSES),
-        Operator::L2 => (Some(Kernel::L2), Numbers, &[Scale], FUSES),
-        Operator::LogSumExp => (Some(Kernel::LogSumExp), Floats, &[Scale], FUSES),
-        Operator::Max => (Some(Kernel::Max), All, &[Scale], FUSES),
-        Operator::Min => (Some(Kernel::Min), All, &[Scale], FUSES),
-        Operator::Prod => (Some(Kernel::Prod), Numbers, &[Scale], FUSES),
-        Operator::Sum => (Some(Kernel::Sum), Numbers, &[Weights, Scale], FUSES),
-        Operator::SumExp => (Some(Kernel::SumExp), Floats, &[Scale], FUSES),
-        Operator::AverageInvStdDev => (Some(Kernel::AverageInvStdDev), Floats, &[InvStdDev], REDUCES),
-        Operator::SumSquare => (Some(Kernel::SumSquare), Numbers, &[Scale], FUSES),
-        Operator::LogSum => (Some(Kernel::LogSum), Floats, &[Scale], FUSES),
-        Operator::ArgMax => (Some(Kernel::ArgMax), Numbers, &[], REDUCES | VKR_SELECT_LAST_INDEX),
-        Operator::ArgMin => (Some(Kernel::ArgMin), Numbers, &[], REDUCES | VKR_SELECT_LAST_INDEX),
-        Operator::And => (Some(Kernel::Min), Bool, &[], REDUCES | VKR_UPDATE),
-        Operator::Or => (Some(Kernel::Max), Bool, &[], REDUCES | VKR_UPDATE),
-        Operator::Lp => (Some(Kernel::Lp), Floats, &[Scale], FUSES),
-        Operator::Softmax => (Some(Kernel::Softmax), Floats, &[Mask], VKR_SCALE),
-        Operator::LogSoftmax => (Some(Kernel::LogSoftmax), Floats, &[Mask], VKR_SCALE),
+        Operator::Average => (Some(Kernel::Average), All, WEIGHTED, FUSES),
+        Operator::L1 => (Some(Kernel::L1), Numbers, SCALED, FUSES),
+        Operator::L2 => (Some(Kernel::L2), Numbers, SCALED, FUSES),
+        Operator::LogSumExp => (Some(Kernel::LogSumExp), Floats, SCALED, FUSES),
+        Operator::Max => (Some(Kernel::Max), All, SCALED, FUSES),
+        Operator::Min => (Some(Kernel::Min), All, SCALED, FUSES),
+        Operator::MinMax => (Some(Kernel::MinMax), Numbers, &[Mask, Lengths, Offsets, Maximum], REDUCES),
+        Operator::Prod => (Some(Kernel::Prod), Numbers, SCALED, FUSES),
+        Operator::Sum => (Some(Kernel::Sum), All, WEIGHTED, FUSES),
+        Operator::SumExp => (Some(Kernel::SumExp), Floats, SCALED, FUSES),
+        Operator::AverageInvStdDev => {
+            (Some(Kernel::AverageInvStdDev), Floats, &[Mask, InvStdDev, Lengths, Offsets], REDUCES)
+        }
+        Operator::SumSquare => (Some(Kernel::SumSquare), Numbers, SCALED, FUSES),
+        Operator::LogSum => (Some(Kernel::LogSum), Floats, WEIGHTED, FUSES),
+        Operator::ArgMax => (Some(Kernel::ArgMax), Numbers, &[Mask, Lengths, Offsets, Value], FINDS),
+        Operator::ArgMin => (Some(Kernel::ArgMin), Numbers, &[Mask, Lengths, Offsets, Value], FINDS),
+        Operator::And => (Some(Kernel::Min), Bool, &[Mask, Lengths, Offsets], REDUCES | VKR_UPDATE),
+        Operator::Or => (Some(Kernel::Max), Bool, &[Mask, Lengths, Offsets], REDUCES | VKR_UPDATE),
+        Operator::Lp => (Some(Kernel::Lp), Floats, SCALED, FUSES),
+        Operator::Softmax => (Some(Kernel::Softmax), Floats, SCALED, VKR_SCALE | VKR_ZERO_EMPTY_ROWS),
+        Operator::LogSoftmax => (Some(Kernel::LogSoftmax), Floats, SCALED, VKR_SCALE),
         Operator::Hardmax => (Some(Kernel::Hardmax), Floats, &[], 0),
         Operator::LayerNormalization => {
             (Some(Kernel::LayerNormalization), Floats, &[Residual, Scale, Bias, Sum, Mean, InvStdDev], 0)

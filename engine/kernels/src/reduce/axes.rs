@@ -11,12 +11,14 @@ pub fn operand_of(slot: Slot) -> Operand {
     match slot {
         Slot::Input => Operand::Input,
         Slot::Output => Operand::Output,
-        Slot::Weights | Slot::Mask | Slot::Residual => Operand::Extra,
+        Slot::Weights | Slot::Residual => Operand::Extra,
+        Slot::Mask => Operand::Mask,
+        Slot::Lengths | Slot::Offsets => Operand::Bounds,
         Slot::Scale => Operand::Scale,
         Slot::Bias => Operand::Bias,
         Slot::Sum => Operand::Sum,
         Slot::Mean => Operand::Mean,
-        Slot::InvStdDev => Operand::InvStdDev,
+        Slot::InvStdDev | Slot::Value | Slot::Maximum => Operand::Second,
         _ => unreachable!("the registry gives no operator a tensor in {slot}"),
     }
 }
@@ -63,6 +65,20 @@ impl Axis {
     /// One along which nothing moves.
     pub fn still(extent: u64, reduced: bool) -> Self {
         Self { extent, reduced, strides: Offsets::default() }
+    }
+
+    /// Whether its positions may have different lengths, or are different sequences.
+    pub fn changes_stretch(&self) -> bool {
+        self.strides[Operand::Bounds] != 0
+    }
+
+    /// Takes the strides of a reduction's outputs away, and gives them.
+    pub fn take_output_strides(&mut self) -> Offsets {
+        let mut taken = Offsets::default();
+        for operand in [Operand::Output, Operand::Second] {
+            taken[operand] = std::mem::take(&mut self.strides[operand]);
+        }
+        taken
     }
 }
 

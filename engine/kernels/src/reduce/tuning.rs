@@ -142,6 +142,8 @@ settings! {
         chunk_bytes = 256,
         /// The workgroups that one batch item is split into, if it has that many tiles.
         item_workgroups = 128,
+        /// The most tiles that a lane has of a sequence's chunk.
+        sequence_tiles = 2,
         /// The device's multiprocessors, or 0 if they are not known.
         multiprocessors = 0,
         /// For each of them, the most workgroups of one batch item: of rows in wide vectors,

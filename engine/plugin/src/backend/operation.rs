@@ -132,7 +132,7 @@ impl Operation {
         match self {
             Self::Vulkan(plan, _) => plan.explain(),
             Self::Probe(..) => "a probe of the device\n".into(),
-            Self::Cpu(operation) => operation.plan.explain(),
+            Self::Cpu(operation) => operation.plan().explain(),
             Self::CpuLowered(operation) => operation.explain(),
             Self::Model(model, _) => model.explain(),
         }
@@ -143,7 +143,7 @@ impl Operation {
         match self {
             Self::Vulkan(plan, _) => plan.choices(),
             Self::Probe(..) | Self::CpuLowered(_) | Self::Model(..) => "{}".into(),
-            Self::Cpu(operation) => operation.plan.choices().to_string(),
+            Self::Cpu(operation) => operation.plan().choices().to_string(),
         }
     }
 

@@ -15,7 +15,8 @@ uint missingPartial;
 // Each word of the states has a table to itself, in which neighbouring invocations have neighbouring places.
 uint partialAt(uint result, uint partial, uint word) {
     uint results = push.segments * RESULTS_PER_SEGMENT;
-    uint index = result % RESULTS_PER_SEGMENT * push.segments + segmentAt(result / RESULTS_PER_SEGMENT);
+    uint index = result % RESULTS_PER_SEGMENT * push.segments + segmentInGrid(result / RESULTS_PER_SEGMENT);
+    partial += me.firstPartial;
     return word * results * push.partials + (SEGMENTS_ADJOIN ? partial * results + index : index * push.partials + partial);
 }
 
@@ -48,7 +49,7 @@ void writePartials(uint partial) {
 // same reason one past the end is loaded as the last and then left out, rather than put in a branch.
 void foldPartials() {
     const uint AT_ONCE = USES_BOARD ? 1 : RESULTS == 1 ? 4 : 2;
-    uint count = push.partials;
+    uint count = me.partials;
     EACH(result, RESULTS) states[result] = identity();
     [[dont_unroll]] for (uint first = me.lane; first < count; first += AT_ONCE * me.lanes) {
         State partials[AT_ONCE * RESULTS];

@@ -18,6 +18,12 @@ struct Place {
     uint workgroup;
     uint firstSegment;
     uint chunk;
+    // The steps of the team's stretch: where they start, and how many there are. All other steps count from that start.
+    uint start, steps;
+    // The partials of the stretch among those of its segment, likewise.
+    uint firstPartial, partials;
+    // With STRETCH_LONG_SEQUENCE, the segments of the sequences before its own.
+    uint earlierSegments;
 } me;
 
 // An invocation's number has these digits, fastest first: inner team, inner lane, and with INTERLEAVED outer team and
@@ -53,13 +59,21 @@ void findPlace() {
     me.workgroup = cell.x;
     me.firstSegment = cell.x * SEGMENTS * push.teams + me.team;
     me.chunk = SOURCE == FROM_TILE ? 0 : cell.y;
+    me.start = me.firstPartial = me.earlierSegments = 0;
+    me.steps = push.steps;
+    me.partials = push.partials;
 }
 
 // A workgroup's last invocations make no team where the lanes do not divide it.
 bool isInTeam() { return me.team < push.teams; }
 
+// Whether other dispatches do the team's work.
+bool isExcused = false;
+
 // `index` counts the team's own segments.
-bool segmentExists(uint index) { return isInTeam() && me.firstSegment + index * push.teams < push.segments; }
+bool segmentExists(uint index) { return isInTeam() && !isExcused && me.firstSegment + index * push.teams < push.segments; }
 
 // A team past the end works on the last segment and stores nothing, so that no load needs a branch.
-uint segmentAt(uint index) { return min(me.firstSegment + index * push.teams, push.segments - 1); }
+uint segmentInGrid(uint index) { return min(me.firstSegment + index * push.teams, push.segments - 1); }
+
+uint segmentAt(uint index) { return me.earlierSegments + segmentInGrid(index); }

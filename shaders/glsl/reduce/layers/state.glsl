@@ -3,7 +3,7 @@
 //
 // Beside STATE_FIELDS, an operator's file has `identity`, `accumulate`, `merge` and `finish`, and for a normalisation
 // `Factors`, `factorsOf` and `rewrite`. It may define MERGE_IS_ORDERED, if `merge(a, b)` and `merge(b, a)` can differ,
-// and KEEPS_TERMS, if `rewrite` is to get what `accumulate` left in `x`.
+// KEEPS_TERMS, if `rewrite` is to get what `accumulate` left in `x`, and SECOND_RESULT as the function that gives one.
 
 State states[RESULTS];
 

@@ -2,7 +2,7 @@
 
 const uint TERMS = TILE_STEPS * ELEMENTS_PER_STEP;
 
-// An operator may overwrite these. One that is not `live` is past the end, and holds some other element or nothing.
+// An operator may overwrite these. One that is not `live` is masked or past the end, and may hold anything.
 Value x[TERMS];
 bool live[TERMS];
 Value weights[TERMS];
@@ -18,14 +18,29 @@ void viewResult(uint result, uint full) {
         if (HAS_OWN_EXTRA) weights[i] = weightTile[TERM_INDEX(result, i)];
         live[i] = stepExists(step, full);
         if (STEPS_ARE_RAGGED) live[i] = live[i] && componentExists(positionInTile(result, step, full), i % ELEMENTS_PER_STEP);
+        if (MASKS_TERMS) live[i] = all(bvec2(live[i], maskTile[TERM_INDEX(result, i)]));
     }
 }
+
+// Whether any term is live, and the first that is. Without a mask, no live term follows one that is not.
+bool findFirstLive(out Value first) {
+    bool hasAny = live[0];
+    first = x[0];
+    if (MASKS_TERMS) EACH(i, TERMS) {
+        first = hasAny ? first : x[i];
+        hasAny = any(bvec2(hasAny, live[i]));
+    }
+    return hasAny;
+}
+
+// Whether an Average keeps its divisor in its state: the sum of its weights, or the count of its terms.
+#define KEEPS_DIVISOR (HAS_OWN_EXTRA || LEAVES_OUT)
 
 #define PADDED(i, padding) (live[i] ? x[i] : Value(padding))
 
 // The index of `x[i]` in its whole reduction.
 uvec2 indexOf(uint i) {
-    uint index = (firstStep + i / ELEMENTS_PER_STEP * me.lanes) * ELEMENTS_PER_STEP + i % ELEMENTS_PER_STEP;
+    uint index = (me.start + firstStep + i / ELEMENTS_PER_STEP * me.lanes) * ELEMENTS_PER_STEP + i % ELEMENTS_PER_STEP;
     return LONG_INDEX ? wideAdd(push.firstIndex, uvec2(index, 0)) : uvec2(push.firstIndex.x + index, 0);
 }
 

@@ -9,6 +9,11 @@ Value tile[SEGMENTS * TILE_STEPS * VECTOR];
 // A weighted mean needs the weights again, for its divisor.
 Value weightTile[SEGMENTS * TILE_STEPS * VECTOR];
 
+// For a reduction: false where its mask leaves an element out.
+bool maskTile[SEGMENTS * TILE_STEPS * VECTOR];
+
+#define MASKS_TERMS (IS_PRESENT(MASK) && !IS_A_SOFTMAX)
+
 // The lane's first step in the tile. Its others follow at intervals of the number of lanes.
 uint firstStep;
 
@@ -17,43 +22,29 @@ uint firstStep;
 
 const bool STEPS_ARE_RAGGED = RAGGED && !VECTOR_IS_KEPT;
 
-bool stepExists(uint step, uint full) { return step < full || firstStep + step * me.lanes < push.steps; }
+bool stepExists(uint step, uint full) { return step < full || firstStep + step * me.lanes < me.steps; }
 
 // Where steps that need no mask end, at the latest.
-uint endOfWhole(uint end) { return STEPS_ARE_RAGGED ? min(end, push.steps - 1) : end; }
+uint endOfWhole(uint end) { return STEPS_ARE_RAGGED ? min(end, me.steps - 1) : end; }
+
+uint lastStep() { return STRETCH == STRETCH_WHOLE ? me.steps - 1 : max(me.steps, 1) - 1; }
 
 // A step past the end repeats the last one, so that no load needs a branch.
 Position positionInTile(uint segment, uint step, uint full) {
-    if (step >= full) return positionOf(segmentAt(segment), min(firstStep + step * me.lanes, push.steps - 1));
-    Position position = positionOf(segmentAt(segment), firstStep, step, me.lanes);
+    if (step >= full) return positionOf(segmentAt(segment), me.start + min(firstStep + step * me.lanes, lastStep()));
+    Position position = positionOf(segmentAt(segment), me.start + firstStep, step, me.lanes);
     // If the ragged axis is all that is reduced, only the last step is ragged.
     position.isWhole = HAS(COORDINATE, ALONG_REDUCED) && !VECTOR_IS_KEPT && REDUCED_RANK == 1;
     return position;
 }
 
-#if !INTEGER
-Real logitScale() { return SCALED ? fromBits(push.scale) : 1.0; }
+#include "reduce/layers/logits.glsl"
 
-// A softmax's logits, its scaled and masked elements, are counted in this unit. It is at least twice the scale and at
-// least 2, so that no logit overflows, and a power of two, so that it changes no other result.
-Real logitUnit() { return WIDE_LOGITS ? unitOf(4.0 * max(abs(logitScale()), 0.5)) : 1.0; }
-
-Real inLogitUnits(Real value) { return WIDE_LOGITS ? value * inverseOfUnit(logitUnit()) : value; }
-#endif
-
-// Applies what changes an element before it is reduced: a scale and a mask, a residual, or a weight.
+// Applies a residual or a weight.
 Value withExtra(Value element, Value extra) {
-#if IS(Softmax) || IS(LogSoftmax)
-    Real scale = inLogitUnits(logitScale());
-    if (HAS_OWN_EXTRA && TYPE_OF(EXTRA) != TYPE_Bool) return fma(element, scale, inLogitUnits(extra));
-    bool isLeftOut = HAS_OWN_EXTRA && extra == 0.0;
-    return isLeftOut ? NEGATIVE_INFINITY : SCALED ? element * scale : element;
-#elif INTEGER && IS(Average)
-    // Its products have 128 bits, so it makes them itself.
-    return element;
-#else
-    return !HAS_OWN_EXTRA ? element : NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
-#endif
+    // The products of a mean of integers have 128 bits, so it makes them itself.
+    if (INTEGER != 0 && IS(Average)) return element;
+    return NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
 }
 
 // `start` is the first step of lane 0.
@@ -73,10 +64,15 @@ void loadTile(uint start, uint full) {
         EACH(component, VECTOR) tile[first + component] = READS_RUNS ? inRuns(first + component) : vector[component];
         if (IS_PRESENT(EXTRA)) load(EXTRA, position);
         EACH(component, VECTOR) tile[first + component] = onLoad(tile[first + component], vector[component]);
-        if (HAS_OWN_EXTRA || SCALED) EACH(component, VECTOR) {
+        if (HAS_OWN_EXTRA) EACH(component, VECTOR) {
             tile[first + component] = withExtra(tile[first + component], vector[component]);
             weightTile[first + component] = vector[component];
         }
+        if (MASKS_TERMS) load(MASK, position);
+        if (MASKS_TERMS) EACH(component, VECTOR) maskTile[first + component] = vector[component] != Value(0);
+#if IS_A_SOFTMAX
+        makeLogits(first, position);
+#endif
     }
     // Each segment's results are stored in a branch of their own. Runs keep their loads together by themselves.
     bool hasBranchPerSegment = SEGMENTS > 1 && NORMALIZES == 0;

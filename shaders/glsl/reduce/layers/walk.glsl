@@ -34,7 +34,7 @@ void foldTile(uint start, uint full) {
 
 // The chunk that starts at this step. Only its last tile needs masks.
 void foldChunk(uint start) {
-    uint end = min(start + push.chunkSteps, push.steps), teamSteps = TILE_STEPS * me.lanes;
+    uint end = endOfChunk(start), teamSteps = TILE_STEPS * me.lanes;
     EACH(result, RESULTS) states[result] = identity();
     if (KEEPS_TILE) {
         if (start + teamSteps <= endOfWhole(end)) foldTile(start, TILE_STEPS);
@@ -50,13 +50,15 @@ void foldAllChunks(uint start) {
     EACH(result, RESULTS) totals[result] = identity();
     // The lane that would have read this chunk's partial.
     uint owner = 0;
+    // The teams of a workgroup share its barriers, so only one that is alone can stop at its own end.
+    uint end = STRETCH != STRETCH_WHOLE && me.lanes == WORKGROUP_SIZE ? me.steps : push.steps;
     [[dont_unroll]] do {
         foldChunk(start);
         mergeLanes();
         if (me.lane == owner) EACH(result, RESULTS) totals[result] = merge(totals[result], states[result]);
         owner = owner + 1 == me.lanes ? 0 : owner + 1;
         start += push.chunkSteps;
-    } while (start < push.steps);
+    } while (start < end);
     EACH(result, RESULTS) states[result] = totals[result];
 }
 
@@ -114,6 +116,7 @@ void foldOwnPart() {
 // Whether the workgroup now has the states of whole reductions, and is to go on with them.
 bool reduceSegments() {
     findPlace();
+    if (!findStretch(READS_PARTIALS && (NORMALIZES == 0 || SINK == TO_PARTIALS))) return false;
     foldOwnPart();
     if (SINK == TO_PARTIALS) {
         // Merged partials go in the place of the first.

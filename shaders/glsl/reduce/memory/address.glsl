@@ -3,7 +3,8 @@
 // The table starts with a divisor, of two words, for each kept and then each reduced axis but the outermost. Then comes
 // an entry for each operand. It holds the operand's base and then, each if its format says so: kept strides, reduced
 // strides, the stride within a vector, the stride of a pack, and an image's width with its divisor. The entry of
-// COORDINATE has the extent of its axis in the place of a pack's stride.
+// COORDINATE has the extent of its axis in the place of a pack's stride, and that of BOUNDS may have there
+// what layers/stretch.glsl reads.
 
 #define FORMAT_OF(operand) CONSTANT_AT(FORMATS, operand)
 #define TYPE_OF(operand) (FORMAT_OF(operand) & TYPE_BITS)
@@ -69,8 +70,11 @@ Position positionOf(uint segment, uint step, uint ahead, uint apart) {
 
 Position positionOf(uint segment, uint step) { return positionOf(segment, step, 0, 0); }
 
+// With STRETCH_LENGTH: the team's elements in this dispatch.
+uint ownLength;
+
 // The number of channels, or the extent of the ragged axis.
-uint coordinateEnd() { return table(PACK_STRIDE_AT(COORDINATE)); }
+uint coordinateEnd() { return STRETCH == STRETCH_LENGTH && !VECTOR_IS_KEPT ? ownLength : table(PACK_STRIDE_AT(COORDINATE)); }
 
 uint coordinateOf(Position position, uint component) {
     return position.coordinate + (HAS(COORDINATE, STRIDED) ? component * table(VECTOR_STRIDE_AT(COORDINATE)) : 0);

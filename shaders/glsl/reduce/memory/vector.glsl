@@ -68,8 +68,9 @@ void prefetch(uint operand, Position position) {
 }
 
 // Padding is written as zero.
-uvec2 bitsToStore(uint type, Position position, uint component) {
-    uvec2 bits = IS(ArgMax) || IS(ArgMin) ? indices[component] : encode(type, vector[component]);
+uvec2 bitsToStore(uint operand, Position position, uint component) {
+    bool isIndex = (IS(ArgMax) || IS(ArgMin)) && operand == OUTPUT;
+    uvec2 bits = isIndex ? indices[component] : encode(TYPE_OF(operand), vector[component]);
     return OVERHANGS || componentExists(position, component) ? bits : uvec2(0);
 }
 
@@ -78,7 +79,7 @@ void storeWide(uint operand, Position position, uint at) {
     uvec4 bits = uvec4(0);
     EACH(component, VECTOR) {
         uint byte = component % perPiece * bytes;
-        uvec2 element = bitsToStore(type, position, component);
+        uvec2 element = bitsToStore(operand, position, component);
         bits[byte / 4] = byte % 4 == 0 ? element.x : bits[byte / 4] | element.x << byte % 4 * 8;
         if (bytes == 8) bits[byte / 4 | 1] = element.y;
 #if !INTEGER
@@ -92,7 +93,7 @@ void storeWide(uint operand, Position position, uint at) {
 
 // A vector is the four channels of one texel or, in a tensor with one channel, a texel for each component.
 void storeTexels(Position position, uint offset) {
-    EACH(first, HAS(OUTPUT, LONE) && HAS(OUTPUT, STRIDED) ? VECTOR : 1) {
+    EACH(first, HAS(OUTPUT, LONE | ONE_CHANNEL) && HAS(OUTPUT, STRIDED) ? VECTOR : 1) if (componentExists(position, first)) {
         vec4 texel = vec4(channelOfValue(vector[first]), 0.0, 0.0, 0.0);
         if (HAS(OUTPUT, WIDE)) EACH(component, VECTOR) {
             texel[component] = componentExists(position, component) ? channelOfValue(vector[component]) : 0.0;
@@ -104,7 +105,7 @@ void storeTexels(Position position, uint offset) {
 void storeComponents(uint operand, Position position, uint offset) {
     EACH(component, HAS(operand, STRIDED) ? VECTOR : 1) if (componentExists(position, component)) {
         uint at = componentOffset(operand, position, offset, component);
-        writeElement(operand, at, bitsToStore(TYPE_OF(operand), position, component));
+        writeElement(operand, at, bitsToStore(operand, position, component));
         // Whoever writes the last channel zeroes the padding after it.
         bool isLastChannel =
             HAS(operand, LONE) || HAS(operand, PACKED) && coordinateOf(position, component) + 1 == coordinateEnd();
@@ -123,7 +124,7 @@ void store(uint operand, Position position) {
         storeComponents(operand, position, offset);
     } else if (OVERHANGS && !componentExists(position, VECTOR - 1)) {
         EACH(component, VECTOR - 1) if (componentExists(position, component)) {
-            writeElement(operand, offset + component, bitsToStore(TYPE_OF(operand), position, component));
+            writeElement(operand, offset + component, bitsToStore(operand, position, component));
         }
     } else {
         storeWide(operand, position, componentOffset(operand, position, offset, 0));

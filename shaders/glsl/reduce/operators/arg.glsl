@@ -7,21 +7,26 @@ struct State { Key key; uvec2 priority; };
 
 #define STATE_FIELDS(F) F(key, true) F(priority.x, true) F(priority.y, LONG_INDEX)
 
+#define SECOND_RESULT valueAtWinner
+
 const uint INVERT = SELECT_LAST ? ~0u : 0u;
 
 // Its own inverse.
 uvec2 priorityOf(uvec2 index) { return index ^ uvec2(INVERT, LONG_INDEX ? INVERT : 0); }
+
+// With the last one wanted, index 0 has the identity's priority. Where there may be no index, they therefore count from 1.
+#define FIRST_INDEX uvec2(SELECT_LAST && LEAVES_OUT, 0)
 
 State identity() { return State(lowestKey(), uvec2(~0u, LONG_INDEX ? ~0u : 0)); }
 
 #if !INTEGER
 // Finds a tile's extreme by floating-point comparison, which costs a third of what keys do. False where that may be
 // wrong: with a NaN, or with an extreme that a subnormal could have been flushed to.
-bool findQuickly(out Real extreme) {
+bool findQuickly(Real standIn, out Real extreme) {
     // A sum keeps a NaN that `min` and `max` may drop.
     Real sizes = 0.0;
     EACH(i, TERMS) {
-        Real element = live[i] ? x[i] : x[0];
+        Real element = live[i] ? x[i] : standIn;
         extreme = i == 0 ? element : LEAST_WINS ? min(extreme, element) : max(extreme, element);
         sizes += abs(element);
     }
@@ -29,12 +34,13 @@ bool findQuickly(out Real extreme) {
 }
 #endif
 
-// The best key of the tile, and where it is.
-Key findBest(out uint at) {
+// The best key of the tile, and where it is. `first` is its first live term.
+Key findBest(Value first, out uint at) {
     at = 0;
+    if (MASKS_TERMS) EACH(n, TERMS) at = live[TERMS - 1 - n] ? TERMS - 1 - n : at;
 #if !INTEGER
     Real extreme;
-    if (findQuickly(extreme)) {
+    if (findQuickly(first, extreme)) {
         EACH(n, TERMS) {
             uint i = SELECT_LAST ? n : TERMS - 1 - n;
             at = x[i] == extreme && live[i] ? i : at;
@@ -42,7 +48,7 @@ Key findBest(out uint at) {
         return keyOf(extreme);
     }
 #endif
-    Key best = keyOf(x[0]);
+    Key best = keyOf(first);
     EACH(i, TERMS) {
         Key key = keyOf(x[i]);
         bool wins = live[i] && (SELECT_LAST ? !beats(best, key) : beats(key, best));
@@ -54,8 +60,10 @@ Key findBest(out uint at) {
 
 State accumulate() {
     uint at;
-    Key best = findBest(at);
-    return live[0] ? State(best, priorityOf(indexOf(at))) : identity();
+    Value first;
+    bool hasAny = findFirstLive(first);
+    Key best = findBest(first, at);
+    return hasAny ? State(best, priorityOf(LEAVES_OUT ? wideAdd(indexOf(at), FIRST_INDEX) : indexOf(at))) : identity();
 }
 
 // Each condition is computed first, so that `&&` and `||` take no branch.
@@ -65,7 +73,13 @@ State merge(State a, State b) {
     return isBetter || winsTie ? b : a;
 }
 
-uvec2 winner(State state) { return priorityOf(state.priority); }
+// It is -1 where all is left out.
+uvec2 winner(State state) {
+    if (!LEAVES_OUT) return priorityOf(state.priority);
+    return state.priority == identity().priority ? uvec2(~0u) : wideAdd(priorityOf(state.priority), wideNegate(FIRST_INDEX));
+}
+
+Value valueAtWinner(State state) { return valueOf(state.key); }
 
 #if IS(Hardmax)
 struct Factors { uvec2 winner; };

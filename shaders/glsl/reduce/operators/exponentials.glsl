@@ -72,7 +72,8 @@ struct Factors { Real peak, total; };
 
 Factors factorsOf(State state, State own) {
     Real share = (SOURCE == FROM_TILE ? decay(own.peak - state.peak) : 1.0) / (1.0 + state.rest);
-    return Factors(state.peak, isFinite(state.peak) ? share : NAN);
+    bool givesZeros = ZERO_EMPTY_ROWS && state.peak == NEGATIVE_INFINITY && !isNan(state.rest);
+    return givesZeros ? Factors(0.0, 0.0) : Factors(state.peak, isFinite(state.peak) ? share : NAN);
 }
 
 Value rewrite(Factors factors, Value element, uint i) {

@@ -6,8 +6,9 @@ struct State { Key key; };
 
 #define STATE_FIELDS(F) F(key, true)
 
-// A step past the end repeats the last one, which changes no extreme: only ragged vectors and runs need a mask.
-const bool REPEATS_ARE_HARMLESS = !(RAGGED || READS_RUNS);
+// A step past the end repeats the last one, which changes no extreme: only ragged vectors, runs and what is left out
+// need a mask.
+#define REPEATS_ARE_HARMLESS !(RAGGED || READS_RUNS || LEAVES_OUT)
 
 State identity() { return State(lowestKey()); }
 
@@ -26,8 +27,9 @@ State accumulate() {
     // highest and the lowest as an unsigned one. Three comparisons cost less than making a key of every element.
     if (TERMS > 3) {
         uint greatest, highest, lowest;
+        Value standIn = LEAVES_OUT ? valueOf(lowestKey()) : x[0];
         EACH(i, TERMS) {
-            uint bits = floatBitsToUint(live[i] || REPEATS_ARE_HARMLESS ? x[i] : x[0]);
+            uint bits = floatBitsToUint(live[i] || REPEATS_ARE_HARMLESS ? x[i] : standIn);
             greatest = i == 0 ? bits : max(int(greatest), int(bits));
             highest = i == 0 ? bits : max(highest, bits);
             lowest = i == 0 ? bits : min(lowest, bits);

@@ -6,6 +6,7 @@ struct State { Real count, pivot, offset, squares, unit; };
 
 #define STATE_FIELDS(F) F(count, true) F(pivot, true) F(offset, true) F(squares, true) F(unit, WIDE_RANGE)
 #define MERGE_IS_ORDERED
+#define SECOND_RESULT inverseDeviation
 
 State identity() { return State(0.0, 0.0, 0.0, 0.0, WIDE_RANGE ? unitOf(0.0) : 1.0); }
 
@@ -13,7 +14,8 @@ State accumulate() {
     State state = identity();
     // Moderate elements all have the unit 1, which spares their merges the rescaling.
     if (WIDE_RANGE) state.unit = isModerate(largestMagnitude(), 30) ? 1.0 : unitOf(largestMagnitude());
-    if (live[0] && isFinite(x[0])) state.pivot = inUnit(x[0], state.unit);
+    Real first;
+    if (findFirstLive(first) && isFinite(first)) state.pivot = inUnit(first, state.unit);
     uint count = 0;
     EACH(i, TERMS) {
         Real difference = WIDE_RANGE ? fma(x[i], inverseOfUnit(state.unit), -state.pivot) : x[i] - state.pivot;

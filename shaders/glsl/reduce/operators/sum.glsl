@@ -3,7 +3,7 @@
 struct State { Compensated sum, weight; };
 
 #if IS(Average)
-#define STATE_FIELDS(F) F(sum.high, true) F(sum.low, true) F(weight.high, HAS_OWN_EXTRA) F(weight.low, HAS_OWN_EXTRA)
+#define STATE_FIELDS(F) F(sum.high, true) F(sum.low, true) F(weight.high, KEEPS_DIVISOR) F(weight.low, KEEPS_DIVISOR)
 #else
 #define STATE_FIELDS(F) F(sum.high, true) F(sum.low, true)
 #endif
@@ -19,8 +19,8 @@ State accumulate() {
     }
     state.sum.high = IS(SumSquare) ? sumOfProducts() : treeSum();
 #if IS(Average)
-    EACH(i, TERMS) x[i] = live[i] ? weights[i] : 0.0;
-    if (HAS_OWN_EXTRA) state.weight.high = treeSum();
+    EACH(i, TERMS) x[i] = !live[i] ? 0.0 : HAS_OWN_EXTRA ? weights[i] : 1.0;
+    if (KEEPS_DIVISOR) state.weight.high = treeSum();
 #endif
     return state;
 }
@@ -32,7 +32,7 @@ Value finish(State state) {
     if (IS(LogSum)) return logarithm(sum);
     if (!IS(Average)) return sum;
     // One tile is never empty, and the test would be a branch for each result.
-    if (!HAS_OWN_EXTRA) return SOURCE != FROM_TILE && push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
+    if (!KEEPS_DIVISOR) return SOURCE != FROM_TILE && push.count == uvec2(0) ? NAN : divide(sum, realOf(push.count));
     Real weight = rounded(state.weight), least = fromBits(push.epsilonOrP);
     // Weights whose sum has overflowed would give a mean of 0.
     if (!isFinite(weight)) return NAN;

@@ -9,7 +9,7 @@ use super::walk::{Block, Location, Span};
 use crate::cpu::convert::Converter;
 use crate::cpu::machine;
 use crate::cpu::simd::{Scalar, WIDEST};
-use crate::reduce::axes::operand_of;
+use crate::reduce::axes::{Axis, operand_of};
 use crate::tensor::Tensor;
 
 /// An output of this size is past any cache, and is written around it.
@@ -132,6 +132,21 @@ impl<'a> Accessor<'a> {
     fn bytes(&self, offset: i64, count: usize) -> &'a [u8] {
         // SAFETY: they are in the span.
         unsafe { std::slice::from_raw_parts(self.address(offset, 1, count), count * self.size) }
+    }
+
+    /// The offset at one position of some axes.
+    pub fn offset_of(&self, axes: &[Axis], position: u64) -> i64 {
+        Span { axes, range: position..position + 1 }
+            .as_run(self.operand)
+            .map_or(0, |location| location.offset)
+    }
+
+    /// The integer at an offset, held from 0 to `most`.
+    pub fn bound(&self, offset: i64, most: u64) -> u64 {
+        let (dtype, mut integer) = (self.tensor.dtype, [0f64]);
+        Converter { integer: true, ..self.converter }.decode(dtype, self.bytes(offset, 1), &mut integer);
+        let word = integer[0].to_bits();
+        if dtype.is_signed() && (word as i64) < 0 { 0 } else { word.min(most) }
     }
 
     /// The memory of a block, if it lies in lines or in one piece.

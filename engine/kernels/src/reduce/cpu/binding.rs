@@ -18,13 +18,11 @@ use crate::cpu::{Context, pool};
 use crate::reduce::problem::Problem;
 use crate::signature::{Addresses, Signature};
 
-/// A plan with its reducer.
+/// A plan and a reducer for each part of a problem.
 pub struct Operation {
     /// Where it was prepared.
     pub context: Arc<Context>,
-    /// What it runs.
-    pub plan: Plan,
-    reducer: AnyReducer,
+    parts: Vec<(Plan, AnyReducer)>,
 }
 
 /// An operation and its memory.
@@ -40,19 +38,30 @@ pub(super) struct Pointers(Addresses);
 impl Operation {
     /// Plans a problem and picks its reducer.
     pub fn new(context: &Arc<Context>, problem: Problem) -> Result<Arc<Self>> {
-        let reducer = AnyReducer::new(&problem, context.level);
-        Ok(Arc::new(Self { context: context.clone(), plan: Plan::new(problem, context.threads)?, reducer }))
+        let prepare = |part: Problem| {
+            let reducer = AnyReducer::new(&part, context.level);
+            Ok((Plan::new(part, context.threads)?, reducer))
+        };
+        let parts = problem.parts().into_iter().map(prepare).collect::<Result<_>>()?;
+        Ok(Arc::new(Self { context: context.clone(), parts }))
+    }
+
+    /// That of its first part.
+    pub fn plan(&self) -> &Plan {
+        &self.parts[0].0
     }
 
     /// What it needs in each slot.
     pub fn signature(&self) -> Signature<'_> {
-        self.plan.problem.signature(self.plan.scratch_bytes)
+        self.plan()
+            .problem
+            .signature(self.parts.iter().map(|(plan, _)| plan.scratch_bytes).max().unwrap_or(0))
     }
 }
 
 impl Pointers {
-    pub fn new(plan: &Plan, offered: &[abi::Memory]) -> Result<Self> {
-        plan.problem.signature(plan.scratch_bytes).addresses(offered).map(Self)
+    pub fn new(signature: Signature, offered: &[abi::Memory]) -> Result<Self> {
+        signature.addresses(offered).map(Self)
     }
 
     /// # Safety
@@ -77,7 +86,7 @@ impl Pointers {
 impl Binding {
     /// Checks the memory.
     pub fn new(operation: &Arc<Operation>, memories: &[abi::Memory]) -> Result<Self> {
-        Ok(Self { pointers: Pointers::new(&operation.plan, memories)?, operation: operation.clone() })
+        Ok(Self { pointers: Pointers::new(operation.signature(), memories)?, operation: operation.clone() })
     }
 
     /// Does the work, on the host's threads or else the context's. On one thread it allocates nothing.
@@ -85,19 +94,18 @@ impl Binding {
     /// # Safety
     /// The memory is still there, and nothing else uses what is written. `host` keeps to the ABI.
     pub unsafe fn execute(&self, host: Option<&abi::Parallel>) -> Result<()> {
-        let Operation { context, plan, reducer } = &*self.operation;
-        if plan.bands == 0 {
-            return Ok(());
-        }
+        let Operation { context, parts } = &*self.operation;
         let parallel: ParallelFor = &|count, work| match host {
             // SAFETY: by the caller's promise.
             Some(host) => unsafe { pool::on_host(host, count, work) },
             None => context.on_own_threads(count, work),
         };
         let scratch = self.pointers.0[Slot::Scratch as usize].next_multiple_of(SCRATCH_ALIGNMENT);
-        // SAFETY: by the caller's promise; the scratch has room for its alignment.
-        with_reducer!(reducer, reducer => unsafe {
-            self.pointers.job(plan, &**reducer, context.level).run(Scratch(scratch as *mut _), parallel)
+        parts.iter().filter(|(plan, _)| plan.bands > 0).try_for_each(|(plan, reducer)| {
+            // SAFETY: by the caller's promise; the scratch has room for its alignment.
+            with_reducer!(reducer, reducer => unsafe {
+                self.pointers.job(plan, &**reducer, context.level).run(Scratch(scratch as *mut _), parallel)
+            })
         })
     }
 }

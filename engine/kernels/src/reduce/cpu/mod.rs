@@ -4,8 +4,10 @@
 //! tiles, a `task` does one band of segments, and `schedule` shares those among threads. A segment is one result here.
 
 mod accessor;
+mod band;
 mod binding;
 mod elementwise;
+mod loading;
 mod operators;
 mod partials;
 mod plan;

@@ -16,12 +16,13 @@ use crate::reduce::problem::Problem;
 fn checked(descriptor: &Descriptor, bytes: usize) -> Result<Problem> {
     let mut descriptor = descriptor.clone();
     // Release 0.1.0 gave states of integers with float weights, which it took as signed integers. They are still read.
-    let has_integers = descriptor
-        .views
-        .get(&Slot::Input)
-        .is_some_and(|input| !input.dtype.is_float() && input.storage == Storage::Buffer);
+    let has_integers = descriptor.views.get(&Slot::Input).is_some_and(|input| {
+        !input.dtype.is_float() && input.dtype != Type::Bool && input.storage == Storage::Buffer
+    });
+    let gives_integers =
+        has_integers && !descriptor.views.get(&Slot::Output).is_some_and(|output| output.dtype.is_float());
     if let Some(weights) =
-        descriptor.views.get_mut(&Slot::Weights).filter(|weights| has_integers && weights.dtype.is_float())
+        descriptor.views.get_mut(&Slot::Weights).filter(|weights| gives_integers && weights.dtype.is_float())
     {
         weights.dtype = Type::Int64;
     }
@@ -81,15 +82,14 @@ pub unsafe fn finish_states(descriptor: &Descriptor, states: &[u8], memories: &[
     let (mut problem, level) = (checked(descriptor, states.len())?, Level::detect(0));
     let reducer = AnyReducer::new(&problem, level);
     problem.replace_by_states(Slot::Input)?;
-    let mut plan = Plan::new(problem, 1)?;
-    plan.scratch_bytes = 0;
+    let plan = Plan::new(problem, 1)?;
     let input = abi::Memory {
         kind: abi::MemoryKind::Host as u32,
         handle: states.as_ptr() as u64,
         bytes: states.len() as u64,
         ..Default::default()
     };
-    let pointers = Pointers::new(&plan, &[memories, &[input]].concat())?;
+    let pointers = Pointers::new(plan.problem.signature(0), &[memories, &[input]].concat())?;
     // SAFETY: by the caller's promise.
     with_reducer!(&reducer, reducer => finish(unsafe { pointers.job(&plan, &**reducer, level) }));
     Ok(())

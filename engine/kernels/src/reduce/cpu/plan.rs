@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use vkreduce_api::Result;
 use vkreduce_shaders::reduce::{Accumulator, Kernel};
 
+use super::band::Band;
 use super::sizes::{BAND_LANES, FIELDS};
 use super::tile::Lines;
 use super::walk::{Block, Span};
@@ -59,6 +60,7 @@ pub const SCRATCH_ALIGNMENT: usize = 64;
 /// A tile of a band of segments.
 pub struct Part<'a> {
     pub block: Block<'a>,
+    pub lines: Lines,
     /// Its first segment within the band, and its first step.
     pub segment: usize,
     pub step: u64,
@@ -75,14 +77,14 @@ pub struct Plan {
     /// The working memory that the host provides.
     pub scratch_bytes: u64,
     pub(super) axes: Axes,
-    pub(super) lines: Lines,
+    lines: Lines,
     pub(super) bands: u64,
     pub(super) chunks: u64,
     pub(super) workers: usize,
     /// Whether each chunk is a task of its own, which leaves its states in scratch.
     pub(super) split: bool,
     /// Whether each tile has whole rows of a normalisation.
-    pub(super) whole_rows: bool,
+    whole_rows: bool,
     /// The elements of a tile, of one worker's room, and of the states of one band.
     pub(super) tile: usize,
     pub(super) room: usize,
@@ -91,7 +93,6 @@ pub struct Plan {
     /// No band crosses a multiple of this.
     run_segments: u64,
     tile_steps: u64,
-    tiles: u64,
     chunk_tiles: u64,
 }
 
@@ -100,7 +101,6 @@ struct Tiling {
     lines: Lines,
     whole_rows: bool,
     tile_steps: u64,
-    tiles: u64,
     least_chunk_steps: u64,
     band_segments: u64,
 }
@@ -123,7 +123,6 @@ impl Tiling {
             lines: Lines::Columns,
             whole_rows: false,
             tile_steps,
-            tiles: problem.count.div_ceil(tile_steps),
             least_chunk_steps: COLUMN_CHUNK_STEPS,
             band_segments: BAND_LANES as u64,
         }
@@ -148,12 +147,15 @@ impl Tiling {
             lines: Lines::Rows,
             whole_rows,
             tile_steps,
-            // The last tile takes a rest that is shorter than a vector.
-            tiles: (steps - (WIDEST as u64 - 1)).div_ceil(tile_steps),
             least_chunk_steps: ROW_CHUNK_STEPS,
             band_segments: (BAND_BYTES / (steps * problem.element_bytes())).clamp(least_rows, most_rows),
         }
     }
+}
+
+/// The last tile of a row takes a rest that is shorter than a vector.
+fn tiles_in(steps: u64, lines: Lines, tile_steps: u64) -> u64 {
+    (steps - if lines == Lines::Rows { WIDEST as u64 - 1 } else { 0 }).div_ceil(tile_steps)
 }
 
 impl Plan {
@@ -161,13 +163,18 @@ impl Plan {
     pub fn new(problem: Problem, threads: usize) -> Result<Self> {
         refuse_images(&problem.tensors)?;
         let axes = problem.arranged_axes();
-        let Tiling { lines, whole_rows, tile_steps, tiles, least_chunk_steps, band_segments } =
+        let Tiling { lines, whole_rows, tile_steps, least_chunk_steps, band_segments } =
             Tiling::new(&problem, &axes);
+        let tiles = tiles_in(problem.count, lines, tile_steps);
         let chunk_tiles = (least_chunk_steps / tile_steps).max(tiles.div_ceil(MANY_CHUNKS));
         let (segments, chunks) = (positions(&axes.kept), tiles.div_ceil(chunk_tiles).max(1));
         // A band of columns stays within the innermost axis, so that it can be read where it lies.
         let has_wide_columns = lines == Lines::Columns && axes.kept[0].extent >= WIDE_COLUMNS as u64;
-        let run_segments = if has_wide_columns { axes.kept[0].extent } else { segments.max(1) };
+        let of_one_sequence = &axes.kept[..axes.kept.len() - usize::from(problem.sequences.is_some())];
+        let sharing_axes = of_one_sequence.iter().take_while(|axis| !axis.changes_stretch());
+        let sharing_a_stretch = sharing_axes.map(|axis| axis.extent).product::<u64>().max(1);
+        let run_segments =
+            sharing_a_stretch.min(if has_wide_columns { axes.kept[0].extent } else { u64::MAX });
         let bands = segments / run_segments * run_segments.div_ceil(band_segments);
         let band_states = FIELDS * band_segments.min(segments).next_multiple_of(WIDEST as u64) as usize;
 
@@ -185,10 +192,11 @@ impl Plan {
         let room = 2 * FIELDS * BAND_LANES + 4 * tile + tile * 8 / value_bytes;
 
         let passes = if problem.operator.normalizes() { 3 } else { 1 };
-        let worth_waking = segments * problem.count.max(1) * passes / WORKER_ELEMENTS;
+        let worth_waking = problem.input().elements().max(segments) * passes / WORKER_ELEMENTS;
         let input_bytes = problem.input().elements() * problem.element_bytes();
         let have_room = (ROOM_BYTES + input_bytes / INPUT_PER_ROOM) / (room * value_bytes) as u64;
-        let workers = (threads as u64).min(worth_waking).min(bands * chunks).min(have_room).max(1);
+        let workers =
+            (threads as u64).min(worth_waking).min(bands.saturating_mul(chunks)).min(have_room).max(1);
         let split = workers > 1 && chunks > 1 && bands < BANDS_PER_WORKER * workers;
         let partials = if split { bands * chunks * band_states as u64 } else { 0 };
         let scratch_bytes = match segments {
@@ -211,7 +219,6 @@ impl Plan {
             band_segments,
             run_segments,
             tile_steps,
-            tiles,
             chunk_tiles,
         })
     }
@@ -225,6 +232,19 @@ impl Plan {
         segment..(segment + self.band_segments).min((segment + 1).next_multiple_of(self.run_segments))
     }
 
+    pub(super) fn band(&self, segments: Range<u64>, steps: Range<u64>) -> Band {
+        let count = steps.end - steps.start;
+        // A row must fill a vector.
+        let lines = if count < WIDEST as u64 { Lines::Columns } else { self.lines };
+        let tiles = tiles_in(count, lines, self.tile_steps);
+        Band { segments, steps, lines, tiles, chunks: tiles.div_ceil(self.chunk_tiles).max(1) }
+    }
+
+    /// Whether each tile of a band has whole rows of a normalisation.
+    pub(super) fn has_whole_rows(&self, band: &Band) -> bool {
+        self.whole_rows && band.lines == Lines::Rows
+    }
+
     /// The segments as one line.
     pub(super) fn line_of(&self, segments: &Range<u64>) -> Block<'_> {
         let inner = Span { axes: &self.axes.kept, range: segments.clone() };
@@ -232,19 +252,20 @@ impl Plan {
     }
 
     /// The block of a tile of steps, with as many of `segments` as fit, and where those end.
-    fn block(&self, segments: Range<u64>, tile: u64) -> (Block<'_>, u64) {
-        let end = if tile + 1 == self.tiles { self.problem.count } else { (tile + 1) * self.tile_steps };
-        let steps = Span { axes: &self.axes.reduced, range: tile * self.tile_steps..end };
+    fn block(&self, band: &Band, segments: Range<u64>, tile: u64) -> (Block<'_>, u64) {
+        let start = band.steps.start + tile * self.tile_steps;
+        let end = if tile + 1 == band.tiles { band.steps.end } else { start + self.tile_steps };
+        let steps = Span { axes: &self.axes.reduced, range: start..end };
         let fitting = (self.tile / steps.len()).min((segments.end - segments.start) as usize);
         // Columns that do not fill a vector are copied, so they are a block of their own.
-        let width = if self.lines == Lines::Rows || fitting < WIDE_COLUMNS {
+        let width = if band.lines == Lines::Rows || fitting < WIDE_COLUMNS {
             fitting
         } else {
             fitting / WIDEST * WIDEST
         };
         let end = segments.start + width as u64;
         let kept = Span { axes: &self.axes.kept, range: segments.start..end };
-        match self.lines {
+        match band.lines {
             Lines::Rows => (Block { outer: kept, length: steps.len(), inner: steps }, end),
             Lines::Columns => {
                 (Block { outer: steps, length: kept.len().next_multiple_of(WIDEST), inner: kept }, end)
@@ -253,22 +274,22 @@ impl Plan {
     }
 
     /// Visits the tiles of a chunk.
-    pub(super) fn each_tile(&self, segments: &Range<u64>, chunk: u64, mut visit: impl FnMut(&Part)) {
-        let first = chunk * self.chunk_tiles;
+    pub(super) fn each_tile(&self, band: &Band, chunk: u64, mut visit: impl FnMut(&Part)) {
+        let (Band { segments, steps, lines, tiles, .. }, first) = (band, chunk * self.chunk_tiles);
         let (mut tile, mut start, mut next) =
-            (first, segments.start, (first < self.tiles).then(|| self.block(segments.clone(), first)));
-        while let Some((block, end)) =
-            next.take().filter(|_| tile < (first + self.chunk_tiles).min(self.tiles))
-        {
+            (first, segments.start, (first < *tiles).then(|| self.block(band, segments.clone(), first)));
+        while let Some((block, end)) = next.take().filter(|_| tile < (first + self.chunk_tiles).min(*tiles)) {
             let (segment, step, first) =
-                ((start - segments.start) as usize, tile * self.tile_steps, tile == first);
+                ((start - segments.start) as usize, steps.start + tile * self.tile_steps, tile == first);
             (tile, start) = if end < segments.end { (tile, end) } else { (tile + 1, segments.start) };
-            next = match tile < self.tiles {
-                true => Some(self.block(start..segments.end, tile)),
+            next = match tile < *tiles {
+                true => Some(self.block(band, start..segments.end, tile)),
+                // The next band's stretch is taken to be this one's, which is good enough for a prefetch.
                 false => (segments.end < positions(&self.axes.kept))
-                    .then(|| self.block(self.band_from(segments.end), 0)),
+                    .then(|| self.block(band, self.band_from(segments.end), 0)),
             };
-            visit(&Part { block, segment, step, first, next: next.as_ref().map(|(block, _)| block.clone()) });
+            let next = next.as_ref().map(|(block, _)| block.clone());
+            visit(&Part { block, lines: *lines, segment, step, first, next });
         }
     }
 

@@ -25,8 +25,10 @@ pub struct Placed<'a, T> {
 pub enum Outcome {
     /// The result, or the low word of an index.
     First,
-    /// The inverse standard deviation, or the high word of an index.
+    /// The inverse standard deviation, MinMax's maximum, or the high word of an index.
     Second,
+    /// The element at an index.
+    Value,
 }
 
 pub trait Reducer<T>: Send + Sync {
@@ -35,6 +37,7 @@ pub trait Reducer<T>: Send + Sync {
     /// The fields that are 32 bits wide in any accumulator, one bit each.
     fn narrow_fields(&self) -> u32;
     fn clear(&self, states: &mut [T]);
+    fn result_of_nothing(&self) -> T;
     /// Merges a tile into the states of its segments or, if it is their `first`, replaces them.
     fn fold(&self, states: &mut [T], x: Placed<T>, weights: Option<Tile<T>>, first: bool);
     fn merge_lanes(&self, states: &mut [T], rows: usize);
@@ -198,6 +201,10 @@ impl<V: Vector, O: Twin<V, K>, const K: usize> Reducer<V::Scalar> for Compiled<V
         )
     }
 
+    fn result_of_nothing(&self) -> V::Scalar {
+        vectorized!(self.simd, self.operator.finish(self.operator.identity(self.zero()))[0])
+    }
+
     fn fold(
         &self,
         states: &mut [V::Scalar],
@@ -246,6 +253,7 @@ impl<V: Vector, O: Twin<V, K>, const K: usize> Reducer<V::Scalar> for Compiled<V
                 let result = match outcome {
                     Outcome::First => self.operator.finish(self.get(states, index)),
                     Outcome::Second => self.operator.second(self.get(states, index)),
+                    Outcome::Value => self.operator.value(self.get(states, index)),
                 };
                 result.store_slice(&mut results[index * V::LEN..][..V::LEN]);
             }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use vkreduce_api::Result;
 
+use super::band::Band;
 use super::task::{Job, Room};
 use crate::cpu::machine;
 use crate::cpu::simd::Scalar;
@@ -63,23 +64,24 @@ impl<T: Scalar> Job<'_, T> {
     pub unsafe fn run(&self, scratch: Scratch<T>, parallel: ParallelFor) -> Result<()> {
         let (plan, scratch) = (self.plan, &scratch);
         let (bands, chunks, normalizes) = (plan.bands, plan.chunks, plan.problem.operator.normalizes());
+        self.check_offsets()?;
         if !plan.split {
             return self.each_task(scratch, parallel, bands, &|band, room| {
-                let segments = &plan.segments_of(band);
-                if plan.whole_rows {
-                    return self.normalize_whole_rows(segments, room);
+                let band @ Band { segments, chunks, .. } = &self.band(band);
+                if plan.has_whole_rows(band) {
+                    return self.normalize_whole_rows(band, room);
                 }
                 let states = ..self.states_of(segments);
-                self.fold_chunk(segments, 0, room);
+                self.fold_chunk(band, 0, room);
                 std::mem::swap(&mut room.total, &mut room.chunk);
-                for number in 1..chunks {
-                    self.fold_chunk(segments, number, room);
+                for number in 1..*chunks {
+                    self.fold_chunk(band, number, room);
                     self.reducer.merge(&mut room.total[states], room.chunk, 0);
                 }
                 self.conclude(segments, &mut room.total[states], &mut room.buffers);
-                (0..chunks)
+                (0..*chunks)
                     .filter(|_| normalizes)
-                    .for_each(|number| self.rewrite_chunk(segments, number, None, room));
+                    .for_each(|number| self.rewrite_chunk(band, number, None, room));
             });
         }
 
@@ -93,13 +95,14 @@ impl<T: Scalar> Job<'_, T> {
         };
         self.each_task(scratch, parallel, bands * chunks, &|task, room| {
             let (band, chunk) = parts(task);
-            let segments = &plan.segments_of(band);
-            self.fold_chunk(segments, chunk, room);
-            partial(band, chunk).copy_from_slice(&room.chunk[..self.states_of(segments)]);
+            // A chunk past the band's stretch is not merged, whatever it leaves here.
+            let own = &self.band(band);
+            self.fold_chunk(own, chunk, room);
+            partial(band, chunk).copy_from_slice(&room.chunk[..self.states_of(&own.segments)]);
         })?;
         self.each_task(scratch, parallel, bands, &|band, room| {
             let total = partial(band, 0);
-            (1..chunks).for_each(|chunk| self.reducer.merge(total, partial(band, chunk), 0));
+            (1..self.band(band).chunks).for_each(|chunk| self.reducer.merge(total, partial(band, chunk), 0));
             self.conclude(&plan.segments_of(band), total, &mut room.buffers);
         })?;
         if !normalizes {
@@ -107,12 +110,12 @@ impl<T: Scalar> Job<'_, T> {
         }
         self.each_task(scratch, parallel, bands * chunks, &|task, room| {
             let (band, chunk) = parts(task);
-            let segments = &plan.segments_of(band);
+            let own @ Band { segments, .. } = &self.band(band);
             // SAFETY: the factors are only read from here on.
             let factors = unsafe {
                 std::slice::from_raw_parts(scratch.0.add(start(band, 0)), self.states_of(segments))
             };
-            self.rewrite_chunk(segments, chunk, Some(factors), room);
+            self.rewrite_chunk(own, chunk, Some(factors), room);
         })
     }
 }

@@ -6,6 +6,7 @@ use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::{Accumulator, Kernel, State};
 
 use super::operators::arg::Arg;
+use super::operators::ends::Ends;
 use super::operators::exponentials::{Exponentials, Form};
 use super::operators::extreme::Extreme;
 use super::operators::integer::{Formula, Integer};
@@ -73,7 +74,7 @@ impl AnyReducer {
 
 /// For any state but [`State::Integer`].
 fn reducer_of<V: Vector>(simd: V::Simd, problem: &Problem) -> Box<dyn Reducer<V::Scalar>> {
-    let (Options { epsilon_or_p: epsilon, select_last, first_power, wide_range, .. }, count) =
+    let (Options { epsilon_or_p: epsilon, select_last, first_power, wide_range, zero_empty_rows, .. }, count) =
         (problem.options, problem.count);
     let ranking = |least_wins| Ranking { input: problem.input().dtype, least_wins };
     let extreme = |least_wins| compile::<V, _, 1>(simd, Extreme(ranking(least_wins)));
@@ -81,21 +82,24 @@ fn reducer_of<V: Vector>(simd: V::Simd, problem: &Problem) -> Box<dyn Reducer<V:
     let sum = |term, finish| compile::<V, _, 2>(simd, Sum(term, finish));
     let squares =
         |mean_over| compile::<V, _, 3>(simd, Squares { first_power, mean_over, epsilon, wide_range });
-    let exponentials = |form| compile::<V, _, 2>(simd, Exponentials { form, unit: problem.logit_unit() });
+    let exponentials =
+        |form| compile::<V, _, 2>(simd, Exponentials { form, unit: problem.logit_unit(), zero_empty_rows });
     let moments =
         |epsilon_is_outside| compile::<V, _, 5>(simd, Moments { epsilon, epsilon_is_outside, wide_range });
     match problem.kernel() {
         Kernel::Max => extreme(false),
         Kernel::Min => extreme(true),
+        Kernel::MinMax => compile::<V, _, 2>(
+            simd,
+            Ends { least: Extreme(ranking(true)), greatest: Extreme(ranking(false)) },
+        ),
         Kernel::ArgMax | Kernel::Hardmax => arg(false),
         Kernel::ArgMin => arg(true),
         Kernel::Sum => sum(Term::Element, Finish::Nothing),
         Kernel::L1 => sum(Term::Magnitude, Finish::Nothing),
         Kernel::SumSquare => sum(Term::Square, Finish::Nothing),
         Kernel::LogSum => sum(Term::Element, Finish::Logarithm),
-        Kernel::Average if problem.tensor(Slot::Weights).is_some() => {
-            compile::<V, _, 4>(simd, WeightedMean { epsilon })
-        }
+        Kernel::Average if problem.keeps_divisor() => compile::<V, _, 4>(simd, WeightedMean { epsilon }),
         Kernel::Average => sum(Term::Element, Finish::Mean { count }),
         Kernel::L2 | Kernel::LpNormalization => squares(None),
         Kernel::RMSNormalization => squares(Some(count)),
@@ -119,11 +123,10 @@ fn formula_of(problem: &Problem) -> Formula {
         L2 => Formula::L2,
         SumSquare => Formula::SumSquare,
         Prod => Formula::Prod,
-        Average => {
-            Formula::Average { count: problem.tensor(Slot::Weights).is_none().then_some(problem.count) }
-        }
+        Average => Formula::Average { count: (!problem.keeps_divisor()).then_some(problem.count) },
         kernel @ (Max
         | Min
+        | MinMax
         | ArgMax
         | ArgMin
         | LogSum

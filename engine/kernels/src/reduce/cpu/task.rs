@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use vkreduce_api::{Slot, Type};
+use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::Kernel;
 
 use super::accessor::Accessor;
+use super::band::Band;
 use super::elementwise::{combine, log_add, wrapping_add, wrapping_mul};
-use super::plan::{Part, Plan};
+use super::plan::Plan;
 use super::reducer::{Outcome, Placed, Reducer};
 use super::sizes::{BAND_LANES, FIELDS};
 use super::states;
-use super::tile::{Ahead, Lines, Tile};
+use super::tile::{Lines, Tile};
 use super::walk::{Block, Location};
 use crate::cpu::convert::Converter;
 use crate::cpu::simd::{Scalar, WIDEST};
@@ -26,9 +27,10 @@ pub struct Job<'a, T> {
 
 /// A thread's buffers for tiles other than the input's.
 pub struct Buffers<'a, T> {
-    other: &'a mut [T],
-    result: &'a mut [T],
-    raw: &'a mut [u8],
+    /// As large as two tiles.
+    pub other: &'a mut [T],
+    pub result: &'a mut [T],
+    pub raw: &'a mut [u8],
 }
 
 /// A thread's part of the scratch.
@@ -90,83 +92,17 @@ impl<T: Scalar> Job<'_, T> {
         self.apply(values, other, T::add, wrapping_add)
     }
 
-    /// A block of the input with its scale, weights, mask or residual, and the tile of the last three.
-    fn load<'b, 'c>(
-        &'b self,
-        part: &Part,
-        buffer: &'b mut [T],
-        Buffers { other, result, raw }: &'c mut Buffers<T>,
-    ) -> (Placed<'b, T>, Option<Tile<'c, T>>)
-    where
-        'b: 'c,
-    {
-        let (problem, input, block) =
-            (&self.plan.problem, self.operand(Slot::Input).expect("every problem has an input"), &part.block);
-        let ahead = part
-            .next
-            .as_ref()
-            .and_then(|next| input.ahead(next, self.plan.lines))
-            .unwrap_or(Ahead::nothing());
-        let placed = |tile: Tile<'b, T>| Placed {
-            tile: tile.before(ahead),
-            lines: self.plan.lines,
-            segment: part.segment,
-            step: part.step,
-        };
-        let extra =
-            [Slot::Weights, Slot::Mask, Slot::Residual].into_iter().find_map(|slot| self.operand(slot));
-        // A reduction's scale waits for its result.
-        let scale = problem.options.scale.filter(|_| problem.operator.normalizes());
-        if extra.is_none() && scale.is_none() {
-            return (placed(input.load(block, buffer, raw)), None);
-        }
-        let unit = problem.logit_unit();
-        let (scale, inverse_unit) = (T::of(scale.unwrap_or(1.0) / unit), T::of(1.0 / unit));
-        let (level, x) = (self.converter.level, input.load(block, result, raw));
-        let extra = extra.map(|extra| (extra.tensor, extra.load(block, other, raw)));
-        match extra {
-            // The products of a mean of integers have 128 bits, so its twin makes them.
-            Some(_) if self.converter.integer && problem.kernel() == Kernel::Average => {
-                combine(level, buffer, x, x, |_, x, _| x)
-            }
-            Some((_, weights)) if self.converter.integer => {
-                combine(level, buffer, x, weights, |_, x, weight| wrapping_mul(x, weight))
-            }
-            Some((tensor, weights)) if tensor.slot == Slot::Weights => {
-                combine(level, buffer, x, weights, |_, x, weight| x * weight)
-            }
-            Some((tensor, mask)) if tensor.dtype == Type::Bool => {
-                combine(level, buffer, x, mask, |_, x, mask| {
-                    if mask == T::of(0.0) { T::of(f64::NEG_INFINITY) } else { x * scale }
-                })
-            }
-            Some((_, added)) => {
-                combine(level, buffer, x, added, |_, x, added| x * scale + added * inverse_unit)
-            }
-            None => combine(level, buffer, x, x, |_, x, _| x * scale),
-        }
-        (
-            placed(Tile::new(buffer, block.length, block.outer.len(), block.length)),
-            extra.map(|(_, tile)| tile),
-        )
-    }
-
     /// Leaves the packed states of one chunk at the start of the room's `chunk`.
-    pub fn fold_chunk(
-        &self,
-        segments: &Range<u64>,
-        number: u64,
-        Room { chunk, input, buffers, .. }: &mut Room<T>,
-    ) {
-        if self.plan.problem.count == 0 {
-            return self.reducer.clear(&mut chunk[..self.states_of(segments)]);
+    pub fn fold_chunk(&self, band: &Band, number: u64, Room { chunk, input, buffers, .. }: &mut Room<T>) {
+        if band.steps.is_empty() {
+            return self.reducer.clear(&mut chunk[..self.states_of(&band.segments)]);
         }
-        self.plan.each_tile(segments, number, |part| {
+        self.plan.each_tile(band, number, |part| {
             let (x, weights) = self.load(part, input, buffers);
             self.reducer.fold(chunk, x, weights, part.first);
         });
-        if self.plan.lines == Lines::Rows {
-            self.reducer.merge_lanes(chunk, (segments.end - segments.start) as usize);
+        if band.lines == Lines::Rows {
+            self.reducer.merge_lanes(chunk, band.segment_count());
         }
     }
 
@@ -178,23 +114,20 @@ impl<T: Scalar> Job<'_, T> {
         if problem.options.gives_states {
             return states::store(self.reducer, states, output, &block.inner);
         }
+        let first = match problem.operator {
+            operator if operator.normalizes() => Some(Slot::Mean),
+            operator if operator.is_arg() => None,
+            _ => Some(Slot::Output),
+        };
         if problem.operator.is_arg() {
-            self.reducer.finish(states, Outcome::First, buffers.result);
-            self.reducer.finish(states, Outcome::Second, buffers.other);
-            let words = buffers.result.iter().zip(&*buffers.other).take(count);
-            if output.tensor.dtype.size() == 8 {
-                words
-                    .zip(buffers.raw.as_chunks_mut().0)
-                    .for_each(|((low, high), index)| *index = (low.word() | high.word() << 32).to_le_bytes());
-            } else {
-                words
-                    .zip(buffers.raw.as_chunks_mut().0)
-                    .for_each(|((low, _), index)| *index = (low.word() as u32).to_le_bytes());
-            }
-            return output.scatter(Location::default(), &block.inner, buffers.raw);
+            self.store_indices(&block, states, output, buffers);
         }
-        let first = if problem.operator.normalizes() { Slot::Mean } else { Slot::Output };
-        for (slot, outcome) in [(first, Outcome::First), (Slot::InvStdDev, Outcome::Second)] {
+        let others = [
+            (Slot::InvStdDev, Outcome::Second),
+            (Slot::Maximum, Outcome::Second),
+            (Slot::Value, Outcome::Value),
+        ];
+        for (slot, outcome) in first.map(|slot| (slot, Outcome::First)).into_iter().chain(others) {
             if let Some(operand) = self.operand(slot) {
                 self.reducer.finish(states, outcome, buffers.result);
                 if slot == Slot::Output {
@@ -206,6 +139,28 @@ impl<T: Scalar> Job<'_, T> {
         if problem.operator.normalizes() {
             self.reducer.to_factors(states);
         }
+    }
+
+    fn store_indices(&self, block: &Block, states: &[T], output: &Accessor, buffers: &mut Buffers<T>) {
+        self.reducer.finish(states, Outcome::First, buffers.result);
+        self.reducer.finish(states, Outcome::Second, buffers.other);
+        let first = self.first_index();
+        let words = buffers.result.iter().zip(&*buffers.other).take(block.length);
+        let indices = words.map(|(low, high)| (low.word() | high.word() << 32).wrapping_sub(first));
+        if output.tensor.dtype.size() == 8 {
+            indices.zip(buffers.raw.as_chunks_mut().0).for_each(|(index, to)| *to = index.to_le_bytes());
+        } else {
+            indices
+                .zip(buffers.raw.as_chunks_mut().0)
+                .for_each(|(index, to)| *to = (index as u32).to_le_bytes());
+        }
+        output.scatter(Location::default(), &block.inner, buffers.raw);
+    }
+
+    /// What states count indices from: the twin of the shaders' `FIRST_INDEX`. With it, the identity's index is -1.
+    pub fn first_index(&self) -> u64 {
+        let options = &self.plan.problem.options;
+        (options.select_last && options.leaves_out).into()
     }
 
     /// Applies the scale and the update to a reduction's results.
@@ -243,39 +198,37 @@ impl<T: Scalar> Job<'_, T> {
     /// Normalises one chunk, by these factors or else by the room's `total`.
     pub fn rewrite_chunk(
         &self,
-        segments: &Range<u64>,
+        band: &Band,
         number: u64,
         factors: Option<&[T]>,
         Room { total, input, buffers, .. }: &mut Room<T>,
     ) {
-        self.plan.each_tile(segments, number, |part| {
+        self.plan.each_tile(band, number, |part| {
             let (x, _) = self.load(part, input, buffers);
-            self.rewrite(&part.block, x, factors.unwrap_or(total), buffers);
+            self.rewrite(&part.block, x, Some(factors.unwrap_or(total)), buffers);
         })
     }
 
     /// Normalises rows that are each a line of a tile, and so are loaded once.
-    pub fn normalize_whole_rows(
-        &self,
-        segments: &Range<u64>,
-        Room { total, input, buffers, .. }: &mut Room<T>,
-    ) {
-        self.plan.each_tile(segments, 0, |part| {
+    pub fn normalize_whole_rows(&self, band: &Band, Room { total, input, buffers, .. }: &mut Room<T>) {
+        let needs_factors = self.plan.problem.kernel() != Kernel::Softmax;
+        self.plan.each_tile(band, 0, |part| {
             let (x, rows) = (Placed { segment: 0, ..self.load(part, input, buffers).0 }, &part.block.outer);
-            if self.plan.problem.kernel() != Kernel::Softmax {
+            if needs_factors {
                 self.reducer.fold(total, x, None, true);
                 self.reducer.merge_lanes(total, rows.len());
                 self.conclude(&rows.range, &mut total[..self.states_of(&rows.range)], buffers);
             }
-            self.rewrite(&part.block, x, total, buffers);
+            self.rewrite(&part.block, x, needs_factors.then_some(total), buffers);
         })
     }
 
+    /// Only the whole rows of a Softmax have no factors.
     fn rewrite(
         &self,
         block: &Block,
         x: Placed<T>,
-        factors: &[T],
+        factors: Option<&[T]>,
         Buffers { other, result, raw }: &mut Buffers<T>,
     ) {
         let [input, output] =
@@ -285,12 +238,13 @@ impl<T: Scalar> Job<'_, T> {
         let mut in_place =
             (!output.shares_memory(input)).then(|| unsafe { output.room_for(block) }).flatten();
         let values = in_place.as_deref_mut().unwrap_or(result);
-        match self.plan.whole_rows && self.plan.problem.kernel() == Kernel::Softmax {
-            true => self.reducer.whole_rows(x.tile, values),
-            false => self.reducer.rewrite(factors, x, values),
+        match factors {
+            Some(factors) => self.reducer.rewrite(factors, x, values),
+            None => self.reducer.whole_rows(x.tile, values),
         }
         let (for_scale, for_bias) = other.split_at_mut(self.plan.tile);
-        let scale = self.operand(Slot::Scale).map(|scale| scale.load(block, for_scale, raw));
+        let scale = self.operand(Slot::Scale).filter(|_| !self.plan.problem.scales_each_row());
+        let scale = scale.map(|scale| scale.load(block, for_scale, raw));
         match (scale, self.operand(Slot::Bias).map(|bias| bias.load(block, for_bias, raw))) {
             (Some(scale), Some(bias)) => {
                 combine(self.converter.level, values, scale, bias, |value, scale, bias| value * scale + bias)

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use fearless_simd::prelude::*;
+
 use crate::cpu::machine;
 use crate::cpu::simd::Vector;
 
@@ -168,6 +170,12 @@ impl<V: Vector> Strip<'_, V> {
         assert!(step < self.count);
         // SAFETY: just checked.
         unsafe { self.get_unchecked(step) }
+    }
+
+    /// For a strip of a mask.
+    #[inline(always)]
+    pub fn is_true(&self, step: usize) -> V::Mask {
+        !self.get(step).to_bits().simd_eq(self.like.words(0))
     }
 
     /// # Safety

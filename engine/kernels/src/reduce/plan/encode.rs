@@ -4,8 +4,8 @@ use vkreduce_api::Slot;
 use vkreduce_program::{Access, Binding, Dispatch, PipelineKey, Resource};
 use vkreduce_shaders::divide::small_divisor;
 use vkreduce_shaders::reduce::{
-    Accumulator, BOARD, Constants, INPUT_TEXELS, OUTPUT_TEXELS, PARTIALS, PUSHED_TABLE_WORDS, Push, Sink,
-    TABLE_REST, Variant,
+    Accumulator, BOARD, Constants, INPUT_TEXELS, OUTPUT_TEXELS, PARTIALS, PUSHED_TABLE_WORDS, Push, REPORT,
+    Sink, Stretch, TABLE_REST, Variant,
 };
 use vkreduce_shaders::{Shader, TexelFormat};
 
@@ -14,6 +14,7 @@ use super::pipeline;
 use super::table::Table;
 use super::work::Work;
 use crate::reduce::axes::operand_of;
+use crate::reduce::problem::OFFSETS_DECREASE;
 use crate::signature::memory_of;
 use crate::tensor::Tensor;
 
@@ -77,9 +78,9 @@ impl Encoded {
 impl Grid {
     fn of(work: &Work) -> Self {
         let (order, portion) = (&work.order, work.portion);
-        let chunks =
-            if work.pass == Pass::AllChunks { 1 } else { order.chunks_in(portion.reduced.positions()) };
-        let strips = portion.kept.positions().div_ceil(order.teams() * work.pass.segments());
+        let teams_take_all = matches!(work.pass, Pass::AllChunks | Pass::ShortSequences { .. });
+        let chunks = if teams_take_all { 1 } else { order.chunks_in(portion.reduced.positions()) };
+        let strips = work.segments().div_ceil(order.teams() * work.pass.segments());
         // Workgroups that run together should read neighbouring memory, or else the same part of a long scale.
         let is_long_affine = |tensor: &Tensor| {
             [Slot::Scale, Slot::Bias].contains(&tensor.slot)
@@ -115,7 +116,7 @@ fn push_constants(work: &Work, grid: &Grid, table: &[u32]) -> Push {
         first_index: pair(portion.reduced.first * portion.space.elements_per_step()),
         epsilon_or_p: in_accumulator(problem.options.epsilon_or_p),
         scale: in_accumulator(problem.options.scale.unwrap_or(1.0)),
-        segments: portion.kept.positions() as u32,
+        segments: work.segments() as u32,
         steps: portion.reduced.positions() as u32,
         chunk_steps: order.chunk_steps() as u32,
         chunks_first: grid.chunks_first.into(),
@@ -148,8 +149,7 @@ fn bindings(work: &Work, grid: &Grid, table_rest: &[u32]) -> Vec<Binding> {
     let mut bindings: Vec<_> = touched.map(|tensor| binding_of(work, tensor)).collect();
     let last_merges = matches!(work.pass, Pass::LastMerges(_));
     if let Some(partials) = work.pass.partials() {
-        let states =
-            work.portion.kept.positions() * work.portion.space.results_per_segment() * partials.per_segment;
+        let states = work.segments() * work.portion.space.results_per_segment() * partials.per_segment;
         let access = if last_merges || work.sink() == Sink::Partials { Access::Write } else { Access::Read };
         let resource = Resource::Buffer {
             memory: memory_of(Slot::Scratch),
@@ -164,6 +164,9 @@ fn bindings(work: &Work, grid: &Grid, table_rest: &[u32]) -> Vec<Binding> {
     if let Pass::OneRead { chunks } = work.pass {
         let words = grid.strips * work.board_words_of_a_strip(chunks);
         bindings.push(Binding { number: BOARD, resource: Resource::Counters { words } });
+    }
+    if work.stretch() == Stretch::ShortSequence {
+        bindings.push(Binding { number: REPORT, resource: Resource::Report(OFFSETS_DECREASE.into()) });
     }
     if !table_rest.is_empty() {
         bindings.push(Binding { number: TABLE_REST, resource: Resource::Table(table_rest.to_vec()) });

@@ -4,7 +4,7 @@
 //! 2. `item` looks at one batch item, `strategy` lays a workgroup over it, and `tiles` sizes its tiles and chunks. That
 //!    gives the `order` of operations, which never depends on the batch or on an address.
 //! 3. `schedule` picks each `pass`. It may look at the batch, since all its choices give the same bits. `region` cuts
-//!    work that is too large for one binding or one grid.
+//!    work that is too large for one binding or one grid. Offsets have a schedule of their own, in `sequences`.
 //! 4. `encode` turns a pass into a dispatch, with a `table` of strides and the constants of its `pipeline`.
 
 mod device;
@@ -18,6 +18,7 @@ mod pipeline;
 mod region;
 mod runs;
 mod schedule;
+mod sequences;
 mod space;
 mod stores;
 mod strategy;
@@ -33,7 +34,7 @@ use device::Device;
 use encode::Encoded;
 use explain::Outline;
 use item::Item;
-use schedule::{Schedule, Scheduler};
+use schedule::Scheduler;
 use space::Space;
 use vectors::Widths;
 use vkreduce_api::{Error, Result, Slot};
@@ -75,7 +76,9 @@ impl Plan {
     /// Plans a problem, or says why the device cannot run it.
     pub fn new(problem: Problem, limits: &Limits, tuning: &Tuning) -> Result<Self> {
         check_support(&problem, limits)?;
-        if problem.tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.elements() == 0) {
+        let writes_nothing =
+            problem.tensors.iter().all(|tensor| !tensor.slot.is_written() || tensor.elements() == 0);
+        if writes_nothing || problem.sequences.is_some_and(|sequences| sequences.extent == 0) {
             return Ok(Self {
                 problem,
                 scratch_bytes: 0,
@@ -85,14 +88,21 @@ impl Plan {
             });
         }
         let device = Device { limits, tuning };
-        let widths = Widths::new(&problem, tuning);
-        let space = Space::new(&problem, &widths, device.binding_bytes());
-        if through_scratch::is_needed(&problem, &space) {
-            return Self::through_scratch(problem, device);
+        let (mut dispatches, mut scratch_bytes, mut outline) = (Vec::new(), 0, None);
+        for part in &problem.parts() {
+            let widths = Widths::new(part, tuning);
+            let space = Space::new(part, &widths, device.binding_bytes());
+            if through_scratch::is_needed(part, &space) {
+                return Self::through_scratch(problem, device);
+            }
+            let item = Item::new(part, &space, device, &widths);
+            let scheduler = Scheduler { problem: part, space: &space, device, order: item.order() };
+            let (order, has_sequences) = (scheduler.order, part.sequences.is_some());
+            let own = if has_sequences { scheduler.run_sequences(item) } else { scheduler.run() }?;
+            dispatches.extend(own.dispatches);
+            scratch_bytes = own.scratch_bytes.max(scratch_bytes);
+            outline.get_or_insert(Outline { space, order });
         }
-        let order = Item::new(&problem, &space, device, &widths).order();
-        let Schedule { dispatches, scratch_bytes } =
-            Scheduler { problem: &problem, space: &space, device, order }.run()?;
         let needed = dispatches.iter().map(Encoded::storage_buffers).max().unwrap_or(0);
         if needed > limits.storage_buffers as usize {
             return Err(Error::unsupported(format!(
@@ -100,13 +110,7 @@ impl Plan {
                 problem.operator, limits.storage_buffers
             )));
         }
-        Ok(Self {
-            problem,
-            scratch_bytes,
-            dispatches,
-            copies: Vec::new(),
-            outline: Some(Outline { space, order }),
-        })
+        Ok(Self { problem, scratch_bytes, dispatches, copies: Vec::new(), outline })
     }
 
     fn through_scratch(problem: Problem, Device { limits, tuning }: Device) -> Result<Self> {

@@ -16,6 +16,8 @@ pub enum Pass {
     OneTile { segments: u64 },
     /// Does everything, for a reduction that is one chunk.
     OneChunk,
+    /// Does everything for the sequences that have fewer steps than this.
+    ShortSequences { least_long_steps: u64 },
     /// Does everything, with each workgroup going through all the chunks.
     AllChunks,
     /// Does everything, with a workgroup for each chunk. The last to finish merges the partials.
@@ -35,9 +37,11 @@ impl Pass {
     pub fn source(self) -> Source {
         match self {
             Self::OneTile { .. } => Source::Tile,
-            Self::OneChunk | Self::LastMerges(_) | Self::OneRead { .. } | Self::ToPartials { .. } => {
-                Source::Chunk
-            }
+            Self::OneChunk
+            | Self::ShortSequences { .. }
+            | Self::LastMerges(_)
+            | Self::OneRead { .. }
+            | Self::ToPartials { .. } => Source::Chunk,
             Self::AllChunks => Source::AllChunks,
             Self::Merge(_) | Self::SecondRead { follows_merge: false, .. } => Source::Partials,
             Self::SecondRead { follows_merge: true, .. } => Source::MergedPartials,
@@ -46,7 +50,11 @@ impl Pass {
 
     pub fn partials(self) -> Option<Partials> {
         match self {
-            Self::OneTile { .. } | Self::OneChunk | Self::AllChunks | Self::OneRead { .. } => None,
+            Self::OneTile { .. }
+            | Self::OneChunk
+            | Self::ShortSequences { .. }
+            | Self::AllChunks
+            | Self::OneRead { .. } => None,
             Self::LastMerges(partials)
             | Self::ToPartials { partials, .. }
             | Self::Merge(partials)

@@ -25,8 +25,9 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
     let gains_from_16_bits = problem.accumulator() == Accumulator::Float32
         && !(input_image || output_image)
         && problem.tensors.iter().any(|tensor| tensor.dtype.size() == 2);
-    let every_lane_has_sure_steps =
-        pass.is_one_tile() && order.sure_steps * order.lanes() < reduced.positions();
+    let every_lane_has_sure_steps = pass.is_one_tile()
+        && problem.bounds().is_none()
+        && order.sure_steps * order.lanes() < reduced.positions();
     let steps_inside_outermost_axis = positions(&reduced.axes[..reduced.axes.len() - 1]);
     let only_latency_counts = pass.is_one_tile() && kept.positions() <= device.tuning.few_segments;
     Constants {
@@ -40,6 +41,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
 
         source: pass.source(),
         sink: work.sink(),
+        stretch: work.stretch(),
         last_merges: matches!(pass, Pass::LastMerges(_)),
         segments_adjoin: pass.partials().is_some_and(|partials| partials.segments_adjoin),
         uses_board: pass.uses_board(),
@@ -57,6 +59,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         scaled: options.scale.is_some(),
         update: options.update,
         select_last: options.select_last,
+        zero_empty_rows: options.zero_empty_rows,
         first_power: options.first_power,
         long_index: options.long_index,
         wide_range: options.wide_range,

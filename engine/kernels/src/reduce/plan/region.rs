@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::Operand;
 
 use super::space::Space;
@@ -31,6 +32,11 @@ impl Region {
             origin: Offsets::default(),
             first: 0,
         }
+    }
+
+    /// All the positions.
+    pub fn whole(axes: &[Axis]) -> Self {
+        Self { axes: axes.to_vec(), ..Self::point(axes) }
     }
 
     pub fn positions(&self) -> u64 {
@@ -121,7 +127,10 @@ impl Portion<'_> {
         let packs = if self.space.vectors_are_packs() { channels / 4 } else { channels.div_ceil(4) };
         problem.tensors.iter().filter(|tensor| !tensor.is_image()).all(|tensor| {
             let by_packs = packs * tensor.pack_stride.unwrap_or(0) as u64;
-            let elements = reach(operand_of(tensor.slot)) + by_packs + 1 + tensor.trailing.max(3);
+            let to_last_offset =
+                if tensor.slot == Slot::Offsets { tensor.strides[0].unsigned_abs() } else { 0 };
+            let elements =
+                reach(operand_of(tensor.slot)) + by_packs + to_last_offset + 1 + tensor.trailing.max(3);
             // The start is rounded down to the alignment, and the end up to a word.
             elements * tensor.dtype.size() as u64 + BINDING_ALIGNMENT + 4 <= bytes
         })
@@ -134,6 +143,10 @@ impl Portion<'_> {
             let (first_channel, last_channel) = self.offsets(Operand::Coordinate).into_inner();
             low += first_channel / 4 * stride;
             high += last_channel / 4 * stride;
+        }
+        if tensor.slot == Slot::Offsets {
+            // A sequence ends where the next starts.
+            (low, high) = (low + tensor.strides[0].min(0), high + tensor.strides[0].max(0));
         }
         // A ragged vector reaches past either end of the tensor, with components that are never written nor used.
         let (base, size) = (tensor.offset as i64, tensor.dtype.size() as u64);

@@ -16,7 +16,7 @@ use crate::reduce::problem::Problem;
 use crate::settings::forced_or;
 
 /// The most dispatches in a plan.
-const MOST_DISPATCHES: u64 = 1 << 16;
+pub const MOST_DISPATCHES: u64 = 1 << 16;
 
 /// Shaders count the segments and the elements of a dispatch in 31 bits, with room to run past the end.
 const MOST_POSITIONS: u64 = 1 << 30;
@@ -113,9 +113,11 @@ impl Scheduler<'_> {
         let ([slab], order) = (slabs, self.order) else { return None };
         let (tiles, chunks) = (slab.positions().div_ceil(order.team_steps()), self.chunks_in(slab));
         if tiles == 1 && self.device.tuning.always_loops == 0 {
+            let wanted = forced_or(self.device.tuning.segments, self.segments_per_team());
+            // A team has but one length.
             Some((
                 order,
-                Pass::OneTile { segments: forced_or(self.device.tuning.segments, self.segments_per_team()) },
+                Pass::OneTile { segments: if self.problem.bounds().is_some() { 1 } else { wanted } },
             ))
         } else if chunks == 1 {
             Some((order, Pass::OneChunk))
@@ -159,10 +161,7 @@ impl Scheduler<'_> {
         if !fits_one_merge {
             return Err(self.too_large());
         }
-        let input_bytes = self.problem.input().elements() * self.problem.element_bytes();
-        let budget =
-            (input_bytes / INPUT_PER_SCRATCH).max(LEAST_SCRATCH_BUDGET).min(self.device.binding_bytes());
-        let most_segments = (budget / segment_bytes)
+        let most_segments = (self.scratch_budget() / segment_bytes)
             .max(1)
             .min(self.most_segments(&self.order, Pass::OneChunk))
             .min(self.most_segments(&merge_order, Pass::Merge(partials)) / results_per_segment);
@@ -192,6 +191,11 @@ impl Scheduler<'_> {
             }
         }
         Ok(Schedule { dispatches, scratch_bytes: waves[0].positions() * segment_bytes })
+    }
+
+    pub fn scratch_budget(&self) -> u64 {
+        let input_bytes = self.problem.input().elements() * self.problem.element_bytes();
+        (input_bytes / INPUT_PER_SCRATCH).max(LEAST_SCRATCH_BUDGET).min(self.device.binding_bytes())
     }
 
     fn merger(&self, slabs: &[Region], partials: u64) -> Merger {
@@ -270,12 +274,12 @@ impl Scheduler<'_> {
     }
 
     /// The most that one dispatch can have.
-    fn most_segments(&self, order: &Order, pass: Pass) -> u64 {
+    pub fn most_segments(&self, order: &Order, pass: Pass) -> u64 {
         let strips = if pass.uses_board() { self.device.grid_height() } else { self.device.grid_width() };
         (strips * order.teams() * pass.segments()).min(MOST_POSITIONS)
     }
 
-    fn waves(&self, slabs: &[Region], most_segments: u64, dispatches_each: u64) -> Result<Vec<Region>> {
+    pub fn waves(&self, slabs: &[Region], most_segments: u64, dispatches_each: u64) -> Result<Vec<Region>> {
         self.cut(
             &self.space.axes.kept,
             self.order.workgroup_size,
@@ -287,7 +291,7 @@ impl Scheduler<'_> {
         )
     }
 
-    fn cut(
+    pub fn cut(
         &self,
         axes: &[Axis],
         grain: u64,
@@ -297,7 +301,7 @@ impl Scheduler<'_> {
         Region::cut(axes, grain, most, fits).ok_or_else(|| self.too_large())
     }
 
-    fn too_large(&self) -> Error {
+    pub fn too_large(&self) -> Error {
         Error::unsupported(format!(
             "{} of {:?} is too large or too sparse for this device, which binds {} bytes at a time: reduce it in pieces",
             self.problem.operator,
@@ -306,11 +310,11 @@ impl Scheduler<'_> {
         ))
     }
 
-    fn portion<'b>(&'b self, kept: &'b Region, reduced: &'b Region) -> Portion<'b> {
+    pub fn portion<'b>(&'b self, kept: &'b Region, reduced: &'b Region) -> Portion<'b> {
         Portion { space: self.space, kept, reduced }
     }
 
-    fn encode(&self, order: Order, pass: Pass, portion: Portion) -> Encoded {
+    pub fn encode(&self, order: Order, pass: Pass, portion: Portion) -> Encoded {
         Encoded::new(&Work { problem: self.problem, device: self.device, order, pass, portion })
     }
 }

@@ -1,5 +1,6 @@
 //! The index space as the shaders walk it: the arranged axes, with one of them cut into vectors.
 
+use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::Operand;
 
 use super::vectors::Widths;
@@ -12,7 +13,7 @@ pub struct Space {
     pub axes: Axes,
     /// The components of one vector. The axis that it was cut from counts whole vectors.
     pub vector: Axis,
-    /// The extent of that axis, if its last vector runs past its end or its rows are one run each.
+    /// The extent of that axis, if its last vector may run past its end or its rows are one run each.
     pub ragged: Option<u64>,
     /// Whether each reduction is a short stretch of the input, which one lane reads as one run.
     pub one_run: bool,
@@ -34,7 +35,7 @@ impl Space {
         let mut space = Self { axes, vector: Axis::still(1, true), ragged: None, one_run };
         let cut = space.cut_into_packs(problem).or_else(|| space.cut_along_memory(widths));
         if let Some(cut) = cut.filter(|cut| space.fits(problem, cut, binding_bytes)) {
-            space.apply(cut);
+            space.apply(cut, problem);
         }
         space
     }
@@ -61,6 +62,8 @@ impl Space {
         let innermost = [self.axes.reduced[0], self.axes.kept[0]];
         let axis = innermost.into_iter().find(|axis| axis.strides[Operand::Input] == 1)?;
         let width = match axis.reduced {
+            // The components of a vector share their steps.
+            false if axis.changes_stretch() => 1,
             true if self.axes.reduced.len() == 1 => widths.of_row(axis.extent),
             true => widths.of_scattered_row(axis.extent),
             false => widths.of_columns(axis.extent),
@@ -79,9 +82,11 @@ impl Space {
         })
     }
 
-    fn apply(&mut self, Cut { mut axis, index, width }: Cut) {
+    fn apply(&mut self, Cut { mut axis, index, width }: Cut, problem: &Problem) {
+        let ends_at_a_length = axis.reduced && problem.tensor(Slot::Lengths).is_some();
         // Rows of one run share pipelines, whether or not their vectors come out even.
-        self.ragged = Some(axis.extent).filter(|extent| extent % width != 0 || self.one_run);
+        self.ragged =
+            Some(axis.extent).filter(|extent| extent % width != 0 || self.one_run || ends_at_a_length);
         if self.ragged.is_some() {
             axis.strides[Operand::Coordinate] = 1;
         }

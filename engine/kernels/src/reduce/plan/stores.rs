@@ -29,7 +29,8 @@ impl Stores {
             problem.operator.normalizes() && work.touches(output) && work.portion.space.vector.reduced;
         let invocation_bytes = work.device.shared_bytes().saturating_sub(taken) / work.order.workgroup_size;
         let through_shared_memory = match work.has_whole_rows() {
-            _ if !(has_plain_buffers && stores_rows) => None,
+            // Both ways take all the rows to be alike.
+            _ if !(has_plain_buffers && stores_rows) || problem.bounds().is_some() => None,
             true => Self::regrouped(work, invocation_bytes),
             false => Self::realigned(work, table, invocation_bytes),
         };

@@ -5,6 +5,7 @@ use vkreduce_api::{Slot, Storage, Type};
 use vkreduce_shaders::divide::divisor;
 use vkreduce_shaders::reduce::{Format, OPERANDS, Operand, VectorForm};
 
+use super::pass::Pass;
 use super::work::Work;
 use crate::reduce::axes::{Axis, operand_of};
 use crate::tensor::Tensor;
@@ -52,6 +53,13 @@ impl Table {
         };
         let format = self.add_entry(work, operand, tensor.offset as i64 - bound_from as i64, form);
         self.words.extend(tensor.pack_stride.map(|stride| stride as u32));
+        if let Some(sequences) = work.problem.sequences.filter(|_| tensor.slot == Slot::Offsets) {
+            let least_long_steps = match work.pass {
+                Pass::ShortSequences { least_long_steps } => least_long_steps,
+                _ => work.order.chunk_steps(),
+            };
+            self.words.extend([tensor.strides[0] as u32, sequences.extent as u32, least_long_steps as u32]);
+        }
         if tensor.is_image() {
             let [width, _] = tensor.texels;
             self.words.push(width);

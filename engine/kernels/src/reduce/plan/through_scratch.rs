@@ -1,7 +1,7 @@
 //! An output image is written a texel at a time. Where no invocation has a texel's four channels (groups that do not
 //! fall on packs, Hardmax over several axes), the result goes to scratch first, and a map copies it from there.
 
-use vkreduce_api::{Layout, Operator, Result, Slot, Type, View};
+use vkreduce_api::{Layout, Operator, Result, Slot, Storage, Type, View};
 use vkreduce_program::{Binding, Dispatch, Limits, MemoryId, Resource};
 
 use super::space::Space;
@@ -13,7 +13,7 @@ use crate::{Strided, map};
 
 pub fn is_needed(problem: &Problem, space: &Space) -> bool {
     let output = problem.output();
-    let vectors_are_texels = output.lone || space.vectors_are_packs();
+    let vectors_are_texels = output.lone || output.storage == Storage::ImageR || space.vectors_are_packs();
     output.is_image() && output.elements() > 0 && !vectors_are_texels
 }
 
@@ -71,8 +71,8 @@ pub fn copy(problem: &Problem, dtype: Type, start: u64, limits: &Limits) -> Resu
     let [batch, channels, height, width] = [0, 1, 2, 3].map(|axis| image.shape[axis]);
     let shape = [batch, channels.div_ceil(4), height, width, 4];
     let view = |strides: [i64; 5]| Strided::new(shape.into_iter().zip(strides), 0);
-    let texels =
-        view([image.strides[0], image.pack_stride.unwrap_or(0), image.strides[2], image.strides[3], 1]);
+    let strides = [image.strides[0], image.pack_stride.unwrap_or(0), image.strides[2], image.strides[3], 1];
+    let texels = Strided { offset: image.offset as i64, ..view(strides) };
     let texel = Texel { channels: 4, ..Texel::default() };
     let role = Role::Texels { width: image.texels[0], format: image.texel_format(), texel };
     let mut work = Work {

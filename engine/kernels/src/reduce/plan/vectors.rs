@@ -105,8 +105,10 @@ impl Widths {
             may_be_ragged: problem.can_read_runs() && !problem.has_packs() && !problem.output().is_image(),
             normalizes: problem.operator.normalizes(),
         };
+        // A sequence may start at any element, and its steps count from there.
+        let has_sequences = problem.sequences.is_some();
         Self {
-            row: traits.row_width(),
+            row: if has_sequences { 1 } else { traits.row_width() },
             column: traits.column_width(),
             paired_columns: traits.paired_columns(),
             word: 4 / traits.element_bytes,
@@ -115,7 +117,7 @@ impl Widths {
             ragged_scattered_rows: traits.reduces_halves() && !problem.has_indices(),
             ragged_columns: traits.reduces_halves() && problem.count >= tuning.least_ragged_column,
             is_affine: problem.is_affine(),
-            longest_run: traits.longest_run(),
+            longest_run: if has_sequences { 0 } else { traits.longest_run() },
         }
     }
 

@@ -1,12 +1,12 @@
 //! One pass over one portion, which becomes one dispatch.
 
-use vkreduce_shaders::reduce::{Operand, Sink};
+use vkreduce_api::Slot;
+use vkreduce_shaders::reduce::{Sink, Stretch};
 
 use super::device::Device;
 use super::order::Order;
 use super::pass::Pass;
 use super::region::Portion;
-use crate::reduce::axes::operand_of;
 use crate::reduce::problem::Problem;
 use crate::tensor::Tensor;
 
@@ -30,12 +30,38 @@ impl Work<'_> {
 
     /// Whether the shader has code that reads or writes a tensor.
     pub fn refers_to(&self, tensor: &Tensor) -> bool {
-        if is_reduced(tensor) { !matches!(self.pass, Pass::Merge(_)) } else { self.sink() != Sink::Partials }
+        match tensor.slot {
+            Slot::Lengths | Slot::Offsets => self.stretch() != Stretch::Whole,
+            _ if self.is_reduced(tensor) => !matches!(self.pass, Pass::Merge(_)),
+            _ => self.sink() != Sink::Partials,
+        }
+    }
+
+    /// Whether a tensor's elements go into the states.
+    fn is_reduced(&self, tensor: &Tensor) -> bool {
+        matches!(tensor.slot, Slot::Input | Slot::Weights | Slot::Residual | Slot::Mask)
+            || tensor.slot == Slot::Scale && self.problem.scales_each_row()
+    }
+
+    pub fn stretch(&self) -> Stretch {
+        match self.pass {
+            Pass::ShortSequences { .. } => Stretch::ShortSequence,
+            _ if self.problem.sequences.is_some() => Stretch::LongSequence,
+            Pass::Merge(_) => Stretch::Whole,
+            _ if self.problem.bounds().is_some() => Stretch::Length,
+            _ => Stretch::Whole,
+        }
+    }
+
+    /// The segments that the grid covers. The workgroups of long sequences find their own sequence.
+    pub fn segments(&self) -> u64 {
+        let found = self.problem.sequences.filter(|_| self.stretch() == Stretch::LongSequence);
+        self.portion.kept.positions() / found.map_or(1, |sequences| sequences.extent)
     }
 
     /// Whether a tensor has no element that any pass could reach, and so no memory.
     pub fn is_empty(&self, tensor: &Tensor) -> bool {
-        tensor.elements() == 0 || is_reduced(tensor) && self.problem.count == 0
+        tensor.elements() == 0 || self.is_reduced(tensor) && self.problem.count == 0
     }
 
     /// Whether the dispatch reads or writes a tensor.
@@ -62,9 +88,4 @@ impl Work<'_> {
     pub fn results(&self) -> u64 {
         self.pass.segments() * self.portion.space.results_per_segment()
     }
-}
-
-/// Whether a tensor's elements go into the states.
-fn is_reduced(tensor: &Tensor) -> bool {
-    matches!(operand_of(tensor.slot), Operand::Input | Operand::Extra)
 }

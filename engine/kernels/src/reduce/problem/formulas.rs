@@ -14,7 +14,7 @@ pub const RESULT_OPERAND: Slot = Slot::Bias;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Formulas {
     /// What is made of each element of the input, before anything else. Its operand is a float or a bool, and rules out
-    /// weights, a mask and a residual.
+    /// weights and a residual.
     pub on_loads: Formula,
     /// What is made of each element of the output, last of all. Its operand is a float, and rules out a bias.
     pub on_results: Formula,

@@ -2,6 +2,7 @@
 
 mod formulas;
 mod options;
+mod parts;
 mod rules;
 
 pub use formulas::{Formulas, LOAD_OPERAND, RESULT_OPERAND};
@@ -10,9 +11,12 @@ use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Storage, Type, Vie
 use vkreduce_shaders::reduce::{Accumulator, Kernel, Operand, State, Variant};
 
 use super::axes::{Axes, Axis, operand_of};
-use crate::descriptor::{Frame, check_options};
+use crate::descriptor::{Frame, Tiling, check_options, is_a_softmax};
 use crate::signature::Signature;
 use crate::tensor::Tensor;
+
+/// What both back ends say when they find so.
+pub(crate) const OFFSETS_DECREASE: &str = "the Offsets decrease: each must be at least the one before it";
 
 /// A checked descriptor.
 #[derive(Clone, Debug)]
@@ -25,7 +29,11 @@ pub struct Problem {
     pub(crate) variant: Variant,
     /// In the input's order. GroupNormalization's channels are two: the group, and the place in it.
     pub(crate) axes: Vec<Axis>,
-    /// The length of one reduction.
+    /// With Offsets: a kept axis over their sequences, outside all others. Only the offsets and the results move along it.
+    pub(crate) sequences: Option<Axis>,
+    /// For each of `axes` that is still to be cut into tiles. Only [`Self::parts`] can be planned then.
+    tilings: Vec<Option<Tiling>>,
+    /// The length of one reduction, at most.
     pub(crate) count: u64,
     pub(crate) options: Options,
     /// What a graph has fused into it.
@@ -48,12 +56,19 @@ impl Problem {
         let mut views = descriptor.views.clone();
         let output_type = match input.dtype {
             _ if operator.is_arg() => Type::Int64,
+            Type::Bool if operator == Operator::Sum => Type::Int64,
+            Type::Bool if operator == Operator::Average => Type::Float32,
             Type::Uint8 if input.storage != Storage::Buffer => Type::Float32,
             dtype => dtype,
         };
         let output_type = views.entry(Slot::Output).or_insert(View::inferred(output_type)).dtype;
-        if operator == Operator::AverageInvStdDev {
-            views.entry(Slot::InvStdDev).or_insert(View::inferred(output_type));
+        let second_output = match operator {
+            Operator::AverageInvStdDev => Some(Slot::InvStdDev),
+            Operator::MinMax => Some(Slot::Maximum),
+            _ => None,
+        };
+        if let Some(slot) = second_output {
+            views.entry(slot).or_insert(View::inferred(output_type));
         }
 
         let mut axes: Vec<_> = (frame.shape.iter().zip(&frame.reduced))
@@ -74,21 +89,26 @@ impl Problem {
             split_groups(&mut axes, &tensors, descriptor.groups.into());
         }
 
+        let sequences =
+            frame.sequences.map(|sequences| axis_of_sequences(sequences, operator, &mut axes, &tensors));
+
         let count = axes.iter().filter(|axis| axis.reduced).map(|axis| axis.extent).product();
-        if count == 0 && operator.is_arg() {
+        let options = Options::new(descriptor, &tensors, count, &formulas);
+        if count == 0 && operator.is_arg() && !options.leaves_out {
             let (shape, axes) = (&frame.shape, &descriptor.axes);
             return Err(Error::invalid(format!(
                 "{operator} of nothing has no index: shape {shape:?} is empty along {axes:?}"
             )));
         }
         let variant = rules::choose_variant(descriptor, &tensors, count)?;
-        let options = Options::new(descriptor, &tensors, count, &formulas);
         let mut problem = Self {
             operator,
             tensors,
             descriptor: descriptor.clone(),
             variant,
             axes,
+            sequences,
+            tilings: frame.tilings,
             count,
             options,
             formulas,
@@ -101,8 +121,9 @@ impl Problem {
 
     /// Puts a partial state for each result in the place of all that is reduced (`Input`) or of all else (`Output`).
     pub(crate) fn replace_by_states(&mut self, slot: Slot) -> Result<()> {
-        let stays =
-            |tensor: &Tensor| [Slot::Input, Slot::Weights].contains(&tensor.slot) != (slot == Slot::Input);
+        let stays = |tensor: &Tensor| {
+            [Slot::Input, Slot::Weights, Slot::Mask].contains(&tensor.slot) != (slot == Slot::Input)
+        };
         let (results, words) = (self.output().elements(), self.state_bytes() / 4);
         let mut states = Tensor::new(slot, &View::inferred(Type::Uint32), vec![results, words])?;
         states.trailing = words - 1;
@@ -161,7 +182,26 @@ impl Problem {
 
     /// The axes as both back ends walk them.
     pub(crate) fn arranged_axes(&self) -> Axes {
-        Axes::arranged(&self.axes, self.input().pack_stride.unwrap_or(0), self.has_indices())
+        let mut axes = Axes::arranged(&self.axes, self.input().pack_stride.unwrap_or(0), self.has_indices());
+        axes.kept.extend(self.sequences);
+        axes
+    }
+
+    /// The Lengths or the Offsets.
+    pub(crate) fn bounds(&self) -> Option<&Tensor> {
+        self.tensor(Slot::Lengths).or(self.tensor(Slot::Offsets))
+    }
+
+    /// Whether it is a softmax with a tensor of scales.
+    pub(crate) fn scales_each_row(&self) -> bool {
+        is_a_softmax(self.operator) && self.tensor(Slot::Scale).is_some()
+    }
+
+    /// Whether it is an Average whose states hold its divisor: the sum of the weights, or the count of the elements.
+    pub(crate) fn keeps_divisor(&self) -> bool {
+        let has_weights =
+            self.tensor(Slot::Weights).is_some() && !self.formulas.have_operand_in(Slot::Weights);
+        self.kernel() == Kernel::Average && (has_weights || self.options.leaves_out)
     }
 
     /// Whether the result is an index, or made from one, so that the reduced axes must keep their order.
@@ -178,7 +218,7 @@ impl Problem {
     /// Whether every order of operations gives the same bits.
     pub(crate) fn is_exact(&self) -> bool {
         match self.state() {
-            State::Extreme | State::Arg | State::Integer => true,
+            State::Extreme | State::Ends | State::Arg | State::Integer => true,
             State::Sum
             | State::Squares
             | State::Powers
@@ -191,6 +231,7 @@ impl Problem {
     /// Whether it is a normalisation with a scale or a bias.
     pub(crate) fn is_affine(&self) -> bool {
         self.operator.normalizes()
+            && !is_a_softmax(self.operator)
             && self.tensors.iter().any(|tensor| [Slot::Scale, Slot::Bias].contains(&tensor.slot))
     }
 
@@ -202,7 +243,8 @@ impl Problem {
     /// Whether the shaders can read the input in runs, which start at any alignment.
     pub(crate) fn can_read_runs(&self) -> bool {
         let input = self.input();
-        self.accumulator() == Accumulator::Float32 && !input.is_image() && input.pack_stride.is_none()
+        let has_floats = self.accumulator() == Accumulator::Float32 && input.dtype.is_float();
+        has_floats && !input.is_image() && input.pack_stride.is_none()
     }
 
     /// Whether it takes only an instruction or two for an element, and few registers.
@@ -213,11 +255,8 @@ impl Problem {
     /// The words of a state, less the fields at its end that these options leave alone.
     pub(crate) fn state_words_in_use(&self) -> u64 {
         let words = u64::from(self.variant.state_words());
-        let has_weights =
-            self.tensor(Slot::Weights).is_some() && !self.formulas.have_operand_in(Slot::Weights);
-        let is_unweighted_mean = self.kernel() == Kernel::Average && !has_weights;
         match self.state() {
-            State::Sum if is_unweighted_mean => words / 2,
+            State::Sum if self.kernel() == Kernel::Average && !self.keeps_divisor() => words / 2,
             State::Arg if !self.options.long_index => words - 1,
             State::Moments | State::Squares if !self.options.wide_range => words - 1,
             _ => words,
@@ -228,6 +267,9 @@ impl Problem {
     pub(crate) fn logit_unit(&self) -> f64 {
         if !self.options.wide_logits {
             return 1.0;
+        }
+        if self.scales_each_row() {
+            return 2f64.powi(64);
         }
         let most_twos = if self.accumulator() == Accumulator::Float32 { 126.0 } else { 1022.0 };
         let twos = self.options.scale.unwrap_or(1.0).abs().max(0.5).log2().floor() + 2.0;
@@ -244,6 +286,18 @@ impl std::fmt::Display for Problem {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}: {} -> {}", self.operator, self.input(), self.output())
     }
+}
+
+/// A reduction's results move from the reduced axis to this one. Those of a softmax stay where their elements are.
+fn axis_of_sequences(sequences: u64, operator: Operator, axes: &mut [Axis], tensors: &[Tensor]) -> Axis {
+    let mut own = Axis::still(sequences, false);
+    for reduced in axes.iter_mut().filter(|axis| axis.reduced && !operator.normalizes()) {
+        own.strides = reduced.take_output_strides();
+    }
+    for offsets in tensors.iter().filter(|tensor| tensor.slot == Slot::Offsets) {
+        own.strides[Operand::Bounds] = offsets.strides[0];
+    }
+    own
 }
 
 /// Splits the channel axis into a kept one over the groups and a reduced one within each.

@@ -3,6 +3,7 @@
 use vkreduce_api::{Descriptor, Operator, Slot, Type};
 
 use super::formulas::Formulas;
+use crate::descriptor::is_a_softmax;
 use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +16,10 @@ pub struct Options {
     pub update: bool,
     /// The last of equal elements wins.
     pub select_last: bool,
+    /// A reduction may have fewer elements than its axes, or none. A softmax's mask only changes their values.
+    pub leaves_out: bool,
+    /// A row of a softmax that has nothing in it gives zeros.
+    pub zero_empty_rows: bool,
     /// LpNormalization has p = 1.
     pub first_power: bool,
     /// Indices need more than 32 bits.
@@ -40,11 +45,16 @@ impl Options {
         // A formula may make a float16 large, and a small error of a result too.
         let (computes_terms, computes_results) =
             (!formulas.on_loads.is_empty(), !formulas.on_results.is_empty());
+        let has = |slot| descriptor.views.contains_key(&slot);
         Self {
             epsilon_or_p: if descriptor.operator == Operator::Lp { descriptor.p } else { descriptor.epsilon },
             scale: descriptor.scale.filter(|_| finishes),
             update: descriptor.update && finishes,
             select_last: descriptor.select_last_index,
+            leaves_out: has(Slot::Lengths)
+                || has(Slot::Offsets)
+                || has(Slot::Mask) && !is_a_softmax(descriptor.operator),
+            zero_empty_rows: descriptor.zero_empty_rows,
             first_power: descriptor.operator == Operator::LpNormalization && descriptor.p == 1.0,
             long_index: count >= u32::MAX.into() || !finishes,
             wide_range: computes_terms || summands.any(|tensor| tensor.dtype != Type::Float16),
@@ -63,9 +73,9 @@ fn logits_can_overflow(descriptor: &Descriptor, computes_terms: bool) -> bool {
         descriptor.views.get(&slot).is_some_and(|view| ![Type::Float16, Type::Bool].contains(&view.dtype))
     };
     let has_wide_terms = computes_terms || is_wide(Slot::Input);
-    let is_softmax = matches!(descriptor.operator, Operator::Softmax | Operator::LogSoftmax);
-    is_softmax
+    is_a_softmax(descriptor.operator)
         && match descriptor.scale {
+            _ if descriptor.views.contains_key(&Slot::Scale) => true,
             Some(scale) => has_wide_terms || scale.abs() > HARMLESS_TO_FLOAT16,
             None => has_wide_terms && is_wide(Slot::Mask),
         }

@@ -1,6 +1,6 @@
 //! The rules on types, and the choice of kernel that follows from them.
 
-use vkreduce_api::{Descriptor, Error, Result, Slot, Status, Type};
+use vkreduce_api::{Descriptor, Error, Operator, Result, Slot, Status, Type};
 use vkreduce_shaders::reduce::{Accumulator, Kernel, Variant};
 
 use crate::descriptor::{Entry, check_type, is_an_index_type};
@@ -10,23 +10,29 @@ use crate::tensor::Tensor;
 pub fn choose_variant(descriptor: &Descriptor, tensors: &[Tensor], count: u64) -> Result<Variant> {
     let (operator, input) = (descriptor.operator, tensors[0].value_type());
     check_type(operator, input)?;
-    if input == Type::Bool && (descriptor.scale.is_some() || descriptor.views.contains_key(&Slot::Scale)) {
+    let is_logical = input == Type::Bool && !matches!(operator, Operator::Sum | Operator::Average);
+    let has_floats = input.is_float() || operator == Operator::Average && tensors[1].value_type().is_float();
+    if is_logical && (descriptor.scale.is_some() || descriptor.views.contains_key(&Slot::Scale)) {
         return Err(Error::unsupported(format!("{operator} of bool does not take a scale")));
     }
     for tensor in &tensors[1..] {
         let dtype = tensor.value_type();
         let (fits, wanted) = match tensor.slot {
             Slot::Output if operator.is_arg() => is_an_index_type(dtype, count.saturating_sub(1)),
-            Slot::Output if input == Type::Bool => (dtype == Type::Bool, "bool"),
-            Slot::Output if !input.is_float() => {
+            Slot::Output if is_logical => (dtype == Type::Bool, "bool"),
+            Slot::Output if input == Type::Bool && operator == Operator::Average => {
+                (has_floats, "a float type")
+            }
+            Slot::Output | Slot::Value | Slot::Maximum if !has_floats => {
                 (!dtype.is_float() && dtype != Type::Bool, "an integer type")
             }
-            Slot::Weights if !input.is_float() => {
+            Slot::Weights if !has_floats => {
                 (!dtype.is_float(), "integer or bool weights, or convert the input to a float type")
             }
-            Slot::Scale if !input.is_float() => (dtype != Type::Float64, "any type but float64"),
-            Slot::Weights => continue,
+            Slot::Scale if !has_floats => (dtype != Type::Float64, "any type but float64"),
+            Slot::Weights | Slot::Lengths | Slot::Offsets => continue,
             Slot::Scale if !operator.normalizes() => continue,
+            Slot::Mask if !operator.normalizes() => (dtype == Type::Bool, "bool"),
             Slot::Mask => (dtype.is_float() || dtype == Type::Bool, "a float type or bool"),
             _ => (dtype.is_float(), "a float type"),
         };
@@ -37,7 +43,7 @@ pub fn choose_variant(descriptor: &Descriptor, tensors: &[Tensor], count: u64) -
             )));
         }
     }
-    let accumulator = match input.is_float() {
+    let accumulator = match has_floats {
         false => Accumulator::Integer,
         true if tensors.iter().any(|tensor| tensor.dtype == Type::Float64) => Accumulator::Float64,
         true => Accumulator::Float32,

@@ -32,10 +32,30 @@ impl Arg {
             self.inverted(V::from_bits(high + like.words(first >> 32) + carry)),
         ]
     }
+
+    /// Each live element is a state of its own.
+    #[inline(always)]
+    fn accumulate_live<V: Vector>(&self, x: Strip<V>, mask: Strip<V>, index: Index<V>) -> [V; 3] {
+        let (keys, mut state) = (Keys::new(x.like, self.ranking), self.identity(x.like));
+        for step in 0..x.count() {
+            let first = index.first + step as u64 * index.stride;
+            let [low, high] = self.priority(x.like, first, index.lanes, x.like.words(0));
+            let merged =
+                self.merge(state, [V::from_bits(keys.canonical(x.prefetching().get(step))), low, high]);
+            let is_live = mask.is_true(step);
+            state = [
+                is_live.select(merged[0], state[0]),
+                is_live.select(merged[1], state[1]),
+                is_live.select(merged[2], state[2]),
+            ];
+        }
+        state
+    }
 }
 
 impl<V: Vector> Twin<V, 3> for Arg {
     const NARROW_FIELDS: u32 = 0b110;
+    const WEIGHTED: bool = true;
     const NORMALIZES: bool = true;
 
     #[inline(always)]
@@ -45,7 +65,10 @@ impl<V: Vector> Twin<V, 3> for Arg {
     }
 
     #[inline(always)]
-    fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, index: Index<V>) -> [V; 3] {
+    fn accumulate(&self, x: Strip<V>, mask: Option<Strip<V>>, index: Index<V>) -> [V; 3] {
+        if let Some(mask) = mask {
+            return self.accumulate_live(x, mask, index);
+        }
         let (keys, zero, last) = (Keys::new(x.like, self.ranking), x.like.words(0), self.select_last);
         let (mut best, mut at) = (zero, zero);
         // Whichever is visited later wins a tie.
@@ -78,6 +101,11 @@ impl<V: Vector> Twin<V, 3> for Arg {
     #[inline(always)]
     fn second(&self, state: [V; 3]) -> V {
         self.inverted(state[2])
+    }
+
+    #[inline(always)]
+    fn value(&self, [key, ..]: [V; 3]) -> V {
+        Keys::new(key, self.ranking).value_of_canonical(key.to_bits())
     }
 
     #[inline(always)]

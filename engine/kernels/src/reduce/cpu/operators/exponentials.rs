@@ -20,6 +20,8 @@ pub struct Exponentials {
     pub form: Form,
     /// What the elements are counted in.
     pub unit: f64,
+    /// Whether a Softmax gives zeros for a row that is all minus infinity.
+    pub zero_empty_rows: bool,
 }
 
 impl Exponentials {
@@ -79,7 +81,12 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
                 rest.map(rest, |rest, _| rest.real().ln_1p())
             }
         };
-        [peak, peak.is_finite().select(total, total.real(f64::NAN))]
+        let (zero, total) = (peak.real(0.0), peak.is_finite().select(total, total.real(f64::NAN)));
+        if !self.zero_empty_rows {
+            return [peak, total];
+        }
+        let is_empty = peak.simd_eq(peak.real(f64::NEG_INFINITY)) & rest.is_finite();
+        [is_empty.select(zero, peak), is_empty.select(zero, total)]
     }
 
     #[inline(always)]
@@ -101,6 +108,9 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
         for (line, peak) in numbers.iter_mut().enumerate() {
             let (x, last) = parts(line);
             *peak = x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max();
+            if self.zero_empty_rows && peak.real() == f64::NEG_INFINITY {
+                *peak = Scalar::of(0.0);
+            }
         }
         let spare = like.last_lanes(length % V::LEN);
         for (line, (number, results)) in numbers.iter_mut().zip(results.chunks_exact_mut(length)).enumerate()
@@ -122,7 +132,9 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
                 sum = add_term(sum, part);
             }
             // An infinite peak has made a NaN of its own term.
-            *number = V::Scalar::of(1.0) / (sum[0] + sum[1]).reduce_sum();
+            let total = (sum[0] + sum[1]).reduce_sum();
+            // Only an empty row that is to give zeros has the total 0.
+            *number = if total.real() == 0.0 { total } else { V::Scalar::of(1.0) / total };
         }
         for (&factor, results) in numbers.iter().zip(results.chunks_exact_mut(length)) {
             let mut vectors = results.chunks_exact_mut(V::LEN);

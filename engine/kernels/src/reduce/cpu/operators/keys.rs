@@ -65,6 +65,18 @@ impl<V: Vector> Keys<V> {
         })
     }
 
+    /// The element that has a canonical key: 0 for both zeros, and one NaN for all.
+    #[inline(always)]
+    pub fn value_of_canonical(&self, key: V::Bits) -> V {
+        if self.integer {
+            return self.value(key);
+        }
+        let (like, zero) = (self.like, self.like.words(V::Scalar::EXPONENT));
+        let size = V::from_bits(key.max(zero) - key.min(zero));
+        let is_negative = if self.flip == 0 { key.simd_lt(zero) } else { key.simd_gt(zero) };
+        key.simd_gt(zero + zero).select(like.real(f64::NAN), is_negative.select(-size, size))
+    }
+
     /// A key that is the same for -0 and 0, and for all NaNs.
     #[inline(always)]
     pub fn canonical(&self, x: V) -> V::Bits {

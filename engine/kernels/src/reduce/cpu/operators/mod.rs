@@ -1,6 +1,7 @@
 //! The operators. Each file is the twin of the shader of its name, with the same state, field for field.
 
 pub mod arg;
+pub mod ends;
 pub mod exponentials;
 pub mod extreme;
 pub mod integer;

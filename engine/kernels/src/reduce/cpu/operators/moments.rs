@@ -21,7 +21,34 @@ fn rescale<V: Vector>([count, pivot, offset, squares, own]: [V; 5], unit: V) -> 
     [count, pivot * ratio, offset * ratio, squares * ratio * ratio, unit]
 }
 
+/// The same steps as `accumulate`, for elements of which those that are masked have been made 0.
+#[inline(always)]
+fn accumulate_live<V: Vector>(x: Strip<V>, mask: Strip<V>, unit: V) -> [V; 5] {
+    let (zero, inverse, count) =
+        (x.like.real(0.0), unit.inverse_of_unit(), plain_sum(mask, inlined!(|mark: V| mark)));
+    let divisor = count.max(zero.real(1.0));
+    let deviation =
+        inlined!(|step: usize, from: V| mask.is_true(step).select(x.get(step).mul_sub(inverse, from), zero));
+    let (mut first, mut rough_sum) = (zero, zero);
+    for step in (0..x.count()).rev() {
+        first = (mask.is_true(step) & x.get(step).is_finite()).select(x.get(step) * inverse, first);
+    }
+    for step in 0..x.count() {
+        rough_sum += deviation(step, first);
+    }
+    let estimate = first + rough_sum / divisor;
+    let (pivot, mut sum, mut squares) = (estimate.is_finite().select(estimate, zero), zero, [zero; 2]);
+    for step in 0..x.count() {
+        let deviation = deviation(step, pivot);
+        (sum, squares) = (sum + deviation, add_term(squares, deviation * deviation));
+    }
+    let offset = sum / divisor;
+    let squares = rounded(squares) - sum * offset;
+    [count, pivot, offset, squares.simd_lt(zero).select(zero, squares), unit]
+}
+
 impl<V: Vector> Twin<V, 5> for Moments {
+    const WEIGHTED: bool = true;
     const NORMALIZES: bool = true;
 
     #[inline(always)]
@@ -31,7 +58,10 @@ impl<V: Vector> Twin<V, 5> for Moments {
     }
 
     #[inline(always)]
-    fn accumulate(&self, x: Strip<V>, _: Option<Strip<V>>, _: Index<V>) -> [V; 5] {
+    fn accumulate(&self, x: Strip<V>, mask: Option<Strip<V>>, _: Index<V>) -> [V; 5] {
+        if let Some(mask) = mask {
+            return accumulate_live(x, mask, unit_of(x, self.wide_range));
+        }
         let (unit, first, count) = (unit_of(x, self.wide_range), x.get(0), x.like.real(x.count() as f64));
         let inverse = unit.inverse_of_unit();
         let zero = first.real(0.0);

@@ -16,6 +16,7 @@ pub trait Twin<V: Vector, const K: usize>: Send + Sync + 'static {
     /// The fields that are 32 bits wide in any accumulator, one bit each.
     const NARROW_FIELDS: u32 = 0;
     /// Whether `accumulate` looks at the weights, which its elements, unless they are integers, have been multiplied by.
+    /// For any operator but Average, they are a mask.
     const WEIGHTED: bool = false;
     /// Whether it has `factors` and `rewrite`.
     const NORMALIZES: bool = false;
@@ -27,6 +28,12 @@ pub trait Twin<V: Vector, const K: usize>: Send + Sync + 'static {
 
     #[inline(always)]
     fn second(&self, state: [V; K]) -> V {
+        state[0]
+    }
+
+    /// The element at the index that `finish` and `second` give.
+    #[inline(always)]
+    fn value(&self, state: [V; K]) -> V {
         state[0]
     }
 

@@ -6,7 +6,7 @@ use rand_pcg::Pcg64;
 use serde_json::Value;
 use vkreduce_api::{Descriptor, Layout, Operator, Slot, Storage, Type, View};
 
-use crate::descriptor::Entry;
+use crate::descriptor::{Entry, is_a_softmax};
 
 /// Those of the family that take axes.
 pub fn operators() -> impl Iterator<Item = Operator> {
@@ -50,6 +50,10 @@ pub fn random_descriptor(
     }
 }
 
+fn takes_bounds(Descriptor { axes, views, .. }: &Descriptor) -> bool {
+    axes.len() == 1 && views[&Slot::Input].layout != Layout::NC4HW4 && !views.contains_key(&Slot::Lengths)
+}
+
 /// The same with any of the further tensors and options that the operator takes.
 pub fn random_fused_descriptor(
     random: &mut Pcg64,
@@ -65,13 +69,19 @@ pub fn random_fused_descriptor(
         }
         let view = match slot {
             Slot::Sum if !descriptor.views.contains_key(&Slot::Residual) => continue,
-            Slot::Sum | Slot::Mean | Slot::InvStdDev => View::inferred(input.dtype),
-            Slot::Scale if !operator.normalizes() => View::dense(input.dtype, &[]),
+            _ if slot.is_written() => View::inferred(input.dtype),
+            Slot::Scale if !operator.normalizes() || is_a_softmax(operator) => View::dense(input.dtype, &[]),
+            Slot::Mask if !operator.normalizes() => View::dense(Type::Bool, &shape),
+            Slot::Lengths | Slot::Offsets if !takes_bounds(&descriptor) => continue,
+            Slot::Lengths => View::dense(Type::Int32, &[]),
+            Slot::Offsets => View::dense(Type::Int32, &[5]),
             _ => View::dense(input.dtype, &shape[random.random_range(0..shape.len())..]),
         };
         descriptor.views.insert(slot, view);
     }
-    descriptor.partial = !operator.normalizes() && random.random_ratio(1, 10);
+    let leaves_out =
+        [Slot::Mask, Slot::Lengths, Slot::Offsets].iter().any(|slot| descriptor.views.contains_key(slot));
+    descriptor.partial = !operator.normalizes() && !leaves_out && random.random_ratio(1, 10);
     let could_be_image = input.layout == Layout::NC4HW4
         && shape.len() == 4
         && [Type::Float32, Type::Float16].contains(&input.dtype)
