@@ -1,4 +1,4 @@
-"""Times ggml's Vulkan back end on products, attention and convolutions. It prints microseconds as JSON.
+"""Times ggml's Vulkan back end on single layers, top-k and scans. It prints microseconds as JSON.
 
 A call's time comes from the host's least of 5 for graphs of 60 and of 20 calls, over rotated inputs.
 Sums are float32. ggml reads its mode from the environment when it starts, so each mode needs a process.
@@ -23,7 +23,7 @@ KINDS = {"float32": 0, "float16": 1}
 FLOAT32_SUMS = 10
 VIEW_SOURCE = 232
 
-OPERATORS = {"MatMul", "Attention", "Conv"}
+OPERATORS = {"MatMul", "Attention", "Conv", "TopK", "CumSum"}
 ROTATED_BYTES = 1 << 28
 NOISE = np.random.default_rng(0).standard_normal(1 << 22, np.float32)
 
@@ -80,6 +80,15 @@ class Subject:
             name = "conv_2d_direct" if w["groups"] == 1 else "conv_2d_dw_direct"
             window = [w["stride"], w["stride"], size // 2, size // 2, 1, 1]
             return lambda: self.ggml(name, self.context, filters, x, *window)
+        if w["op"] == "TopK":
+            # It gives only the indices, and in no order.
+            x = new(w["dtype"], *w["shape"][::-1])
+            return lambda: self.ggml("top_k", self.context, x, w["k"])
+        if w["op"] == "CumSum":
+            x = new(w["dtype"], *w["shape"][::-1])
+            if w["axis"] == 1:
+                return lambda: self.ggml("cumsum", self.context, x)
+            return lambda: self.transposed(self.ggml("cumsum", self.context, self.transposed(x)))
         queries = new("float32", w["width"], w["queries"], w["heads"], w["batch"])
         keys, values = (new("float16", w["width"], w["keys"], w["kv_heads"], w["batch"]) for _ in range(2))
         mask = None
@@ -87,6 +96,10 @@ class Subject:
             hidden = np.triu(np.full((w["queries"], w["keys"]), -np.inf, np.float32), 1)
             mask = new("float16", w["keys"], w["queries"], values=hidden)
         return self.with_float32_sums("flash_attn_ext", queries, keys, values, mask, 0.125, 0.0, 0.0)
+
+    def transposed(self, matrix: Pointer) -> Pointer:
+        """Its scan goes only along rows."""
+        return self.ggml("cont", self.context, self.ggml("transpose", self.context, matrix))
 
     def with_float32_sums(self, name: str, *arguments: Any) -> Call:
         def call() -> Pointer:

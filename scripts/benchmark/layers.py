@@ -1,4 +1,4 @@
-"""Single layers beside ggml's Vulkan back end, and random products, as JSON for report.py."""
+"""Layers, top-k and scans beside ggml's Vulkan back end, and random products, as JSON for report.py."""
 
 import argparse
 import json
@@ -7,11 +7,15 @@ import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from workloads import Workload
+
 LAYERS = Path(__file__).parents[2] / "engine" / "host" / "layers.json"
 SPATIAL = LAYERS.with_name("spatial.json")
+SELECTIONS = LAYERS.with_name("selections.json")
 
 GGML_MODES = {
     "ggml_nvidia": {},
@@ -71,6 +75,19 @@ def beside_ggml(command: str, ggml: Path, workloads: Path) -> dict[str, Any]:
     return rows
 
 
+def selections(command: str, ggml: Path) -> dict[str, Any]:
+    """No matrices are used here, so ggml has one mode. The other peer is PyTorch's own kernels."""
+    import pytorch
+
+    rows = ours(command, SELECTIONS)
+    for name, time in output_of(sys.executable, Path(__file__).with_name("ggml.py"), ggml, SELECTIONS).items():
+        rows[name]["peers_us"] = {"ggml": time}
+    for workload in map(Workload.parse, json.loads(SELECTIONS.read_text())):
+        time = pytorch.microseconds(pytorch.function(workload), pytorch.arguments_of(workload))
+        rows[workload.name]["peers_us"]["eager"] = time
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file to write")
@@ -78,10 +95,19 @@ def main() -> None:
         "--ggml", type=Path, required=True, help="the lib folder of conda-forge's llama.cpp 9222"
     )
     parser.add_argument("--command", default="target/release/vkreduce")
+    parser.add_argument("--tables", nargs="+", help="measure only these, and keep the file's others")
     arguments = parser.parse_args()
-    files = {"layers": LAYERS, "spatial": SPATIAL}
-    tables = {name: beside_ggml(arguments.command, arguments.ggml, file) for name, file in files.items()}
-    arguments.output.write_text(json.dumps(tables | {"random": random_products(arguments.command, 100)}))
+    command, ggml, output = arguments.command, arguments.ggml, arguments.output
+    measures: dict[str, Callable[[], Any]] = {
+        "layers": lambda: beside_ggml(command, ggml, LAYERS),
+        "spatial": lambda: beside_ggml(command, ggml, SPATIAL),
+        "selections": lambda: selections(command, ggml),
+        "random": lambda: random_products(command, 100),
+    }
+    tables = json.loads(output.read_text()) if arguments.tables and output.exists() else {}
+    for name in arguments.tables or measures:
+        tables[name] = measures[name]()
+        output.write_text(json.dumps(tables))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ def function(workload: Workload) -> Function:
         "ReduceL2": lambda x: torch.linalg.vector_norm(x, dim=axes),
         "ReduceLogSumExp": lambda x: x.logsumexp(axes),
         "ArgMax": lambda x: x.argmax(axes[0]),
+        "TopK": lambda x: x.topk(workload.k, axes[0]),
+        "CumSum": lambda x: x.cumsum(axes[0]),
         "AverageInvStdDev": statistics,
         "Softmax": lambda x: x.softmax(axes[0]),
         "LogSoftmax": lambda x: x.log_softmax(axes[0]),
@@ -69,9 +71,13 @@ def precompile(workload: Workload) -> None:
     compiled(workload)(*(random(workload, shape) for shape in [workload.shape, *workload.affine_shapes]))
 
 
-def measure(workload: Workload) -> dict[str, float]:
+def arguments_of(workload: Workload) -> list[list[Any]]:
     affine = [random(workload, shape) for shape in workload.affine_shapes]
-    arguments = [[random(workload, workload.shape), *affine] for _ in range(workload.copies)]
+    return [[random(workload, workload.shape), *affine] for _ in range(workload.copies)]
+
+
+def measure(workload: Workload) -> dict[str, float]:
+    arguments = arguments_of(workload)
     calls = {"eager": function(workload), "compiled": compiled(workload)}
     return {name: microseconds(call, arguments) for name, call in calls.items()}
 

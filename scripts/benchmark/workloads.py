@@ -27,10 +27,11 @@ class Workload:
     axes: tuple[int, ...]
     groups: int = 0
     category: str = ""
+    k: int = 0
 
     @staticmethod
     def parse(entry: dict[str, Any]) -> "Workload":
-        shape, axes = tuple(entry["shape"]), tuple(entry["axes"])
+        shape, axes = tuple(entry["shape"]), tuple(entry.get("axes", [entry.get("axis", -1)]))
         return Workload(
             entry["name"],
             entry["op"],
@@ -39,6 +40,7 @@ class Workload:
             axes,
             entry.get("groups", 0),
             entry.get("class", ""),
+            entry.get("k", 0),
         )
 
     @property

@@ -1,6 +1,7 @@
 //! Holds a workload's results to the oracle's before its time counts.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -43,10 +44,18 @@ fn seen(pool: &Array, view: &View) -> Result<Array> {
 }
 
 impl Sample {
-    pub fn new(descriptor: &Descriptor, operation: &Operation, pool: &Array) -> Result<Self> {
-        let inputs = descriptor.views.iter().filter(|(slot, _)| !slot.is_written());
-        let arrays =
-            inputs.map(|(&slot, view)| Ok((slot, seen(pool, view)?))).collect::<Result<BTreeMap<_, _>>>()?;
+    pub fn new(
+        descriptor: &Descriptor,
+        operation: &Operation,
+        pool: &Array,
+        bounds: Option<(Slot, Array)>,
+    ) -> Result<Self> {
+        let mut arrays = BTreeMap::from_iter(bounds);
+        for (&slot, view) in descriptor.views.iter().filter(|(slot, _)| !slot.is_written()) {
+            if let Entry::Vacant(place) = arrays.entry(slot) {
+                place.insert(seen(pool, view)?);
+            }
+        }
         let oracle = Oracle::new(descriptor, &arrays).sampling(OUTPUTS);
         let all = oracle.reductions();
         let count = (ELEMENTS * all / arrays[&Slot::Input].elements().max(1)).clamp(2, REDUCTIONS).min(all);

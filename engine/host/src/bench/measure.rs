@@ -10,6 +10,7 @@ use vkreduce_api::{Binding, Buffer, Context, Descriptor, DeviceKind, Operation, 
 use vkreduce_tensor::Array;
 
 use super::check::Sample;
+use super::workload::Workload;
 
 const CALLS: usize = 20;
 const REPEATS: usize = 7;
@@ -67,10 +68,18 @@ pub struct Placed {
     /// The bytes of one copy.
     pub stride: u64,
     pub copies: u64,
-    /// Each input read once and each output written once; a scale or bias that a cache can hold does not count.
+    /// Each input read once and each output written once; a scale or bias that a cache can hold does not count,
+    /// nor what lies past a length.
     pub bytes: u64,
     pub scratch_bytes: u64,
     operation: Operation,
+    /// Lengths or offsets, which are not in the pool.
+    bounds: Option<(Slot, Array)>,
+}
+
+/// Whether a slot is read from the pool.
+fn is_pooled(slot: Slot) -> bool {
+    !slot.is_written() && ![Slot::Lengths, Slot::Offsets].contains(&slot)
 }
 
 /// Whether all calls use the same memory in a slot, as those of a model's layer do for its scale and bias.
@@ -84,9 +93,13 @@ fn dtype_size(view: &View) -> u64 {
 }
 
 impl Placed {
-    pub fn new(context: &Context, mut descriptor: Descriptor) -> Result<Self> {
+    pub fn new(context: &Context, workload: &Workload) -> Result<Self> {
+        let (mut descriptor, bounds) = (workload.descriptor()?, workload.bounds()?);
+        descriptor
+            .views
+            .extend(bounds.iter().map(|(slot, array)| (*slot, View::dense(array.dtype(), array.shape()))));
         let (operation, mut stride, mut bytes) = (context.prepare(&descriptor)?, 0, 0);
-        for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| !slot.is_written()) {
+        for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| is_pooled(**slot)) {
             view.offset = stride / dtype_size(view);
             stride += operation.bytes(slot)?.next_multiple_of(ALIGNMENT);
         }
@@ -96,9 +109,13 @@ impl Placed {
                 bytes += if is_shared(&operation, slot) { 0 } else { own };
             }
         }
+        if let (Some(length), &[axis]) = (workload.length, &descriptor.axes[..]) {
+            let extent = workload.shape[axis.rem_euclid(workload.shape.len() as i64) as usize];
+            bytes = (bytes as f64 * (f64::from(length) / extent as f64).min(1.0)) as u64;
+        }
         let (copies, scratch_bytes) =
             ((ROTATED_BYTES / stride.max(1)).clamp(2, CALLS as u64), operation.bytes(Slot::Scratch)?);
-        Ok(Self { descriptor, stride, copies, bytes, scratch_bytes, operation })
+        Ok(Self { descriptor, stride, copies, bytes, scratch_bytes, operation, bounds })
     }
 
     /// Refuses a workload that the host cannot hold, before the system ends the process for trying.
@@ -120,7 +137,7 @@ impl Placed {
     }
 
     pub fn sample(&self, pool: &Array) -> Result<Sample> {
-        Sample::new(&self.descriptor, &self.operation, pool)
+        Sample::new(&self.descriptor, &self.operation, pool, self.bounds.clone())
     }
 
     pub fn allocate_outputs(&self, context: &Context) -> Result<BTreeMap<Slot, Buffer>> {
@@ -142,14 +159,20 @@ impl Placed {
     ) -> Result<Time> {
         let scratch =
             context.allocate(context.prepare_forced(&self.descriptor, force)?.bytes(Slot::Scratch)?)?;
+        let bounds = self
+            .bounds
+            .as_ref()
+            .map(|(slot, array)| context.upload(array.bytes()).map(|buffer| (*slot, buffer)));
+        let bounds = bounds.transpose()?;
         let bind = |copy: u64| -> Result<Binding> {
             let mut descriptor = self.descriptor.clone();
             let mut buffers: Vec<_> = outputs
                 .iter()
                 .map(|(&slot, buffer)| (slot, buffer))
                 .chain([(Slot::Scratch, &scratch)])
+                .chain(bounds.iter().map(|(slot, buffer)| (*slot, buffer)))
                 .collect();
-            for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| !slot.is_written()) {
+            for (&slot, view) in descriptor.views.iter_mut().filter(|(slot, _)| is_pooled(**slot)) {
                 view.offset +=
                     if is_shared(&self.operation, slot) { 0 } else { copy * self.stride / dtype_size(view) };
                 buffers.push((slot, pool));

@@ -12,7 +12,6 @@ mod random;
 mod spatial;
 mod workload;
 
-use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context as _, Result, ensure};
@@ -118,7 +117,7 @@ pub fn bench(session: &Session, arguments: &Bench, out: &mut impl Write) -> Resu
 fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[String]) -> Result<Report<'a>> {
     // Pipelines are created and the oracle runs on all cores, before anything is timed.
     let place = |workload: &Workload| {
-        let placed = Placed::new(context, workload.descriptor()?)?;
+        let placed = Placed::new(context, workload)?;
         placed.check_room(context)?;
         forces
             .par_iter()
@@ -153,15 +152,10 @@ fn measure_all<'a>(context: &Context, workloads: &'a [Workload], forces: &[Strin
             placed.iter().zip(&samples).enumerate().filter(|(_, (placed, _))| placed.dtype() == dtype)
         {
             let (workload, outputs) = (&workloads[index], placed.allocate_outputs(context)?);
-            // Settings that give the same plan share its time.
-            let mut times = HashMap::new();
-            let mut measure = |force: &str| {
-                let plan = context.prepare_forced(&placed.descriptor, force)?.explain()?;
-                if !times.contains_key(&plan) {
-                    let time = placed.measure(context, &pool, sample, &outputs, force);
-                    times.insert(plan.clone(), time.context(format!("{} {force}", workload.name))?);
-                }
-                anyhow::Ok(times[&plan])
+            let measure = |force: &str| {
+                placed
+                    .measure(context, &pool, sample, &outputs, force)
+                    .context(format!("{} {force}", workload.name))
             };
             let (time, normalizes) = (measure("")?, writes_each_element(placed.descriptor.operator));
             let row = Row {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use vkreduce_api::{Descriptor, Operator, Slot, Type, View};
-use vkreduce_tensor::files;
+use vkreduce_tensor::{Array, Number, files};
 
 use super::layer::Layer;
 use crate::arguments;
@@ -44,6 +44,19 @@ pub struct Workload {
     /// The shape of a softmax's additive mask, which comes with a scale.
     #[serde(default, skip_serializing)]
     pub mask: Option<Vec<i64>>,
+    /// How much of the one axis counts, as Lengths give it.
+    #[serde(default, skip_serializing)]
+    pub length: Option<u32>,
+    /// The sequences that Offsets cut that axis into: so many of each length, in turn.
+    #[serde(default, skip_serializing)]
+    pub sequences: Vec<Sequences>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sequences {
+    count: u32,
+    length: u32,
 }
 
 /// What is to be measured.
@@ -106,6 +119,23 @@ impl Workloads {
 }
 
 impl Workload {
+    /// Its Lengths or its Offsets.
+    pub fn bounds(&self) -> Result<Option<(Slot, Array)>> {
+        let lengths =
+            self.sequences.iter().flat_map(|alike| (0..alike.count).map(|_| i128::from(alike.length)));
+        let ends = lengths.scan(0, |end, length| {
+            *end += length;
+            Some(*end)
+        });
+        let (slot, integers) = match self.length {
+            Some(length) => (Slot::Lengths, vec![length.into()]),
+            None if self.sequences.is_empty() => return Ok(None),
+            None => (Slot::Offsets, [0].into_iter().chain(ends).collect()),
+        };
+        let shape = vec![integers.len() as i64];
+        Ok(Some((slot, Array::from_numbers(Type::Int64, shape, integers.into_iter().map(Number::Integer))?)))
+    }
+
     /// A normalisation gets a scale and, RMSNormalization aside, a bias.
     pub fn descriptor(&self) -> Result<Descriptor> {
         let named: Named = self.op.parse().map_err(|error: String| anyhow!(error))?;
