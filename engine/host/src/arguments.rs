@@ -92,6 +92,12 @@ pub fn list(text: &str) -> Result<List, ParseIntError> {
     text.split_terminator(',').map(|number| number.trim().parse()).collect::<Result<_, _>>().map(List)
 }
 
+fn range(text: &str) -> Result<(f64, f64), &'static str> {
+    let ends =
+        text.split_once(',').and_then(|(low, high)| low.trim().parse().ok().zip(high.trim().parse().ok()));
+    ends.ok_or("give two numbers, as in -1,2.5")
+}
+
 fn device(text: &str) -> Result<String, &'static str> {
     match text.strip_prefix("vulkan:").map(str::parse::<u32>) {
         Some(Ok(index)) => Ok(format!("vulkan:{index}")),
@@ -123,7 +129,7 @@ pub fn dtype(text: &str) -> Result<Type, String> {
 /// The options that `reduce` and `explain` share.
 #[derive(Args)]
 pub struct Options {
-    /// The axes to reduce, as in 0,-1 [default: all]
+    /// The axes to reduce, as in 0,-1 [default: all; the last for topk, scans, lengths and offsets]
     #[arg(long, value_parser = list, allow_hyphen_values = true)]
     pub axes: Option<List>,
     /// Keep the reduced axes, with extent 1
@@ -144,6 +150,33 @@ pub struct Options {
     /// For groupnorm
     #[arg(long, default_value_t = 1, value_name = "N")]
     pub groups: u32,
+    /// For topk: how many elements to give
+    #[arg(short, long, value_name = "N")]
+    pub k: Option<u64>,
+    /// For topk: give the least elements
+    #[arg(long)]
+    pub smallest: bool,
+    /// For cumsum and cumprod: leave each result's own element out
+    #[arg(long)]
+    pub exclusive: bool,
+    /// For cumsum and cumprod: start at the end
+    #[arg(long)]
+    pub reverse: bool,
+    /// For histogram: how many even bins there are
+    #[arg(long, value_name = "N", requires = "range")]
+    pub bins: Option<u64>,
+    /// For histogram: where the bins start and end
+    #[arg(long, value_parser = range, allow_hyphen_values = true, value_name = "LOW,HIGH", requires = "bins")]
+    pub range: Option<(f64, f64)>,
+    /// For argmax and argmin: give the element too
+    #[arg(long)]
+    pub value: bool,
+    /// For softmax: give zeros for a row that is all masked
+    #[arg(long)]
+    pub zero_empty_rows: bool,
+    /// Give a result for each tile of these extents, one for each axis that is reduced
+    #[arg(long, value_parser = list)]
+    pub tiles: Option<List>,
     /// The result's type [default: the input's; int64 for indices]
     #[arg(long, value_parser = dtype, value_name = "TYPE")]
     pub output_dtype: Option<Type>,
@@ -151,7 +184,7 @@ pub struct Options {
 
 #[derive(Args)]
 pub struct Reduce {
-    /// sum, mean, argmax, softmax, layernorm, ... or an ONNX name, in any letter case
+    /// sum, mean, argmax, topk, cumsum, softmax, layernorm, ... or an ONNX name, in any letter case
     #[arg(value_name = "OP")]
     pub operator: Named,
     #[command(flatten)]
@@ -160,16 +193,22 @@ pub struct Reduce {
     /// Write the result (.npy, .npz, .pb or .safetensors) in place of printing it
     #[arg(short, long, value_name = "OUT.npy")]
     pub output: Option<PathBuf>,
-    /// For sum and mean: weights that broadcast to the input
+    /// For sum, mean and logsum: weights that broadcast to the input
     #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
-    /// For softmax: a mask that is added or, if bool, is false where an element is left out
+    /// Bool, and false where an element is left out. A softmax also takes floats, which it adds
     #[arg(long, value_name = "FILE")]
     pub mask: Option<PathBuf>,
+    /// Integers: how many elements of the axis count, for all rows or for each
+    #[arg(long, value_name = "FILE")]
+    pub lengths: Option<PathBuf>,
+    /// Integers: where each sequence along the axis starts, and where the last ends
+    #[arg(long, value_name = "FILE")]
+    pub offsets: Option<PathBuf>,
     /// For layernorm and rmsnorm: added to the input first
     #[arg(long, value_name = "FILE")]
     pub residual: Option<PathBuf>,
-    /// For normalisations: the scale tensor
+    /// For normalisations: the scale tensor. For a softmax: a scale for each row
     #[arg(long, value_name = "FILE")]
     pub gamma: Option<PathBuf>,
     /// For normalisations: the bias tensor

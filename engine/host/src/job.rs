@@ -3,6 +3,17 @@
 use anyhow::Result;
 use vkreduce_api::{Binding, Buffer, Context, Operation, Slot};
 use vkreduce_tensor::Array;
+use vkreduce_tensor::files::zeros;
+
+/// The outputs that the command gives, in order, with their names.
+pub const OUTPUTS: [(Slot, &str); 6] = [
+    (Slot::Output, "result"),
+    (Slot::InvStdDev, "inv_std_dev"),
+    (Slot::Indices, "indices"),
+    (Slot::Count, "count"),
+    (Slot::Value, "value"),
+    (Slot::Maximum, "maximum"),
+];
 
 /// An operation with its tensors on the device.
 pub struct Job {
@@ -15,11 +26,15 @@ impl Job {
     /// `buffers` hold what is read. Those of the outputs are added.
     pub fn new(context: &Context, operation: Operation, mut buffers: Vec<(Slot, Buffer)>) -> Result<Self> {
         let given: Vec<_> = buffers.iter().map(|&(slot, _)| slot).collect();
-        for slot in [Slot::Output, Slot::InvStdDev].into_iter().filter(|slot| !given.contains(slot)) {
+        // What lies past a length or a count is not written, and is to be 0.
+        let leaves_some =
+            [Slot::Lengths, Slot::Offsets, Slot::Count].iter().any(|&slot| operation.dtype(slot).is_ok());
+        for (slot, _) in OUTPUTS.into_iter().filter(|(slot, _)| !given.contains(slot)) {
             if let Ok(dtype) = operation.dtype(slot) {
+                let bytes = Array::bytes_for(dtype, &operation.shape(slot)?)? as u64;
                 buffers.push((
                     slot,
-                    context.allocate(Array::bytes_for(dtype, &operation.shape(slot)?)? as u64)?,
+                    if leaves_some { context.upload(&zeros(bytes)?) } else { context.allocate(bytes) }?,
                 ));
             }
         }

@@ -29,6 +29,7 @@ fn the_table_of_operators_is_the_registrys() {
         (abi::VKR_SMALLEST, "smallest"),
         (abi::VKR_EXCLUSIVE, "exclusive"),
         (abi::VKR_REVERSE, "reverse"),
+        (abi::VKR_ZERO_EMPTY_ROWS, "zeros"),
     ];
     for &operator in Operator::ALL {
         let info = plugin.operator_info(operator).unwrap();
@@ -60,7 +61,16 @@ fn the_table_of_a_models_operators_is_the_importers() {
 #[test]
 fn the_embedding_guides_code_is_the_examples() {
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = ["c/first.c", "c/frames.c", "c/cpu.c", "c/model.c", "c/upscale.c", "frames/main.rs"];
+    let examples = [
+        "c/first.c",
+        "c/frames.c",
+        "c/cpu.c",
+        "c/model.c",
+        "c/upscale.c",
+        "c/sampling.c",
+        "c/exposure.c",
+        "frames/main.rs",
+    ];
     let (examples, guide) = (
         words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
         read("docs/embedding.md"),

@@ -48,10 +48,10 @@ impl Cutter<'_> {
             .inputs
             .iter()
             .map(|input| elements(&task.part_of(input, &piece).shape) * input.file.dtype().size() as u64);
-        let results = elements(&task.results_of(&piece).shape);
+        let results = |output| elements(&task.results_of(output, &piece).shape);
         let mut written: Vec<_> =
-            task.outputs.iter().map(|output| results * output.dtype.size() as u64).collect();
-        written.extend(task.needs_states(shape).then_some(results * STATE_BYTES));
+            task.outputs.iter().map(|output| results(output) * output.dtype.size() as u64).collect();
+        written.extend(task.needs_states(shape).then(|| results(&task.outputs[0]) * STATE_BYTES));
         (read.collect(), written)
     }
 
@@ -115,7 +115,8 @@ pub fn piece_shape(task: &Task, budget: Budget) -> Result<Vec<i64>> {
         return Ok(whole.to_vec());
     }
     let operator = task.descriptor.operator;
-    let least_extent = |axis| if operator.normalizes() && task.reduces(axis) { whole[axis] } else { 1 };
+    let least_extent =
+        |axis| if task.needs_whole_reductions() && task.reduces(axis) { whole[axis] } else { 1 };
     let least: Vec<_> = (0..whole.len()).map(least_extent).collect();
     if !budget.is_default && cutter.bytes(&least, 2) > budget.bytes {
         bail!(

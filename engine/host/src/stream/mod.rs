@@ -9,9 +9,9 @@ use anyhow::Result;
 use cut::{Budget, piece_shape, pieces};
 use indicatif::{ProgressBar, ProgressStyle};
 pub use task::{Input, Task};
-use vkreduce_api::{Context, DeviceKind, Slot};
+use vkreduce_api::{Context, DeviceKind, Operator, Slot};
 use vkreduce_tensor::files::zeros;
-use vkreduce_tensor::{Array, Region};
+use vkreduce_tensor::{Array, Number, Region};
 
 use crate::job::Job;
 
@@ -88,28 +88,31 @@ impl Stream<'_> {
 
     /// Zeros for each output of a region of the input.
     fn room_for(&self, region: &Region) -> Result<Vec<Vec<u8>>> {
-        let shape = self.task.results_of(region).shape;
+        let shape = |output| self.task.results_of(output, region).shape;
         self.task
             .outputs
             .iter()
-            .map(|output| Ok(zeros(Array::bytes_for(output.dtype, &shape)? as u64)?))
+            .map(|output| Ok(zeros(Array::bytes_for(output.dtype, &shape(output))? as u64)?))
             .collect()
     }
 
     fn in_pieces(&self, shape: &[i64]) -> Result<Vec<Array>> {
         let (task, whole) = (self.task, Region::whole(self.task.shape()));
-        let (mut data, all_results) = (self.room_for(&whole)?, task.results_of(&whole).shape);
+        let mut data = self.room_for(&whole)?;
         let with_whole_reductions: Vec<_> = (0..shape.len())
             .map(|axis| if task.reduces(axis) { whole.shape[axis] } else { shape[axis] })
             .collect();
         for region in pieces(&whole, &with_whole_reductions) {
             let parts = match task.needs_states(shape) {
+                true if task.descriptor.operator == Operator::Histogram => {
+                    vec![self.counts_of(&region, shape)?]
+                }
                 true => self.finish(&region, &self.states_of(&region, shape)?)?,
                 false => self.run_piece(&region, false)?,
             };
-            for (data, part) in data.iter_mut().zip(parts) {
+            for ((data, part), output) in data.iter_mut().zip(parts).zip(&task.outputs) {
                 let (size, mut rest) = (part.dtype().size(), part.bytes());
-                for run in task.results_of(&region).runs_in(&all_results) {
+                for run in task.results_of(output, &region).runs_in(&task.results_of(output, &whole).shape) {
                     let place = &mut data[run.start as usize * size..run.end as usize * size];
                     place.copy_from_slice(&rest[..place.len()]);
                     rest = &rest[place.len()..];
@@ -118,6 +121,18 @@ impl Stream<'_> {
         }
         let outputs = task.outputs.iter().zip(data);
         outputs.map(|(output, data)| Ok(Array::new(output.dtype, output.shape.clone(), data)?)).collect()
+    }
+
+    /// A histogram has no states: the counts of a region's pieces are added.
+    fn counts_of(&self, region: &Region, shape: &[i64]) -> Result<Array> {
+        let output = &self.task.outputs[0];
+        let own_shape = self.task.results_of(output, region).shape;
+        let mut counts = vec![0; own_shape.iter().product::<i64>() as usize];
+        for piece in pieces(region, shape) {
+            let own = self.run_piece(&piece, false)?.remove(0);
+            counts.iter_mut().zip(own.numbers()).for_each(|(count, more)| *count += more.integer());
+        }
+        Ok(Array::from_numbers(output.dtype, own_shape, counts.into_iter().map(Number::Integer))?)
     }
 
     /// The merged states of a region that has whole reductions, from its pieces of `shape`.
@@ -169,7 +184,7 @@ impl Stream<'_> {
         )?;
         let outputs = task.outputs.iter().zip(data);
         outputs
-            .map(|(output, data)| Ok(Array::new(output.dtype, task.results_of(region).shape, data)?))
+            .map(|(output, data)| Ok(Array::new(output.dtype, task.results_of(output, region).shape, data)?))
             .collect()
     }
 }

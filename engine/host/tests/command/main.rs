@@ -4,6 +4,7 @@ mod files;
 mod folder;
 #[cfg(unix)]
 mod outputs;
+mod selections;
 mod stream;
 
 use std::process::Stdio;
