@@ -45,7 +45,7 @@ fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
         source: Source::ALL[number % Source::ALL.len()],
         stretch: Stretch::ALL[number % Stretch::ALL.len()],
         zero_empty_rows: number % 2 == 1,
-        last_merges: number % 7 == 1,
+        last_merges: [1, 6].contains(&(number % 7)),
         uses_board: number % 7 > 3,
         polls: 5,
         note_words: variant.state_words(),

@@ -43,6 +43,7 @@ fn check(operator: Operator, dtype: Type, shape: &[i64], axes: &[i64]) -> Result
         (1, 0, ""),
         (3, 1, "join_chunks=1"),
         (2, 0, "split_chunks=1,merging_workgroups=1000"),
+        (2, 0, "gathering_workgroups=1000"),
         (4, 0, &windowed),
         (many, 0, ""),
     ];

@@ -35,7 +35,7 @@ const STRATEGIES: [Strategy; 8] = [
         name: "board",
         length: 3001,
         inner: 1,
-        force: "lanes=32,tile_steps=2,chunk_tiles=1,waiting_workgroups=64,merging_workgroups=999",
+        force: "lanes=32,tile_steps=2,chunk_tiles=1,waiting_workgroups=64,gathering_workgroups=999",
     },
     Strategy { name: "long_rows", length: 140_000, inner: 1, force: "" },
     Strategy { name: "columns", length: 300, inner: 8, force: "" },

@@ -37,6 +37,27 @@ fn check(case: Case, order: &str) -> Result<()> {
     Ok(())
 }
 
+/// The last workgroup of a reduction gathers the partials, and leaves the board clear for the next run.
+fn check_gathering(operator: Operator, dtype: Type) -> Result<()> {
+    const ORDER: &str = "lanes=32,tile_steps=4,chunk_tiles=1";
+    let input = random_array(&mut Pcg64::seed_from_u64(5), dtype, &[11, 7001]);
+    let in_two_passes = Case::new(operator, input.clone(), &[1]).forced(&format!("{ORDER},split_chunks=1"));
+    let outputs = in_two_passes.run()?;
+    in_two_passes.compare(&outputs)?;
+    let bits = outputs[&Slot::Output].bytes();
+
+    let operation = in_two_passes.forced(&format!("{ORDER},gathering_workgroups=999")).prepare()?;
+    Choices::of(&operation)?.need(Choice::UsesBoard)?;
+    let source = context().upload(&vec![0; input.bytes().len()])?;
+    let target = context().allocate(bits.len() as u64)?;
+    let binding = operation.bind(&[(Slot::Input, &source), (Slot::Output, &target)])?;
+    context().run(&[&binding])?;
+    source.write(0, input.bytes())?;
+    context().run(&[&binding])?;
+    ensure!(target.download()? == bits, "other bits through the board");
+    Ok(())
+}
+
 /// There are several groups of chunks.
 fn check_scan(operator: Operator, dtype: Type, tiles: usize) -> Result<()> {
     let input = reals(dtype, &[3, 23_001], |index| 1.0 + (index as f64).sin() / 64.0);
@@ -62,6 +83,11 @@ pub fn add(suite: &mut Suite) {
         (CumSum, Type::Int64, 4),
     ] {
         suite.add(format!("waiting/{operator}/{dtype}/{tiles}"), move || check_scan(operator, dtype, tiles));
+    }
+    for (operator, dtype) in
+        [(Sum, Type::Float32), (ArgMax, Type::Float16), (LogSumExp, Type::Float32), (Max, Type::Int64)]
+    {
+        suite.add(format!("waiting/{operator}/{dtype}"), move || check_gathering(operator, dtype));
     }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];
     for (number, operator) in operators.into_iter().enumerate() {

@@ -74,10 +74,18 @@ void depart(uint counter) {
 
 shared bool isLastToDepart;
 
-void clearIfLast(uint counter, uint workgroups, uint notes) {
+bool departedLast(uint workgroups) {
     if (gl_LocalInvocationIndex == 0) isLastToDepart = departedBefore + 1 == workgroups;
     barrier();
-    if (!isLastToDepart) return;
-    memoryBarrierBuffer();
+    return isLastToDepart;
+}
+
+void clear(uint counter, uint notes) {
     for (uint cell = gl_LocalInvocationIndex; cell <= notes * NOTE_CELLS; cell += WORKGROUP_SIZE) setCell(counter + cell, 0);
+}
+
+void clearIfLast(uint counter, uint workgroups, uint notes) {
+    if (!departedLast(workgroups)) return;
+    memoryBarrierBuffer();
+    clear(counter, notes);
 }

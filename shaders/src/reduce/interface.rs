@@ -139,7 +139,7 @@ constants! {
         last_merges: bool,
         /// In scratch, the partials of neighbouring segments lie together, not those of one segment.
         segments_adjoin: bool,
-        /// With [`Source::Chunk`]: the workgroups of a normalisation post their partials, and each merges them all.
+        /// With [`Source::Chunk`]: the workgroups post their partials on the board. Unless the last merges, each does.
         uses_board: bool,
         /// With that: how often a workgroup looks for a partial before it computes that itself.
         polls: u32,

@@ -162,6 +162,8 @@ settings! {
         /// Up to this many workgroups leave the merge to the last that finishes, with no second dispatch. Vulkan 1.1
         /// does not promise that it sees the others' writes, and on MoltenVK it may not.
         merging_workgroups = 0,
+        /// Up to this many of rows do so through the board.
+        gathering_workgroups = 0,
         /// Up to this many chunks of a normalisation's row wait for each other, so that the row is read once. The device must
         /// be known to run as many workgroups at once, or else they would mostly wait in vain.
         waiting_workgroups = 0,
@@ -169,6 +171,8 @@ settings! {
         polls = 200,
         /// Sweep.
         keeps_tile = 1,
+        /// Sweep.
+        waiting_columns = 0,
         /// Up to this many workgroups of a normalisation each merge the chunks themselves, rather than wait for a pass.
         reader_workgroups = 1024,
         /// The workgroups that keep the device busy.
@@ -245,6 +249,7 @@ impl Tuning {
         // These two: sum_all_4m 40%, 46%; argmax_all 90%, 92%.
         lane_chunks: 8,
         merging_workgroups: 1056,
+        gathering_workgroups: 1056,
         waiting_workgroups: 528,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
         busy_workgroups: 2048,

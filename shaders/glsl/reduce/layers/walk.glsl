@@ -70,7 +70,28 @@ void postPartials(uint chunk) {
         if (chunk == me.chunk) post(noteAt(result, chunk));
         else postForAnother(noteAt(result, chunk));
     }
-    memoryBarrierBuffer();
+    // A normalisation may go on to write over its input.
+    if (!LAST_MERGES) memoryBarrierBuffer();
+}
+
+void foldNotes() {
+    missingPartial = NONE_MISSING;
+    foldPartials();
+}
+
+// Posts the workgroup's chunk. True if it is the last to do so, and its lanes have then folded all the partials. It waits
+// for no workgroup, only for stores that are on their way. The first look runs beside the count, and is mostly enough.
+bool gatherChunks() {
+    postPartials(me.chunk);
+    barrier();
+    depart(counterOfStrip());
+    missingPartial = 0;
+    if (POLLS != 0) foldNotes();
+    if (!departedLast(push.partials)) return false;
+    [[dont_unroll]] while (missingPartial != NONE_MISSING) foldNotes();
+    barrier();
+    clear(counterOfStrip(), notesOfStrip());
+    return true;
 }
 
 // Posts the workgroup's own chunk, and folds those of all the others. One that does not come is folded here, and then the
@@ -85,10 +106,7 @@ void foldWithOthers() {
         postPartials(chunk);
         if (chunk != me.chunk) barrier();
         missingPartial = 0;
-        [[dont_unroll]] for (uint left = polls; all(bvec2(left > 0, missingPartial != NONE_MISSING)); --left) {
-            missingPartial = NONE_MISSING;
-            foldPartials();
-        }
+        [[dont_unroll]] for (uint left = polls; all(bvec2(left > 0, missingPartial != NONE_MISSING)); --left) foldNotes();
         uint missing = leastOfAll(missingPartial);
         isDone = all(bvec2(missing == NONE_MISSING, chunk == me.chunk));
         chunk = missing == NONE_MISSING ? me.chunk : missing;
@@ -103,7 +121,7 @@ void foldOwnPart() {
     switch (SOURCE) {
     case FROM_TILE: foldOnlyTile(); break;
     case FROM_CHUNK:
-        if (USES_BOARD) foldWithOthers();
+        if (USES_BOARD && !LAST_MERGES) foldWithOthers();
         else foldChunk(me.chunk * push.chunkSteps);
         break;
     case FROM_ALL_CHUNKS: foldAllChunks(me.chunk * push.chunkSteps); break;
@@ -124,8 +142,8 @@ bool reduceSegments() {
         return false;
     }
     if (!LAST_MERGES) return true;
-    if (!handInChunk()) return false;
-    foldPartials();
+    if (!(USES_BOARD ? gatherChunks() : handInChunk())) return false;
+    if (!USES_BOARD) foldPartials();
     mergeLanes();
     return true;
 }

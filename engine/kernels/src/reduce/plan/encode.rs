@@ -161,8 +161,8 @@ fn bindings(work: &Work, grid: &Grid, table_rest: &[u32]) -> Vec<Binding> {
     if last_merges {
         bindings.push(Binding { number: BOARD, resource: Resource::Counters { words: grid.strips } });
     }
-    if let Pass::OneRead { chunks } = work.pass {
-        let words = grid.strips * work.board_words_of_a_strip(chunks);
+    if work.pass.uses_board() {
+        let words = grid.strips * work.board_words_of_a_strip(work.pass.partials_per_segment());
         bindings.push(Binding { number: BOARD, resource: Resource::Counters { words } });
     }
     if work.stretch() == Stretch::ShortSequence {

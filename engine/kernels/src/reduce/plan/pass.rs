@@ -22,6 +22,8 @@ pub enum Pass {
     AllChunks,
     /// Does everything, with a workgroup for each chunk. The last to finish merges the partials.
     LastMerges(Partials),
+    /// The same for rows, with the partials on the board, which spares the fences.
+    LastGathers { chunks: u64 },
     /// Does all of a normalisation, with a workgroup for each chunk. They get each other's partials from the board.
     OneRead { chunks: u64 },
     /// Turns each chunk into a partial, from the partial `first` on.
@@ -40,6 +42,7 @@ impl Pass {
             Self::OneChunk
             | Self::ShortSequences { .. }
             | Self::LastMerges(_)
+            | Self::LastGathers { .. }
             | Self::OneRead { .. }
             | Self::ToPartials { .. } => Source::Chunk,
             Self::AllChunks => Source::AllChunks,
@@ -54,6 +57,7 @@ impl Pass {
             | Self::OneChunk
             | Self::ShortSequences { .. }
             | Self::AllChunks
+            | Self::LastGathers { .. }
             | Self::OneRead { .. } => None,
             Self::LastMerges(partials)
             | Self::ToPartials { partials, .. }
@@ -69,7 +73,7 @@ impl Pass {
 
     /// The partials that each segment has, in scratch or on the board.
     pub fn partials_per_segment(self) -> u64 {
-        if let Self::OneRead { chunks } = self {
+        if let Self::OneRead { chunks } | Self::LastGathers { chunks } = self {
             chunks
         } else {
             self.partials().map_or(1, |partials| partials.per_segment)
@@ -77,7 +81,7 @@ impl Pass {
     }
 
     pub fn uses_board(self) -> bool {
-        matches!(self, Self::OneRead { .. })
+        matches!(self, Self::OneRead { .. } | Self::LastGathers { .. })
     }
 
     pub fn is_one_tile(self) -> bool {

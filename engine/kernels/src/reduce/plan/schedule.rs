@@ -96,16 +96,27 @@ impl Scheduler<'_> {
         self.strips() * self.order.workgroup_size >= enough * tuning.workgroup
     }
 
-    /// Whether the chunks of a normalisation can wait for each other. They must all be on the device at once.
-    fn can_read_once(&self, chunks: u64) -> bool {
+    /// Whether the partials of a row can go through the board.
+    fn fits_the_board(&self, chunks: u64) -> bool {
         let (tuning, limits) = (self.device.tuning, self.device.limits);
         let is_forced_otherwise = tuning.join_chunks != 0 || tuning.split_chunks != 0;
-        self.problem.operator.normalizes()
-            && self.order.strategy.is_rows()
-            && chunks <= tuning.waiting_workgroups
+        (self.order.strategy.is_rows() || tuning.waiting_columns != 0)
             && self.are_few(chunks)
             && self.problem.tensors.len() < limits.storage_buffers as usize
             && !is_forced_otherwise
+    }
+
+    /// Whether the chunks of a normalisation can wait for each other. They must all be on the device at once.
+    fn can_read_once(&self, chunks: u64) -> bool {
+        self.problem.operator.normalizes()
+            && self.fits_the_board(chunks)
+            && chunks <= self.device.tuning.waiting_workgroups
+    }
+
+    fn can_gather(&self, chunks: u64) -> bool {
+        !self.problem.operator.normalizes()
+            && self.fits_the_board(chunks)
+            && self.strips().saturating_mul(chunks) <= self.device.tuning.gathering_workgroups
     }
 
     /// The pass that does everything without scratch, if one can and should.
@@ -124,7 +135,7 @@ impl Scheduler<'_> {
         } else if self.can_read_once(chunks) {
             Some((order, Pass::OneRead { chunks }))
         } else if !self.is_busy() || tiles > MOST_TILES {
-            None
+            self.can_gather(chunks).then_some((order, Pass::LastGathers { chunks }))
         } else if self.problem.is_exact() {
             // Every order gives the same bits, so the chunks may be one.
             Some((Order { chunk_tiles: tiles, ..order }, Pass::OneChunk))
