@@ -6,7 +6,7 @@ use crate::expression::{self, Common, FIRST_OWN_BINDING};
 numbers! {
     fn sizes {
         /// The items of a pyramid's first level in one of its second.
-        FAN = 16;
+        FAN = 32;
         /// The most entries that are sorted by counting.
         MOST_COUNTED = 384;
     }

@@ -54,14 +54,15 @@ Entry barFromSamples(uint segment, uint count) {
     return fromList(k - 1);
 }
 
-// Leaves the best candidates in the list, sorted, and tells how many: k, unless there are fewer.
-uint collect(uint level, uint segment, uint count, Entry bar) {
+// Leaves the best candidates in the list and tells how many. They are k and sorted, unless there are fewer, or so few above level 0
+// that all can be chosen. `bar` is one that k reach, or else WORST, and may be raised. `areLoaded` says that they are all at hand.
+uint collect(uint level, uint segment, uint count, inout Entry bar, bool areLoaded) {
     uint kept = 0;
     barrier();
     if (gl_LocalInvocationIndex == 0) listLength = 0;
     barrier();
     [[dont_unroll]] for (uint first = 0; first < count; first += STEPS * WORKGROUP_SIZE) {
-        loadCandidates(level, segment, first, count);
+        if (!areLoaded) loadCandidates(level, segment, first, count);
         bool isFull;
         [[dont_unroll]] do {
             EACH(step, STEPS) if (!beats(bar, candidates[step])) {
@@ -74,11 +75,13 @@ uint collect(uint level, uint segment, uint count, Entry bar) {
             uint offered = listLength;
             isFull = offered > CAPACITY;
             barrier();
-            if (any(bvec2(isFull, first + STEPS * WORKGROUP_SIZE >= count))) {
+            kept = offered;
+            bool isLast = first + STEPS * WORKGROUP_SIZE >= count, needsOrder = level == 0 || offered > MOST_CHOSEN;
+            if (any(bvec2(isFull, all(bvec2(isLast, needsOrder))))) {
                 kept = min(offered, k);
                 if (gl_LocalInvocationIndex == 0) listLength = kept;
                 sortList(min(offered, CAPACITY));
-                if (isFull) bar = fromList(k - 1);
+                if (kept == k) bar = fromList(k - 1);
             }
         } while (isFull);
     }
@@ -91,14 +94,15 @@ void chooseInWorkgroup() {
     uint count = itemsAt(LEVELS);
     Entry bar = WORST;
     if (count > SAMPLES) bar = barFromSamples(segment, count);
+    bool areLoaded = count > SAMPLES && count <= STEPS * WORKGROUP_SIZE;
     EACH(descent, LEVELS) {
-        uint level = LEVELS - descent, kept = collect(level, segment, count, bar), fan = fanOf(level - 1);
+        uint level = LEVELS - descent, kept = collect(level, segment, count, bar, areLoaded), fan = fanOf(level - 1);
         for (uint rank = gl_LocalInvocationIndex; rank < kept; rank += WORKGROUP_SIZE) chosen[rank] = indexIn(fromList(rank));
-        // Each chosen group has an item that reaches the last item of the worst, if that had the group's key.
-        Entry worst = fromList(k - 1);
-        bar = kept == k ? Entry(worst.xy, ~(indexIn(worst) * fan + fan - 1)) : WORST;
+        // Each chosen group has an item that reaches the last item of the bar's group, if that had the group's key.
+        if (bar != WORST) bar.z = ~(indexIn(bar) * fan + fan - 1);
         count = kept * fan;
+        areLoaded = false;
     }
-    collect(0, segment, count, bar);
+    collect(0, segment, count, bar, areLoaded);
     for (uint rank = gl_LocalInvocationIndex; rank < k; rank += WORKGROUP_SIZE) storeResult(rank, fromList(rank));
 }

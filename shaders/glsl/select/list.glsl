@@ -10,16 +10,27 @@ void putInList(uint at, Entry entry) {
     if (HAS_WIDE_KEYS) lowWords[at] = entry.x;
 }
 
-// Each invocation counts the entries that beat its own. That takes two barriers, where a network takes dozens.
+shared uint ranks[MOST_COUNTED];
+
+// The entries that beat each are counted. That takes three barriers, where a network takes dozens. Invocations that have no
+// entry of their own help with another's count.
 void sortByCounting(uint count) {
     const uint AT_ONCE = 8;
-    uint own = gl_LocalInvocationIndex, rank = 0;
-    Entry entry = fromList(own);
-    if (own < count) [[dont_unroll]] for (uint first = 0; first < count; first += AT_ONCE) {
-        EACH(i, AT_ONCE) rank += uint(all(bvec2(first + i < count, beats(fromList(first + i), entry))));
+    uint own = gl_LocalInvocationIndex, placeBits = findMSB(max(count, AT_ONCE) - 1) + 1;
+    uint place = own & (1u << placeBits) - 1, helper = own >> placeBits, helpers = WORKGROUP_SIZE >> placeBits;
+    if (own < count) ranks[own] = 0;
+    if (all(bvec2(own >= count, helper == 0))) putInList(own, NOTHING);
+    barrier();
+    Entry entry = fromList(place);
+    if (place < count) {
+        uint rank = 0;
+        [[dont_unroll]] for (uint first = helper * AT_ONCE; first < count; first += helpers * AT_ONCE) {
+            EACH(i, AT_ONCE) rank += uint(beats(fromList(first + i), entry));
+        }
+        atomicAdd(ranks[place], rank);
     }
     barrier();
-    if (own < count) putInList(rank, entry);
+    if (own < count) putInList(ranks[own], entry);
     barrier();
 }
 

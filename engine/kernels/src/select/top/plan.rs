@@ -3,7 +3,7 @@
 use vkreduce_api::Result;
 use vkreduce_program::{Access, Binding, Dispatch, Limits};
 use vkreduce_shaders::Shader;
-use vkreduce_shaders::select::{Constants, FAN, Pass, SOURCE, TARGET};
+use vkreduce_shaders::select::{Constants, FAN, MOST_COUNTED, Pass, SOURCE, TARGET};
 
 use super::problem::TopK;
 use crate::expression::along::{Choices, INPUT, Plan, working};
@@ -18,6 +18,9 @@ const USUAL_WORKGROUP: u64 = 256;
 /// The bytes of a list's entry, with a wide key, and of a chosen item.
 const ENTRY_BYTES: u64 = 12;
 const CHOSEN_BYTES: u64 = 4;
+
+/// The ranks of a sort by counting, and a few words more.
+const OTHER_SHARED_BYTES: u64 = 4 * MOST_COUNTED as u64 + 64;
 
 /// What `main` in `top.comp` takes after k, and the workgroups.
 #[derive(Clone, Copy)]
@@ -67,7 +70,8 @@ impl Planner<'_> {
 
     /// The most entries of a list, which has room beside it for half as many chosen items.
     fn most_capacity(&self) -> u64 {
-        let have_room = (u64::from(self.limits.shared_bytes) - 64) / (ENTRY_BYTES + CHOSEN_BYTES / 2);
+        let have_room =
+            (u64::from(self.limits.shared_bytes) - OTHER_SHARED_BYTES) / (ENTRY_BYTES + CHOSEN_BYTES / 2);
         1 << have_room.min(forced_or(self.tuning.top_capacity, u64::MAX).max(32)).ilog2()
     }
 
@@ -151,7 +155,7 @@ impl Planner<'_> {
         let size_for = |ratio: u64| ratio.isqrt().next_power_of_two().max(least_size);
         let has_second_level = ratio / size_for(ratio) >= tuning.top_second_level && !segments_adjoin;
         let (levels, group_size, multiple) =
-            if has_second_level { (2, size_for(ratio / fan), fan) } else { (1, size_for(ratio), 1) };
+            if has_second_level { (2, size_for(ratio / (2 * fan)), fan) } else { (1, size_for(ratio), 1) };
         Some(Pyramid {
             levels,
             group_size,
