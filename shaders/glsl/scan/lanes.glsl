@@ -20,17 +20,21 @@ State shuffled(State state, uint member) {
     return state;
 }
 
-// Gives what comes before this lane in its squad, and leaves all of the squad in `state`.
-State mergeSquad(inout State state) {
-    if (SQUAD == 1) return identity();
+// Gives what comes before this lane among the first `members` of its squad, and leaves all of those in `state`.
+State mergeMembers(inout State state, uint members) {
     uint member = lane % SQUAD;
     // Each round doubles the lanes that a state covers.
-    [[unroll]] for (uint distance = 1; distance < SQUAD; distance *= 2) {
+    [[unroll]] for (uint distance = 1; distance < members; distance *= 2) {
         state = merged(orIdentity(shuffled(state, member - min(distance, member)), member >= distance), state);
     }
     State before = shuffled(state, member - min(1, member));
-    state = shuffled(state, SQUAD - 1);
+    state = shuffled(state, members - 1);
     return orIdentity(before, member > 0);
+}
+
+State mergeSquad(inout State state) {
+    if (SQUAD == 1) return identity();
+    return mergeMembers(state, SQUAD);
 }
 
 // Two sides save a barrier a round.
@@ -41,6 +45,15 @@ State mergeSquads(inout State state) {
     if (SQUADS == 1) return identity();
     uint own = invocation / SQUAD, squad = lane / SQUAD, side = 0;
     bool leads = lane % SQUAD == 0;
+    if (SQUADS <= SQUAD) {
+        // Each squad fetches the states of them all, and merges those by shuffles. The order is that of the loop below.
+        if (leads) exchanged[0][own] = state;
+        barrier();
+        state = exchanged[0][own - squad + lane % SQUADS];
+        barrier();
+        State before = mergeMembers(state, SQUADS);
+        return shuffled(before, squad);
+    }
     [[unroll]] for (uint distance = 1; distance < SQUADS; distance *= 2) {
         if (leads) exchanged[side][own] = state;
         barrier();

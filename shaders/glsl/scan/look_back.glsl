@@ -37,7 +37,7 @@ uint await(uint note, uint polls, out State state) {
     return leastOfAll(isMissing ? note : NONE_MISSING);
 }
 
-// Posts a chunk's total, and gives the state of the chunks before it.
+// Posts a chunk's total, gives the state of the chunks before it, and departs.
 State lookBack(uint chunk, uint chunks, State total) {
     // Without polls, a workgroup gets even its own notes as it would get another's. Tests count on that.
     const bool POSTS_ITS_OWN = POLLS > 0;
@@ -55,6 +55,7 @@ State lookBack(uint chunk, uint chunks, State total) {
         uint chunkNote = any(bvec2(isForGroup, looksAt < chunk)) ? looksAt : NO_NOTE;
         uint missing = await(lane < GROUP ? groupNote : chunkNote, polls, state);
         if (missing == NONE_MISSING) {
+            if (!isForGroup) depart(counter);
             state = mergeTeam(state);
             if (isForGroup) postNote(chunks + group, state, true);
             isDone = !isForGroup;

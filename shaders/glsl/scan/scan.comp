@@ -61,7 +61,6 @@ State scanWithOthers(uint segment, uint chunk, uint chunks) {
         loadTiles(round, 0, TILES);
         State total, before = scanRound(round, total);
         carried = lookBack(chunk, chunks, total);
-        depart(counter);
         storeRound(round, merged(carried, before));
         carried = merged(carried, total);
     } else {

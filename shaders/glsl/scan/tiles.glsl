@@ -19,13 +19,20 @@ uint vectorOffset(uint operand, uint step) { return offsetOf(operand) + indexOf(
 
 uvec2 elements[TILES * STEPS];
 
+// Whether a tile is worth any work, which is the same in all lanes of a squad. With many tiles, a branch for each keeps the
+// compiler from working on all at once, which takes twice the registers.
+bool hasTile(uint round, uint tile) {
+    const uint FEW_TILES = 2;
+    return TILES <= FEW_TILES || firstStepOf(round, tile) - lane % SQUAD * STEPS < length;
+}
+
 // Loads `tiles` tiles from the tile `from` on.
 void loadTiles(uint round, uint from, uint tiles) {
     if (hasVectors(INPUT, round)) EACH(tile, tiles) EACH(part, STEPS / VECTOR) {
         readVector(INPUT, vectorOffset(INPUT, firstStepOf(round, from + tile) + part * VECTOR), VECTOR);
         EACH(i, VECTOR) elements[tile * STEPS + part * VECTOR + i] = vector[COMPONENT(i)];
-    } else EACH(tile, tiles) EACH(i, STEPS) {
-        elements[tile * STEPS + i] = elementAt(indexOf(firstStepOf(round, from + tile) + i));
+    } else EACH(tile, tiles) if (hasTile(round, from + tile)) {
+        EACH(i, STEPS) elements[tile * STEPS + i] = elementAt(indexOf(firstStepOf(round, from + tile) + i));
     }
 }
 
@@ -49,7 +56,7 @@ void scanTile(uint firstStep, uint tile, inout State stretch) {
 // Scans the round in `elements`. It gives what comes before the squad's stretch, and in `total` all of the round.
 State scanRound(uint round, out State total) {
     total = identity();
-    EACH(tile, TILES) scanTile(firstStepOf(round, tile), tile, total);
+    EACH(tile, TILES) if (hasTile(round, tile)) scanTile(firstStepOf(round, tile), tile, total);
     return mergeSquads(total);
 }
 
@@ -70,9 +77,22 @@ State totalOfAnotherRound(uint round) {
 State earlierInTile(uint at) { return at % STEPS == 0 ? identity() : upTo[at - 1]; }
 
 void storeIndices(uint round, State before) {
-    EACH(tile, TILES) EACH(i, STEPS) {
+    EACH(tile, TILES) if (hasTile(round, tile)) EACH(i, STEPS) {
         uint at = tile * STEPS + i, place = before.x + beforeTile[tile].x + earlierInTile(at).x;
         if (upTo[at].x != earlierInTile(at).x) writeElement(offsetAlong(OUTPUT, place), uvec2(firstStepOf(round, tile) + i, 0));
+    }
+}
+
+// `before` is all that comes before the tile.
+void storeTile(uint round, uint tile, State before) {
+    uint first = tile * STEPS, firstStep = firstStepOf(round, tile);
+    uvec2 results[STEPS];
+    EACH(i, STEPS) results[i] = resultOf(before, IS_EXCLUSIVE ? earlierInTile(first + i) : upTo[first + i]);
+    if (hasVectors(OUTPUT, round)) EACH(part, STEPS / VECTOR) {
+        EACH(i, VECTOR) vector[COMPONENT(i)] = results[part * VECTOR + i];
+        writeVector(vectorOffset(OUTPUT, firstStep + part * VECTOR), VECTOR);
+    } else EACH(i, STEPS) {
+        if (firstStep + i < length) writeElement(offsetAlong(OUTPUT, indexOf(firstStep + i)), results[i]);
     }
 }
 
@@ -82,13 +102,5 @@ void storeRound(uint round, State before) {
         storeIndices(round, before);
         return;
     }
-    uvec2 results[TILES * STEPS];
-    EACH(at, TILES * STEPS) results[at] = resultOf(merged(before, beforeTile[at / STEPS]), IS_EXCLUSIVE ? earlierInTile(at) : upTo[at]);
-    if (hasVectors(OUTPUT, round)) EACH(tile, TILES) EACH(part, STEPS / VECTOR) {
-        EACH(i, VECTOR) vector[COMPONENT(i)] = results[tile * STEPS + part * VECTOR + i];
-        writeVector(vectorOffset(OUTPUT, firstStepOf(round, tile) + part * VECTOR), VECTOR);
-    } else EACH(at, TILES * STEPS) {
-        uint step = firstStepOf(round, at / STEPS) + at % STEPS;
-        if (step < length) writeElement(offsetAlong(OUTPUT, indexOf(step)), results[at]);
-    }
+    EACH(tile, TILES) if (hasTile(round, tile)) storeTile(round, tile, merged(before, beforeTile[tile]));
 }

@@ -41,7 +41,18 @@ impl Tuning {
     pub fn of(profile: Profile) -> Self {
         match profile {
             Profile::Unmeasured => Self::DEFAULT,
-            Profile::Nvidia { .. } => Self { scan_looks_back: 1, ..Self::DEFAULT },
+            // Measured on an H100, with the default and then with this value.
+            Profile::Nvidia { .. } => Self {
+                // scan_all: 300 us, 241 us.
+                scan_looks_back: 1,
+                // scan_all: 241 us, 230 us.
+                scan_chunk_tiles: 8,
+                // These three: scan_columns 226 us, 203 us.
+                scan_teams: 32,
+                scan_column_workgroup: 1024,
+                scan_column_tiles: 1,
+                ..Self::DEFAULT
+            },
         }
     }
 
