@@ -8,9 +8,12 @@ use vkreduce_api::{Operator, Slot, Type};
 use crate::harness::choices::{Choice, Choices, need_pass};
 use crate::harness::{Case, Suite, context, random_array, reals};
 
-const TWO_READS: &str = "waiting_workgroups=0";
-const WAITS: &str = "waiting_workgroups=64";
-const NEVER_WAITS: &str = "waiting_workgroups=64,polls=0";
+const TWO_READS: &str = "split_chunks=1";
+const WAITS: &str = "polls=200";
+const NEVER_WAITS: &str = "polls=0";
+
+/// A chunk of three tiles keeps only two, and reads the third again.
+const ON_THE_BOARD: &str = "waiting_workgroups=64,kept_bytes=128,kept_half_bytes=128";
 
 /// The output of the second run of one binding, which writes over its input. The first must leave the board clear.
 fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
@@ -23,14 +26,15 @@ fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
     Ok(buffer.download()?)
 }
 
-fn check(case: Case, order: &str) -> Result<()> {
-    let forced = |schedule: &str| case.clone().forced(&format!("{order},{schedule}"));
+fn check(case: Case, order: &str, choice: Choice) -> Result<()> {
+    let forced = |schedule: &str| case.clone().forced(&format!("{ON_THE_BOARD},{order},{schedule}"));
     let read_twice = forced(TWO_READS).run()?;
     case.compare(&read_twice)?;
     let bits = read_twice[&Slot::Output].bytes();
     for schedule in [WAITS, NEVER_WAITS] {
         let case = forced(schedule);
-        Choices::of(&case.prepare()?)?.need(Choice::UsesBoard)?;
+        let choices = Choices::of(&case.prepare()?)?;
+        choices.need(Choice::UsesBoard).and(choices.need(choice))?;
         ensure!(case.run()?[&Slot::Output].bytes() == bits, "other bits with {schedule}");
         ensure!(twice_in_place(&case)? == bits, "other bits in place with {schedule}");
     }
@@ -38,7 +42,7 @@ fn check(case: Case, order: &str) -> Result<()> {
 }
 
 /// The last workgroup of a reduction gathers the partials, and leaves the board clear for the next run.
-fn check_gathering(operator: Operator, dtype: Type) -> Result<()> {
+fn check_gathering(operator: Operator, dtype: Type, schedule: &str) -> Result<()> {
     const ORDER: &str = "lanes=32,tile_steps=4,chunk_tiles=1";
     let input = random_array(&mut Pcg64::seed_from_u64(5), dtype, &[11, 7001]);
     let in_two_passes = Case::new(operator, input.clone(), &[1]).forced(&format!("{ORDER},split_chunks=1"));
@@ -46,7 +50,8 @@ fn check_gathering(operator: Operator, dtype: Type) -> Result<()> {
     in_two_passes.compare(&outputs)?;
     let bits = outputs[&Slot::Output].bytes();
 
-    let operation = in_two_passes.forced(&format!("{ORDER},gathering_workgroups=999")).prepare()?;
+    let operation =
+        in_two_passes.forced(&format!("{ORDER},gathering_workgroups=999,{schedule}")).prepare()?;
     Choices::of(&operation)?.need(Choice::UsesBoard)?;
     let source = context().upload(&vec![0; input.bytes().len()])?;
     let target = context().allocate(bits.len() as u64)?;
@@ -87,7 +92,23 @@ pub fn add(suite: &mut Suite) {
     for (operator, dtype) in
         [(Sum, Type::Float32), (ArgMax, Type::Float16), (LogSumExp, Type::Float32), (Max, Type::Int64)]
     {
-        suite.add(format!("waiting/{operator}/{dtype}"), move || check_gathering(operator, dtype));
+        suite.add(format!("waiting/{operator}/{dtype}"), move || {
+            [WAITS, NEVER_WAITS]
+                .into_iter()
+                .try_for_each(|schedule| check_gathering(operator, dtype, schedule))
+        });
+    }
+    for (operator, dtype, length) in [
+        (Softmax, Type::Float32, 40_001),
+        (LogSoftmax, Type::Bfloat16, 50_264),
+        (MeanVarianceNormalization, Type::Float16, 70_000),
+        (LpNormalization, Type::Float32, 36_868),
+    ] {
+        // The order is the planner's own.
+        suite.add(format!("waiting/{operator}/{dtype}/kept"), move || {
+            let input = random_array(&mut Pcg64::seed_from_u64(4), dtype, &[3, length]);
+            check(Case::new(operator, input, &[1]), "kept_chunks=2", Choice::KeepsTiles)
+        });
     }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];
     for (number, operator) in operators.into_iter().enumerate() {
@@ -99,6 +120,7 @@ pub fn add(suite: &mut Suite) {
                 check(
                     Case::new(operator, input, &[1]),
                     &format!("lanes=64,tile_steps=4,chunk_tiles={chunk_tiles}"),
+                    Choice::UsesBoard,
                 )
             });
         }

@@ -80,12 +80,13 @@ bool departedLast(uint workgroups) {
     return isLastToDepart;
 }
 
-void clear(uint counter, uint notes) {
-    for (uint cell = gl_LocalInvocationIndex; cell <= notes * NOTE_CELLS; cell += WORKGROUP_SIZE) setCell(counter + cell, 0);
+void clearNotes(uint counter, uint notes) {
+    for (uint cell = gl_LocalInvocationIndex; cell < notes * NOTE_CELLS; cell += WORKGROUP_SIZE) setCell(counter + 1 + cell, 0);
 }
 
+// No fence is needed, which would wait for the workgroup's results: each workgroup's posts had arrived when it departed.
 void clearIfLast(uint counter, uint workgroups, uint notes) {
     if (!departedLast(workgroups)) return;
-    memoryBarrierBuffer();
-    clear(counter, notes);
+    clearNotes(counter, notes);
+    if (gl_LocalInvocationIndex == 0) setCell(counter, 0);
 }

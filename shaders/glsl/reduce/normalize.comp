@@ -1,6 +1,6 @@
 #version 450
 // Every softmax and normalisation: a reduction, and then each element rewritten by its reduction's outcome.
-// With FROM_TILE or KEEPS_TILE the elements are still in registers; otherwise they are read a second time.
+// With FROM_TILE, and in kept tiles, the elements are still in registers; otherwise they are read a second time.
 
 #include "reduce/kernel.glsl"
 #if !FLOAT64
@@ -54,8 +54,8 @@ void storeTile(uint operand, uint full) {
     }
 }
 
-void normalizeTile(uint start, uint full) {
-    if (SOURCE != FROM_TILE && !KEEPS_TILE) loadTile(start, full);
+void normalizeTile(uint start, uint full, uint kept) {
+    if (SOURCE != FROM_TILE) loadTile(start, full, kept);
     if (IS_PRESENT(SUM)) storeTile(SUM, full);
     EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) rewriteVector(segment, step, full);
     storeTile(OUTPUT, full);
@@ -65,12 +65,10 @@ void normalizeTile(uint start, uint full) {
 void normalizeTiles(uint start, uint end) {
     if (STRETCH != STRETCH_WHOLE && start == end) return;
     uint teamSteps = TILE_STEPS * me.lanes, at = endOfWhole(end) - (endOfWhole(end) - start) % teamSteps;
-    if (at < end) normalizeTile(at, 0);
-    if (KEEPS_TILE) {
-        if (at >= end) normalizeTile(start, TILE_STEPS);
-        return;
-    }
-    [[dont_unroll]] for (; at > start; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS);
+    uint keptEnd = endOfKept(start, end);
+    if (at < end) normalizeTile(at, 0, NOT_KEPT);
+    [[dont_unroll]] for (; at > keptEnd; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS, NOT_KEPT);
+    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) normalizeTile(start + kept * teamSteps, TILE_STEPS, kept);
 }
 
 void storeStatistics() {
@@ -95,7 +93,7 @@ void main() {
     EACH(result, RESULTS) factors[result] = factorsOf(states[result]);
 #endif
     uint start = me.chunk * push.chunkSteps;
-    if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS);
+    if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS, NOT_KEPT);
     else normalizeTiles(start, READS_PARTIALS || USES_BOARD ? endOfChunk(start) : me.steps);
     if (USES_BOARD) clearIfLast(counterOfStrip(), push.partials, notesOfStrip());
 }

@@ -145,8 +145,8 @@ constants! {
         polls: u32,
         /// With that: the words of a state up to the last that is in use.
         note_words: u32,
-        /// With that: a chunk is one tile for each lane, which stays in registers.
-        keeps_tile: bool,
+        /// With [`Source::Chunk`]: the first tiles of a normalisation's chunk, which stay in registers for its results.
+        kept_tiles: u32,
 
         /// A vector runs along a kept axis, not a reduced one.
         vector_is_kept: bool,

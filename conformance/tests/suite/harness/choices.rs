@@ -33,6 +33,7 @@ pub struct Dispatch {
     writes_partials: bool,
     last_merges: bool,
     uses_board: bool,
+    kept_tiles: u64,
     run_elements: u64,
     store_path: StorePath,
     exchange_states: u64,
@@ -67,6 +68,7 @@ pub enum Choice {
     WritesPartials,
     LastMerges,
     UsesBoard,
+    KeepsTiles,
     RunsOf(u64),
     Stores(StorePath),
     /// Stores go through shared memory, by either path.
@@ -103,6 +105,7 @@ impl Choices {
             Choice::WritesPartials => any(&|dispatch| dispatch.writes_partials),
             Choice::LastMerges => any(&|dispatch| dispatch.last_merges),
             Choice::UsesBoard => any(&|dispatch| dispatch.uses_board),
+            Choice::KeepsTiles => any(&|dispatch| dispatch.kept_tiles != 0),
             Choice::RunsOf(elements) => any(&|dispatch| dispatch.run_elements == elements),
             Choice::Stores(path) => any(&|dispatch| dispatch.store_path == path),
             Choice::IndirectStores => any(&|dispatch| dispatch.store_path != StorePath::Direct),

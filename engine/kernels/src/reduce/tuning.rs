@@ -23,6 +23,11 @@ settings! {
         reread_workgroup = 256,
         /// The same for rows that are one run each.
         run_workgroup = 128,
+        /// The same for an exact operator on an input of up to `few_elements`. On the H100, argmax_one_token_vocab takes
+        /// 4.7 us with 256 and 4.3 with 128.
+        small_workgroup = 128,
+        /// See `small_workgroup`.
+        few_elements = 0,
         /// The most invocations that are spent on keeping a normalisation on chip.
         chip_workgroup = 256,
         /// The most invocations that merge the partials of one result.
@@ -76,7 +81,10 @@ settings! {
         narrow_elements = 16,
         /// The most elements in the other tiles: those of ragged vectors, of normalisations and of costly columns.
         tile_elements = 16,
-        /// The same for a normalisation's rows of single elements, unless more would keep them on chip.
+        /// From half this length up to it, a normalisation's row of four-byte elements gets tiles of half as many. On the H100,
+        /// layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
+        short_row = 0,
+        /// The most elements in a tile of a normalisation's rows of single elements, unless more would keep them on chip.
         single_elements = 16,
         /// How large, in percent, the tile of an odd two-byte row may grow to keep a normalisation in a workgroup of the
         /// usual size. On the H100, Softmax of float16 rows of 9,094: 82%, 98%.
@@ -162,17 +170,23 @@ settings! {
         /// Up to this many workgroups leave the merge to the last that finishes, with no second dispatch. Vulkan 1.1
         /// does not promise that it sees the others' writes, and on MoltenVK it may not.
         merging_workgroups = 0,
-        /// Up to this many of rows do so through the board.
+        /// Up to this many workgroups of rows do so through the board. On the H100 that takes ArgMax of float16
+        /// [169, 237994] from 37.3 us to 35.1, and argmax_one_token_vocab from 5.2 us to 4.7.
         gathering_workgroups = 0,
         /// Up to this many chunks of a normalisation's row wait for each other, so that the row is read once. The device must
         /// be known to run as many workgroups at once, or else they would mostly wait in vain.
         waiting_workgroups = 0,
-        /// How often such a workgroup looks for another's partial before it computes that itself.
+        /// How often a workgroup looks for another's partial before it gives up.
         polls = 200,
-        /// Sweep.
-        keeps_tile = 1,
-        /// Sweep.
-        waiting_columns = 0,
+        /// The most bytes of such a chunk that a lane keeps in registers, and the least are half as many. The rest is read
+        /// again. Memory is only busy if most of the registers hold input: on the H100, instancenorm_style is at 66% with
+        /// 192, 83% with 320 and 86% with 384.
+        kept_bytes = 0,
+        /// The same for two-byte elements. With 384, LogSoftmax takes so many registers that it falls from 77% to 62%.
+        kept_half_bytes = 0,
+        /// The chunks that such a row has before they grow. On the H100, softmax_one_token_vocab takes 6.1 us in 25
+        /// chunks and 7.3 in 13, and a large batch of its rows is 5% slower.
+        kept_chunks = 24,
         /// Up to this many workgroups of a normalisation each merge the chunks themselves, rather than wait for a pass.
         reader_workgroups = 1024,
         /// The workgroups that keep the device busy.
@@ -224,6 +238,7 @@ impl Tuning {
         reread_workgroup: 512,
         // On the H100, sum_all_4m and the long rows are within 1% at 256.
         merge_workgroup: 1024,
+        few_elements: 1 << 19,
         // max_rows_of_17 is at 91% as one run and 67% otherwise. mean_nchw_7x7 is at 81% as one run and 83% ragged.
         run_elements: 40,
         // mean_nhwc_pooling: 74%, 88%.
@@ -236,6 +251,7 @@ impl Tuning {
         narrow_elements: 64,
         // layernorm_4096_half: 72%, 89%.
         tile_elements: 32,
+        short_row: 512,
         // On the H100, rows of 17 single elements: 72% with one segment a team, 79% with this, 75% with twice as much.
         lane_bytes: 64,
         // LogSumExp of bfloat16 [3625, 15810] over axis 1: 58% with 2, 67% with 4.
@@ -249,8 +265,11 @@ impl Tuning {
         // These two: sum_all_4m 40%, 46%; argmax_all 90%, 92%.
         lane_chunks: 8,
         merging_workgroups: 1056,
-        gathering_workgroups: 1056,
-        waiting_workgroups: 528,
+        // On the H100, sentences_even: 66%, 78%.
+        sequence_tiles: 8,
+        gathering_workgroups: 8192,
+        kept_bytes: 384,
+        kept_half_bytes: 352,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
         busy_workgroups: 2048,
         ..Self::DEFAULT
@@ -262,7 +281,9 @@ impl Tuning {
             Profile::Unmeasured => Self::DEFAULT,
             // Knowing them: sum_alternating 82%, 91%; sum_columns 79%, 90%.
             Profile::Nvidia { multiprocessors } => {
-                Self { multiprocessors: multiprocessors.into(), ..Self::NVIDIA }
+                let multiprocessors = multiprocessors.into();
+                // Each holds at least one workgroup, however many registers that takes.
+                Self { multiprocessors, waiting_workgroups: multiprocessors, ..Self::NVIDIA }
             }
         }
     }
@@ -301,6 +322,7 @@ impl Tuning {
             self.moment_workgroup,
             self.reread_workgroup,
             self.run_workgroup,
+            self.small_workgroup,
             self.chip_workgroup,
             self.merge_workgroup,
         ];

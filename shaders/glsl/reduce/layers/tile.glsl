@@ -47,10 +47,16 @@ Value withExtra(Value element, Value extra) {
     return NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
 }
 
-// `start` is the first step of lane 0.
-void loadTile(uint start, uint full) {
+// Reads a whole tile into the `kept`th place. `start` is the first step of lane 0.
+void keepTile(uint start, uint kept) {
     firstStep = start + me.lane;
-    if (READS_RUNS) {
+    EACH(step, TILE_STEPS) keepVector(kept, step, positionInTile(0, step, TILE_STEPS));
+}
+
+void loadTile(uint start, uint full, uint kept) {
+    firstStep = start + me.lane;
+    bool isKept = KEPT_TILES != 0 && kept != NOT_KEPT, isInRuns = READS_RUNS && !isKept;
+    if (isInRuns) {
         EACH(run, RUNS) {
             uint firstVector = run * RUN_ELEMENTS / VECTOR;
             runStarts[run] = offsetOf(INPUT, positionInTile(firstVector / TILE_STEPS, firstVector % TILE_STEPS, full));
@@ -60,8 +66,9 @@ void loadTile(uint start, uint full) {
     EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) {
         Position position = positionInTile(segment, step, full);
         uint first = TILE_INDEX(segment, step, 0);
-        if (!READS_RUNS) load(INPUT, position);
-        EACH(component, VECTOR) tile[first + component] = READS_RUNS ? inRuns(first + component) : vector[component];
+        if (isKept) loadKept(kept, step);
+        else if (!READS_RUNS) load(INPUT, position);
+        EACH(component, VECTOR) tile[first + component] = isInRuns ? inRuns(first + component) : vector[component];
         if (IS_PRESENT(EXTRA)) load(EXTRA, position);
         EACH(component, VECTOR) tile[first + component] = onLoad(tile[first + component], vector[component]);
         if (HAS_OWN_EXTRA) EACH(component, VECTOR) {

@@ -9,7 +9,7 @@
 State ownStates[RESULTS];
 
 void foldOnlyTile() {
-    loadTile(0, FULL_STEPS);
+    loadTile(0, FULL_STEPS, NOT_KEPT);
     // This has the scale and the bias in the cache by the time they are needed.
     if (PREFETCH_AFFINE) EACH(step, TILE_STEPS) {
         if (IS_PRESENT(SCALE)) prefetch(SCALE, positionInTile(0, step, FULL_STEPS));
@@ -24,25 +24,31 @@ void foldOnlyTile() {
     }
 }
 
-void foldTile(uint start, uint full) {
-    loadTile(start, full);
+void foldTile(uint start, uint full, uint kept) {
+    loadTile(start, full, kept);
     EACH(result, RESULTS) {
         viewResult(result, full);
         states[result] = merge(states[result], accumulate());
     }
 }
 
+// Where the kept tiles of a chunk end.
+uint endOfKept(uint start, uint end) {
+    uint teamSteps = TILE_STEPS * me.lanes, keptEnd = start;
+    EACH(kept, KEPT_TILES) keptEnd += start + (kept + 1) * teamSteps <= endOfWhole(end) ? teamSteps : 0;
+    return keptEnd;
+}
+
 // The chunk that starts at this step. Only its last tile needs masks.
 void foldChunk(uint start) {
     uint end = endOfChunk(start), teamSteps = TILE_STEPS * me.lanes;
     EACH(result, RESULTS) states[result] = identity();
-    if (KEEPS_TILE) {
-        if (start + teamSteps <= endOfWhole(end)) foldTile(start, TILE_STEPS);
-        else foldTile(start, 0);
-        return;
-    }
-    [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS);
-    if (start < end) foldTile(start, 0);
+    uint keptEnd = endOfKept(start, end);
+    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) keepTile(start + kept * teamSteps, kept);
+    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) foldTile(start + kept * teamSteps, TILE_STEPS, kept);
+    start = keptEnd;
+    [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS, NOT_KEPT);
+    if (start < end) foldTile(start, 0, NOT_KEPT);
 }
 
 void foldAllChunks(uint start) {
@@ -70,8 +76,6 @@ void postPartials(uint chunk) {
         if (chunk == me.chunk) post(noteAt(result, chunk));
         else postForAnother(noteAt(result, chunk));
     }
-    // A normalisation may go on to write over its input.
-    if (!LAST_MERGES) memoryBarrierBuffer();
 }
 
 void foldNotes() {
@@ -79,23 +83,37 @@ void foldNotes() {
     foldPartials();
 }
 
-// Posts the workgroup's chunk. True if it is the last to do so, and its lanes have then folded all the partials. It waits
-// for no workgroup, only for stores that are on their way. The first look runs beside the count, and is mostly enough.
+// Has the lanes fold all the partials, and gives the first that has not come after so many looks.
+uint awaitNotes(uint polls) {
+    missingPartial = 0;
+    [[dont_unroll]] for (uint left = polls; all(bvec2(left > 0, missingPartial != NONE_MISSING)); --left) foldNotes();
+    return leastOfAll(missingPartial);
+}
+
+// Posts the workgroup's chunk. True in one workgroup of a strip, whose lanes have then folded all the partials. That is the
+// last chunk's, which then never departs. If it waits in vain it is the last to depart, which waits for no workgroup but only
+// for stores that are on their way.
 bool gatherChunks() {
     postPartials(me.chunk);
-    barrier();
-    depart(counterOfStrip());
-    missingPartial = 0;
-    if (POLLS != 0) foldNotes();
-    if (!departedLast(push.partials)) return false;
-    [[dont_unroll]] while (missingPartial != NONE_MISSING) foldNotes();
-    barrier();
-    clear(counterOfStrip(), notesOfStrip());
+    startLooking();
+    bool hasAll = false;
+    if (me.chunk + 1 == push.partials) hasAll = awaitNotes(POLLS) == NONE_MISSING;
+    if (!hasAll) {
+        depart(counterOfStrip());
+        if (!departedLast(push.partials)) return false;
+        [[dont_unroll]] do foldNotes();
+        while (missingPartial != NONE_MISSING);
+        barrier();
+    }
+    clearNotes(counterOfStrip(), notesOfStrip());
+    // Some may have yet to depart, so their count is taken off rather than cleared.
+    if (me.invocation == 0) atomicAdd(boardWords.at[counterOfStrip()], uint(hasAll) - push.partials);
     return true;
 }
 
 // Posts the workgroup's own chunk, and folds those of all the others. One that does not come is folded here, and then the
-// own chunk once more, to have it at hand for the results.
+// own chunk once more, to have it at hand for the results. Every note is read back before a result is written, so a
+// post needs no fence.
 void foldWithOthers() {
     uint chunk = me.chunk, polls = POLLS;
     bool isDone;
@@ -105,9 +123,7 @@ void foldWithOthers() {
         startLooking();
         postPartials(chunk);
         if (chunk != me.chunk) barrier();
-        missingPartial = 0;
-        [[dont_unroll]] for (uint left = polls; all(bvec2(left > 0, missingPartial != NONE_MISSING)); --left) foldNotes();
-        uint missing = leastOfAll(missingPartial);
+        uint missing = awaitNotes(polls);
         isDone = all(bvec2(missing == NONE_MISSING, chunk == me.chunk));
         chunk = missing == NONE_MISSING ? me.chunk : missing;
         polls = 1;

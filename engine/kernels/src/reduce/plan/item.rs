@@ -88,6 +88,10 @@ impl<'a> Item<'a> {
         if self.is_row() && self.width == 1 && fewer_lose_nothing {
             return tuning.single_elements;
         }
+        let has_wide_words = self.space.elements_per_step() == 4 && self.problem.element_bytes() == 4;
+        if has_wide_words && self.is_row() && (tuning.short_row / 2 + 1..=tuning.short_row).contains(&count) {
+            return tuning.tile_elements / 2;
+        }
         let grown = tuning.tile_elements * tuning.odd_row_tile_percent / 100;
         let is_realigned_row = self.is_row() && self.width == 8 && self.ragged;
         // A scale and a bias leave no registers for a larger tile.

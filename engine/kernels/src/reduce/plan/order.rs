@@ -78,6 +78,8 @@ pub struct Order {
     pub sure_steps: u64,
     /// The tiles that each lane has of a chunk.
     pub chunk_tiles: u64,
+    /// The most bytes of those that stay in registers, for a normalisation's results.
+    pub kept_bytes: u64,
 }
 
 impl Order {

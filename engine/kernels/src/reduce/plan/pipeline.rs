@@ -1,6 +1,6 @@
 //! The specialization constants of a dispatch. None of the choices here changes a result.
 
-use vkreduce_shaders::reduce::{Accumulator, Constants, Operand, State};
+use vkreduce_shaders::reduce::{Accumulator, Constants, Operand, State, VectorForm};
 
 use super::exchange::Exchange;
 use super::pass::Pass;
@@ -47,7 +47,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         uses_board: pass.uses_board(),
         polls: if pass.uses_board() { device.tuning.polls as u32 } else { 0 },
         note_words: if pass.uses_board() { problem.state_words_in_use() as u32 } else { 0 },
-        keeps_tile: matches!(pass, Pass::OneRead { .. }) && order.chunk_tiles == 1 && device.tuning.keeps_tile != 0,
+        kept_tiles: kept_tiles(work, table.format(Operand::Input).vector) as u32,
 
         vector_is_kept: !space.vector.reduced,
         ragged: space.ragged.is_some(),
@@ -91,4 +91,16 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         on_loads: problem.formulas.on_loads,
         on_results: problem.formulas.on_results,
     }
+}
+
+/// The tiles of a normalisation's chunk that stay in registers. `form` is that of the input's vectors.
+fn kept_tiles(work: &Work, form: VectorForm) -> u64 {
+    let (order, element_bytes) = (&work.order, work.problem.element_bytes());
+    let is_read_as_words = element_bytes == 4 || form == VectorForm::Wide && !work.overhangs();
+    if !(is_read_as_words && matches!(work.pass, Pass::OneChunk | Pass::OneRead { .. })) {
+        return 0;
+    }
+    order
+        .chunk_tiles
+        .min(order.kept_bytes / (order.tile_steps * work.portion.space.vector.extent * element_bytes))
 }

@@ -100,7 +100,7 @@ impl Scheduler<'_> {
     fn fits_the_board(&self, chunks: u64) -> bool {
         let (tuning, limits) = (self.device.tuning, self.device.limits);
         let is_forced_otherwise = tuning.join_chunks != 0 || tuning.split_chunks != 0;
-        (self.order.strategy.is_rows() || tuning.waiting_columns != 0)
+        self.order.strategy.is_rows()
             && self.are_few(chunks)
             && self.problem.tensors.len() < limits.storage_buffers as usize
             && !is_forced_otherwise

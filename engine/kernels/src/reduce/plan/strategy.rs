@@ -121,8 +121,13 @@ impl Item<'_> {
         // The whole workgroup is one team.
         let one_workgroup_reads_twice =
             self.normalizes && self.lanes_for(tuning.whole_tiles) <= tuning.workgroup;
+        // The batch may count here, since every order gives such an operator the same bits.
+        let is_small_and_exact =
+            self.problem.is_exact() && self.problem.input().elements() <= tuning.few_elements;
         let size = if one_workgroup_reads_twice {
             self.at_most(tuning.reread_workgroup)
+        } else if is_small_and_exact {
+            self.at_most(tuning.small_workgroup)
         } else {
             self.looping_size()
         };

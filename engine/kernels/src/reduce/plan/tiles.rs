@@ -25,6 +25,10 @@ const MOST_TILES_FOR_STATE: u64 = 32;
 
 impl Item<'_> {
     pub fn order(&self) -> Order {
+        self.kept_order().unwrap_or_else(|| self.usual_order())
+    }
+
+    fn usual_order(&self) -> Order {
         let Workgroup { strategy, size } = self.workgroup();
         let sizes: &[u64] = match self.space.one_run {
             true if self.space.vector.extent > 1 => &RUN_VECTORS,
@@ -35,7 +39,10 @@ impl Item<'_> {
         let own = sizes.iter().copied().find(|&size| size >= wanted).unwrap_or(wanted);
         let tile_steps = forced_or(self.tuning.tile_steps, own);
         let sure_steps = sizes.iter().copied().rfind(|&size| size < tile_steps).unwrap_or(0);
-        let order = Order { strategy, workgroup_size: size, tile_steps, sure_steps, chunk_tiles: 1 };
+        // The usual tiles leave no registers to keep any in.
+        let kept_bytes = if self.tuning.chunk_tiles == 0 { 0 } else { self.kept_bytes() };
+        let order =
+            Order { strategy, workgroup_size: size, tile_steps, sure_steps, chunk_tiles: 1, kept_bytes };
         Order {
             chunk_tiles: forced_or(self.tuning.chunk_tiles, self.chunk_tiles(&order)).min(MOST_TILES),
             ..order

@@ -1,0 +1,65 @@
+//! The order for a normalisation's long row, whose chunks stay in the registers of several workgroups.
+
+use vkreduce_shaders::reduce::{Accumulator, Operand};
+
+use super::item::Item;
+use super::order::{Order, Strategy};
+
+/// The elements of a tile. A kept tile is turned into values one at a time, and these take registers too.
+const TILE_ELEMENTS: u64 = 16;
+
+/// The lanes of a row with few chunks. One with many gets twice as many.
+const LANES: u64 = 128;
+
+impl Item<'_> {
+    /// The most bytes that a lane keeps of a chunk.
+    pub fn kept_bytes(&self) -> u64 {
+        let (problem, vector) = (self.problem, self.space.vector);
+        // Each kept tile would wait for its own loads of them.
+        let has_factors_of_its_own = problem.is_affine()
+            && [Operand::Scale, Operand::Bias].iter().any(|&operand| self.varies(operand));
+        let applies = self.normalizes
+            && self.is_row()
+            && vector.reduced
+            && problem.accumulator() == Accumulator::Float32
+            && !problem.input().is_image()
+            && !has_factors_of_its_own;
+        match problem.element_bytes() {
+            4 if applies => self.tuning.kept_bytes,
+            // Ragged vectors are shifted as they arrive, a tile at a time, which is slower than a second read.
+            2 if applies && self.width > 1 && !self.ragged => self.tuning.kept_half_bytes,
+            _ => 0,
+        }
+    }
+
+    /// Whether an operand has other values for neighbours in a row.
+    fn varies(&self, operand: Operand) -> bool {
+        let innermost = if self.width > 1 { &self.space.vector } else { &self.space.axes.reduced[0] };
+        innermost.strides[operand] != 0
+    }
+
+    /// `None` if one workgroup has the row in one tile, or if its chunks cannot be kept or cannot wait for each other.
+    pub fn kept_order(&self) -> Option<Order> {
+        let tuning = self.tuning;
+        let (tile_steps, tile_bytes) =
+            (TILE_ELEMENTS / self.width, TILE_ELEMENTS * self.problem.element_bytes());
+        let (most_tiles, is_forced) =
+            (self.kept_bytes() / tile_bytes, tuning.lanes + tuning.tile_steps + tuning.chunk_tiles != 0);
+        let fits_one_tile =
+            self.steps <= self.most_tile_steps() * tuning.chip_workgroup.min(self.largest_workgroup);
+        if most_tiles == 0 || fits_one_tile || is_forced || self.largest_workgroup < 2 * LANES {
+            return None;
+        }
+        let tiles = self.steps.div_ceil(LANES * tile_steps);
+        let lanes = if tiles > 2 * tuning.kept_chunks * most_tiles { 2 * LANES } else { LANES };
+        let order = Order {
+            strategy: Strategy::Rows { lanes },
+            workgroup_size: lanes,
+            tile_steps,
+            sure_steps: 0,
+            chunk_tiles: (tiles / tuning.kept_chunks.max(1)).clamp(most_tiles.div_ceil(2), most_tiles),
+            kept_bytes: self.kept_bytes(),
+        };
+        (order.chunks_in(self.steps) <= tuning.waiting_workgroups).then_some(order)
+    }
+}
