@@ -51,13 +51,14 @@ impl Item<'_> {
             return None;
         }
         let tiles = self.steps.div_ceil(LANES * tile_steps);
+        let least_tiles = if self.problem.element_bytes() == 2 { tuning.least_kept_half_tiles } else { tuning.least_kept_tiles };
         let lanes = if tiles > 2 * tuning.kept_chunks * most_tiles { 2 * LANES } else { LANES };
         let order = Order {
             strategy: Strategy::Rows { lanes },
             workgroup_size: lanes,
             tile_steps,
             sure_steps: 0,
-            chunk_tiles: (tiles / tuning.kept_chunks.max(1)).clamp(most_tiles.div_ceil(2), most_tiles),
+            chunk_tiles: (tiles / tuning.kept_chunks.max(1)).clamp(least_tiles.clamp(1, most_tiles), most_tiles),
             kept_bytes: self.kept_bytes(),
         };
         (order.chunks_in(self.steps) <= tuning.waiting_workgroups).then_some(order)
