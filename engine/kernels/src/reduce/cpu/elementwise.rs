@@ -23,6 +23,8 @@ pub fn combine<T: Scalar>(
                     values[lane] = make(values[lane], a[lane], b[lane]);
                 }
                 *results = values;
+                // This keeps the compiler from vectorising across the arrays too, by AVX-512's slow gathers and scatters.
+                std::hint::black_box(());
             }
             for ((result, &a), &b) in last.iter_mut().zip(last_a).zip(last_b) {
                 *result = make(*result, a, b);
