@@ -101,13 +101,13 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
         let (zero, length, larger) = (like.real(0.0), tile.length(), inlined!(|a: V, b: V| a.max(b)));
         let parts = inlined!(|line: usize| (
             tile.along(like, line, 0, length / V::LEN),
-            tile.along(like, line, length - V::LEN, 1).get(0)
+            tile.along(like, line, length - V::LEN, 1)
         ));
         // Each row's peak, and then its factor.
         let numbers = &mut [V::Scalar::of(0.0); BAND_LANES / WIDEST][..tile.lines()];
         for (line, peak) in numbers.iter_mut().enumerate() {
             let (x, last) = parts(line);
-            *peak = x.fold(last, inlined!(|x: V| x), larger, larger).reduce_max();
+            *peak = x.fold(last.get(0), inlined!(|x: V| x), larger, larger).reduce_max();
             if self.zero_empty_rows && peak.real() == f64::NEG_INFINITY {
                 *peak = Scalar::of(0.0);
             }
@@ -118,7 +118,8 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
             let ((x, last), peak, mut sum, mut step) =
                 (parts(line), V::splat(like.token(), *number), [zero; 2], 0);
             if !length.is_multiple_of(V::LEN) {
-                let term = self.gap(last, peak).decay();
+                // Without this prefetch, a cache line between two rows may get none.
+                let term = self.gap(last.prefetching().get(0), peak).decay();
                 term.store_slice(&mut results[length - V::LEN..]);
                 sum[0] = spare.select(term, zero);
             }
