@@ -14,13 +14,13 @@ const LANES: u64 = 128;
 impl Item<'_> {
     /// The most bytes that a lane keeps of a chunk.
     pub fn kept_bytes(&self) -> u64 {
-        let (problem, vector) = (self.problem, self.space.vector);
+        let problem = self.problem;
         // Each kept tile would wait for its own loads of them.
         let has_factors_of_its_own = problem.is_affine()
             && [Operand::Scale, Operand::Bias].iter().any(|&operand| self.varies(operand));
         let applies = self.normalizes
             && self.is_row()
-            && vector.reduced
+            && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
             && !problem.input().is_image()
             && !has_factors_of_its_own;
@@ -51,14 +51,19 @@ impl Item<'_> {
             return None;
         }
         let tiles = self.steps.div_ceil(LANES * tile_steps);
-        let least_tiles = if self.problem.element_bytes() == 2 { tuning.least_kept_half_tiles } else { tuning.least_kept_tiles };
+        let least_tiles = if self.problem.element_bytes() == 2 {
+            tuning.least_kept_half_tiles
+        } else {
+            tuning.least_kept_tiles
+        };
         let lanes = if tiles > 2 * tuning.kept_chunks * most_tiles { 2 * LANES } else { LANES };
         let order = Order {
             strategy: Strategy::Rows { lanes },
             workgroup_size: lanes,
             tile_steps,
             sure_steps: 0,
-            chunk_tiles: (tiles / tuning.kept_chunks.max(1)).clamp(least_tiles.clamp(1, most_tiles), most_tiles),
+            chunk_tiles: (tiles / tuning.kept_chunks.max(1))
+                .clamp(least_tiles.clamp(1, most_tiles), most_tiles),
             kept_bytes: self.kept_bytes(),
         };
         (order.chunks_in(self.steps) <= tuning.waiting_workgroups).then_some(order)

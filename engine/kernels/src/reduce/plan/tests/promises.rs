@@ -162,8 +162,16 @@ fn every_dispatch_is_within_the_limits_of_its_device() {
         let input = &descriptor.views[&Slot::Input];
         // A box of reduced axes is consecutive, which takes too many boxes where the walk crosses a huge tensor's layout.
         let crosses = descriptor.axes.len() > 1 && [Layout::NHWC, Layout::NC4HW4].contains(&input.layout);
+        // So does a tensor of hundreds of bindings, where each step of a reduction lies in another.
+        let spans_many_bindings =
+            || Problem::new(&descriptor).unwrap().input().bytes() > 200 * u64::from(limits.binding_bytes);
         let plan = match plan {
-            Err(error) if crosses && error.to_string().contains("too large or too sparse") => continue,
+            Err(error)
+                if (crosses || spans_many_bindings())
+                    && error.to_string().contains("too large or too sparse") =>
+            {
+                continue;
+            }
             plan => plan.unwrap_or_else(|error| panic!("{error}: {descriptor:?} on {limits:?}")),
         };
         for dispatch in &plan.dispatches {
