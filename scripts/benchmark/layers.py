@@ -80,7 +80,9 @@ def selections(command: str, ggml: Path) -> dict[str, Any]:
     import pytorch
 
     rows = ours(command, SELECTIONS)
-    for name, time in output_of(sys.executable, Path(__file__).with_name("ggml.py"), ggml, SELECTIONS).items():
+    for name, time in output_of(
+        sys.executable, Path(__file__).with_name("ggml.py"), ggml, SELECTIONS
+    ).items():
         rows[name]["peers_us"] = {"ggml": time}
     for workload in map(Workload.parse, json.loads(SELECTIONS.read_text())):
         time = pytorch.microseconds(pytorch.function(workload), pytorch.arguments_of(workload))
