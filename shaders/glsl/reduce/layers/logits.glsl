@@ -26,8 +26,7 @@ void makeLogits(uint first, Position position) {
             // A small scale would vanish in that unit, so it goes into the element first.
             Real scale = vector[component];
             bool isSmall = abs(scale) < 1.0;
-            precise Real element = tile[first + component] * (isSmall ? scale : 1.0);
-            tile[first + component] = element;
+            tile[first + component] = productAsWritten(tile[first + component], isSmall ? scale : 1.0);
             factors[component] = inLogitUnits(isSmall ? 1.0 : scale);
         }
     }
