@@ -146,8 +146,8 @@ fn bench_names_what_is_wrong() {
     let write = |rest: &str| {
         folder.write("w.json", format!(r#"[{{"name": "w", "op": "sum", "dtype": "float32", {rest}}}]"#))
     };
-    write(r#""shape": [8, 100], "axis": [1]"#);
-    folder.fails("bench w.json", 1, &["w.json", "unknown field `axis`", "`axes`"]);
+    write(r#""shape": [8, 100], "axs": [1]"#);
+    folder.fails("bench w.json", 1, &["w.json", "unknown field `axs`", "`axes`"]);
     write(r#""shape": [1099511627776]"#);
     folder.fails("bench w.json --device cpu", 1, &["w:", "memory"]);
     write(r#""shape": [1000000000]"#);
