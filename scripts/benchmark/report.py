@@ -160,23 +160,6 @@ def layers(group: str) -> str:
     return table(heads, [*lines, ["**geometric mean**", "", "", best, "", plain]])
 
 
-def selections() -> str:
-    rows, peers = read("h100-layers")["selections"], ("ggml", "eager")
-    lines = [
-        [name, f"{row['us']:.1f}", f"{share(row):.0%}", *(times(row, peer) for peer in peers)]
-        for name, row in rows.items()
-    ]
-    means = (f"{geometric_mean(lead(row, peer) for row in rows.values()):.2f}x" for peer in peers)
-    heads = ["workload", "H100 us", "limit", "ggml", "PyTorch eager"]
-    return table(heads, [*lines, ["**geometric mean**", "", "", *means]])
-
-
-def lengths() -> str:
-    rows = read("h100-lengths")["rows"]
-    lines = ([row["name"], f"{row['us']:.1f}", f"{share(row):.0%}"] for row in rows)
-    return table(["workload", "H100 us", "limit"], lines)
-
-
 def random_products() -> str:
     ratios = [row["us"] / row["whole_us"] for row in read("h100-layers")["random"]]
     cells = [str(len(ratios)), f"{median(ratios):.2f}", f"{max(ratios):.2f}"]
@@ -230,7 +213,7 @@ def main() -> None:
     cards = transposed({card.upper(): summary(card) for card in CARDS})
     tables = {"summary": cards, "workloads": workloads(), "fused": fused()}
     tables |= {"cpu": cpu(), "models": whole_models(), "layers": layers("layers")}
-    tables |= {"spatial": layers("spatial"), "selections": selections(), "lengths": lengths()}
+    tables |= {"spatial": layers("spatial")}
     tables |= {"random_products": random_products(), "decoding": decoding()}
     page, block = (
         DOCS / "performance.md",
