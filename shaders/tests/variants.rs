@@ -49,7 +49,7 @@ fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
         uses_board: number % 7 > 3,
         polls: 5,
         note_words: variant.state_words(),
-        kept_tiles: if number % 7 == 4 && variant.accumulator() == Accumulator::Float32 { 2 } else { 0 },
+        resident_tiles: if number % 7 == 4 && variant.accumulator() == Accumulator::Float32 { 2 } else { 0 },
         ragged: number % 2 == 1,
         overhangs: number % 2 == 1,
         update: true,

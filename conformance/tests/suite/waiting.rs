@@ -13,7 +13,7 @@ const WAITS: &str = "polls=200";
 const NEVER_WAITS: &str = "polls=0";
 
 /// A chunk of three tiles keeps only two, and reads the third again.
-const ON_THE_BOARD: &str = "waiting_workgroups=64,kept_bytes=128,kept_half_bytes=128";
+const ON_THE_BOARD: &str = "waiting_workgroups=64,resident_bytes=128,resident_half_bytes=128";
 
 /// The output of the second run of one binding, which writes over its input. The first must leave the board clear.
 fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
@@ -105,9 +105,9 @@ pub fn add(suite: &mut Suite) {
         (LpNormalization, Type::Float32, 36_868),
     ] {
         // The order is the planner's own.
-        suite.add(format!("waiting/{operator}/{dtype}/kept"), move || {
+        suite.add(format!("waiting/{operator}/{dtype}/resident"), move || {
             let input = random_array(&mut Pcg64::seed_from_u64(4), dtype, &[3, length]);
-            check(Case::new(operator, input, &[1]), "kept_chunks=2", Choice::KeepsTiles)
+            check(Case::new(operator, input, &[1]), "resident_chunks=2", Choice::ResidentTiles)
         });
     }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];

@@ -20,7 +20,7 @@
 #include "reduce/layers/stretch.glsl"
 #include "reduce/layers/formulas.glsl"
 #include "reduce/layers/runs.glsl"
-#include "reduce/layers/kept.glsl"
+#include "reduce/layers/resident.glsl"
 #include "reduce/layers/tile.glsl"
 #include "reduce/layers/terms.glsl"
 // The build puts the name of the state's file here.

@@ -1,6 +1,6 @@
 #version 450
 // Every softmax and normalisation: a reduction, and then each element rewritten by its reduction's outcome.
-// With FROM_TILE, and in kept tiles, the elements are still in registers; otherwise they are read a second time.
+// With FROM_TILE, and in resident tiles, the elements are still in registers; otherwise they are read a second time.
 
 #include "reduce/kernel.glsl"
 #if !FLOAT64
@@ -10,12 +10,13 @@
 
 Factors factors[RESULTS];
 
-#define HAS_FACTOR (IS_PRESENT(SCALE) && !IS_A_SOFTMAX)
+// A softmax's scale goes into its logits instead.
+#define HAS_AFFINE_SCALE (IS_PRESENT(SCALE) && !IS_A_SOFTMAX)
 
 void applyAffine(uint first, Position position) {
     Value scales[VECTOR];
-    if (HAS_FACTOR) load(SCALE, position);
-    EACH(component, VECTOR) scales[component] = HAS_FACTOR ? vector[component] : 1.0;
+    if (HAS_AFFINE_SCALE) load(SCALE, position);
+    EACH(component, VECTOR) scales[component] = HAS_AFFINE_SCALE ? vector[component] : 1.0;
     if (HAS_OWN_BIAS) load(BIAS, position);
     EACH(component, VECTOR) {
         Value element = tile[first + component], scale = scales[component];
@@ -30,7 +31,7 @@ void rewriteVector(uint segment, uint step, uint full) {
         uint term = step * ELEMENTS_PER_STEP + component % ELEMENTS_PER_STEP;
         tile[first + component] = rewrite(factors[result], tile[first + component], term);
     }
-    if (HAS_FACTOR || HAS_OWN_BIAS) applyAffine(first, positionInTile(segment, step, full));
+    if (HAS_AFFINE_SCALE || HAS_OWN_BIAS) applyAffine(first, positionInTile(segment, step, full));
     if (RESULTS_READ_BIAS) load(BIAS, positionInTile(segment, step, full));
     EACH(component, VECTOR) tile[first + component] = onResult(tile[first + component], vector[component]);
 }
@@ -54,8 +55,8 @@ void storeTile(uint operand, uint full) {
     }
 }
 
-void normalizeTile(uint start, uint full, uint kept) {
-    if (SOURCE != FROM_TILE) loadTile(start, full, kept);
+void normalizeTile(uint start, uint full, uint resident) {
+    if (SOURCE != FROM_TILE) loadTile(start, full, resident);
     if (IS_PRESENT(SUM)) storeTile(SUM, full);
     EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) rewriteVector(segment, step, full);
     storeTile(OUTPUT, full);
@@ -65,10 +66,10 @@ void normalizeTile(uint start, uint full, uint kept) {
 void normalizeTiles(uint start, uint end) {
     if (STRETCH != STRETCH_WHOLE && start == end) return;
     uint teamSteps = TILE_STEPS * me.lanes, at = endOfWhole(end) - (endOfWhole(end) - start) % teamSteps;
-    uint keptEnd = endOfKept(start, end);
-    if (at < end) normalizeTile(at, 0, NOT_KEPT);
-    [[dont_unroll]] for (; at > keptEnd; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS, NOT_KEPT);
-    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) normalizeTile(start + kept * teamSteps, TILE_STEPS, kept);
+    uint residentEnd = endOfResident(start, end);
+    if (at < end) normalizeTile(at, 0, NOT_RESIDENT);
+    [[dont_unroll]] for (; at > residentEnd; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS, NOT_RESIDENT);
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) normalizeTile(start + resident * teamSteps, TILE_STEPS, resident);
 }
 
 void storeStatistics() {
@@ -93,7 +94,7 @@ void main() {
     EACH(result, RESULTS) factors[result] = factorsOf(states[result]);
 #endif
     uint start = me.chunk * push.chunkSteps;
-    if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS, NOT_KEPT);
+    if (SOURCE == FROM_TILE) normalizeTile(0, FULL_STEPS, NOT_RESIDENT);
     else normalizeTiles(start, READS_PARTIALS || USES_BOARD ? endOfChunk(start) : me.steps);
     if (USES_BOARD) clearIfLast(counterOfStrip(), push.partials, notesOfStrip());
 }

@@ -146,7 +146,7 @@ constants! {
         /// With that: the words of a state up to the last that is in use.
         note_words: u32,
         /// With [`Source::Chunk`]: the first tiles of a normalisation's chunk, which stay in registers for its results.
-        kept_tiles: u32,
+        resident_tiles: u32,
 
         /// A vector runs along a kept axis, not a reduced one.
         vector_is_kept: bool,

@@ -180,16 +180,16 @@ settings! {
         polls = 200,
         /// The most bytes of such a chunk that a lane keeps in registers. Memory is only busy if most of the registers hold
         /// input: on the H100, instancenorm_style is at 73% with 256 and 85% with 384.
-        kept_bytes = 0,
+        resident_bytes = 0,
         /// The same for two-byte elements. With 384, LogSoftmax takes so many registers that it falls from 77% to 62%.
-        kept_half_bytes = 0,
+        resident_half_bytes = 0,
         /// The chunks that such a row has before they grow.
-        kept_chunks = 32,
+        resident_chunks = 32,
         /// The tiles that they grow from. On the H100, softmax_one_token_vocab takes 5.8 us with 2, 6.1 with 3 and 7.3 with 6,
         /// but a large batch of its rows gains about 8 points from 6.
-        least_kept_tiles = 2,
+        least_resident_tiles = 2,
         /// The same for two-byte elements. logsoftmax_large_vocab: 78% with 4, 80% with 6.
-        least_kept_half_tiles = 6,
+        least_resident_half_tiles = 6,
         /// Up to this many workgroups of a normalisation each merge the chunks themselves, rather than wait for a pass.
         reader_workgroups = 1024,
         /// The workgroups that keep the device busy.
@@ -271,8 +271,8 @@ impl Tuning {
         // On the H100, sentences_even: 66%, 78%.
         sequence_tiles: 8,
         gathering_workgroups: 8192,
-        kept_bytes: 384,
-        kept_half_bytes: 352,
+        resident_bytes: 384,
+        resident_half_bytes: 352,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
         busy_workgroups: 2048,
         ..Self::DEFAULT

@@ -1,8 +1,8 @@
 // A team's stretch: the steps that it has, where lengths or offsets say so when the work runs. It then has one segment.
 //
 // Offsets cut the axis into sequences, which are the outermost kept axis. One dispatch gives each sequence a team, which
-// leaves it alone if it is as long as a chunk. Other dispatches share out those long sequences, with a workgroup for each post:
-// a multiple of a chunk's steps. Each whole chunk of a sequence covers one post, and its last also takes the rest.
+// leaves it alone if it is as long as a chunk. Other dispatches share out those long sequences, with a workgroup for each milestone:
+// a multiple of a chunk's steps. Each whole chunk of a sequence covers one milestone, and its last also takes the rest.
 
 #define HAS_SEQUENCES (STRETCH >= STRETCH_SHORT_SEQUENCE)
 
@@ -35,18 +35,18 @@ bool takeSequence(uint at) {
     return start <= end;
 }
 
-// Gives false if the post is that of no chunk.
-bool takeSequenceAtPost(uint firstAt) {
-    uint post = me.chunk, sequence = 0;
+// Gives false if the milestone is that of no chunk.
+bool takeSequenceAtMilestone(uint firstAt) {
+    uint milestone = me.chunk, sequence = 0;
     [[dont_unroll]] for (uint left = SEQUENCES; left > 1; left -= left / 2) {
         uint middle = sequence + left / 2;
-        sequence = boundAt(firstAt + middle * OFFSET_STRIDE, push.steps) <= post * push.chunkSteps ? middle : sequence;
+        sequence = boundAt(firstAt + middle * OFFSET_STRIDE, push.steps) <= milestone * push.chunkSteps ? middle : sequence;
     }
     takeSequence(firstAt + sequence * OFFSET_STRIDE);
     me.earlierSegments = sequence * push.segments;
     me.firstPartial = (me.start + push.chunkSteps - 1) / push.chunkSteps;
     me.partials = me.steps / push.chunkSteps;
-    me.chunk = post - me.firstPartial;
+    me.chunk = milestone - me.firstPartial;
     return me.chunk < me.partials;
 }
 
@@ -54,7 +54,7 @@ bool takeSequenceAtPost(uint firstAt) {
 bool findStretch(bool onlyMerges) {
     if (STRETCH == STRETCH_WHOLE) return true;
     uint at = offsetOf(BOUNDS, positionOf(segmentAt(0), 0));
-    if (STRETCH == STRETCH_LONG_SEQUENCE) return takeSequenceAtPost(at) && (!onlyMerges || me.chunk == 0);
+    if (STRETCH == STRETCH_LONG_SEQUENCE) return takeSequenceAtMilestone(at) && (!onlyMerges || me.chunk == 0);
     if (STRETCH == STRETCH_LENGTH) {
         takeLength(at);
     } else {

@@ -47,15 +47,15 @@ Value withExtra(Value element, Value extra) {
     return NORMALIZES != 0 ? plus(element, extra) : times(element, extra);
 }
 
-// Reads a whole tile into the `kept`th place. `start` is the first step of lane 0.
-void keepTile(uint start, uint kept) {
+// Reads a whole tile into the `resident`th place. `start` is the first step of lane 0.
+void makeResident(uint start, uint resident) {
     firstStep = start + me.lane;
-    EACH(step, TILE_STEPS) keepVector(kept, step, positionInTile(0, step, TILE_STEPS));
+    EACH(step, TILE_STEPS) makeVectorResident(resident, step, positionInTile(0, step, TILE_STEPS));
 }
 
-void loadTile(uint start, uint full, uint kept) {
+void loadTile(uint start, uint full, uint resident) {
     firstStep = start + me.lane;
-    bool isKept = KEPT_TILES != 0 && kept != NOT_KEPT, isInRuns = READS_RUNS && !isKept;
+    bool isResident = RESIDENT_TILES != 0 && resident != NOT_RESIDENT, isInRuns = READS_RUNS && !isResident;
     if (isInRuns) {
         EACH(run, RUNS) {
             uint firstVector = run * RUN_ELEMENTS / VECTOR;
@@ -66,7 +66,7 @@ void loadTile(uint start, uint full, uint kept) {
     EACH(segment, SEGMENTS) EACH(step, TILE_STEPS) {
         Position position = positionInTile(segment, step, full);
         uint first = TILE_INDEX(segment, step, 0);
-        if (isKept) loadKept(kept, step);
+        if (isResident) loadResident(resident, step);
         else if (!READS_RUNS) load(INPUT, position);
         EACH(component, VECTOR) tile[first + component] = isInRuns ? inRuns(first + component) : vector[component];
         if (IS_PRESENT(EXTRA)) load(EXTRA, position);

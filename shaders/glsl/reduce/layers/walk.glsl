@@ -9,7 +9,7 @@
 State ownStates[RESULTS];
 
 void foldOnlyTile() {
-    loadTile(0, FULL_STEPS, NOT_KEPT);
+    loadTile(0, FULL_STEPS, NOT_RESIDENT);
     // This has the scale and the bias in the cache by the time they are needed.
     if (PREFETCH_AFFINE) EACH(step, TILE_STEPS) {
         if (IS_PRESENT(SCALE)) prefetch(SCALE, positionInTile(0, step, FULL_STEPS));
@@ -24,31 +24,31 @@ void foldOnlyTile() {
     }
 }
 
-void foldTile(uint start, uint full, uint kept) {
-    loadTile(start, full, kept);
+void foldTile(uint start, uint full, uint resident) {
+    loadTile(start, full, resident);
     EACH(result, RESULTS) {
         viewResult(result, full);
         states[result] = merge(states[result], accumulate());
     }
 }
 
-// Where the kept tiles of a chunk end.
-uint endOfKept(uint start, uint end) {
-    uint teamSteps = TILE_STEPS * me.lanes, keptEnd = start;
-    EACH(kept, KEPT_TILES) keptEnd += start + (kept + 1) * teamSteps <= endOfWhole(end) ? teamSteps : 0;
-    return keptEnd;
+// Where the resident tiles of a chunk end.
+uint endOfResident(uint start, uint end) {
+    uint teamSteps = TILE_STEPS * me.lanes, residentEnd = start;
+    EACH(resident, RESIDENT_TILES) residentEnd += start + (resident + 1) * teamSteps <= endOfWhole(end) ? teamSteps : 0;
+    return residentEnd;
 }
 
 // The chunk that starts at this step. Only its last tile needs masks.
 void foldChunk(uint start) {
     uint end = endOfChunk(start), teamSteps = TILE_STEPS * me.lanes;
     EACH(result, RESULTS) states[result] = identity();
-    uint keptEnd = endOfKept(start, end);
-    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) keepTile(start + kept * teamSteps, kept);
-    EACH(kept, KEPT_TILES) if (start + kept * teamSteps < keptEnd) foldTile(start + kept * teamSteps, TILE_STEPS, kept);
-    start = keptEnd;
-    [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS, NOT_KEPT);
-    if (start < end) foldTile(start, 0, NOT_KEPT);
+    uint residentEnd = endOfResident(start, end);
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) makeResident(start + resident * teamSteps, resident);
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) foldTile(start + resident * teamSteps, TILE_STEPS, resident);
+    start = residentEnd;
+    [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS, NOT_RESIDENT);
+    if (start < end) foldTile(start, 0, NOT_RESIDENT);
 }
 
 void foldAllChunks(uint start) {

@@ -108,7 +108,7 @@ pub fn choices(outline: Option<&Outline>, dispatches: &[Encoded]) -> Value {
             "writes_partials": constants.sink == Sink::Partials || constants.last_merges,
             "last_merges": constants.last_merges,
             "uses_board": constants.uses_board,
-            "kept_tiles": constants.kept_tiles,
+            "resident_tiles": constants.resident_tiles,
             "run_elements": if constants.run_words != 0 { constants.run_elements } else { 0 },
             "store_path": format!("{:?}", constants.store_path),
             "exchange_states": constants.exchange_states,

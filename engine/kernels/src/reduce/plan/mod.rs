@@ -2,7 +2,7 @@
 //!
 //! 1. `vectors` says how wide vectors may be, and `space` cuts one axis into them.
 //! 2. `item` looks at one batch item, `strategy` lays a workgroup over it, and `tiles` sizes its tiles and chunks, unless
-//!    they are `kept`. That gives the `order` of operations, which never depends on the batch or on an address.
+//!    they are `resident`. That gives the `order` of operations, which never depends on the batch or on an address.
 //! 3. `schedule` picks each `pass`. It may look at the batch, since all its choices give the same bits. `region` cuts
 //!    work that is too large for one binding or one grid. Offsets have a schedule of their own, in `sequences`.
 //! 4. `encode` turns a pass into a dispatch, with a `table` of strides and the constants of its `pipeline`.
@@ -12,11 +12,11 @@ mod encode;
 mod exchange;
 mod explain;
 mod item;
-mod kept;
 mod order;
 mod pass;
 mod pipeline;
 mod region;
+mod resident;
 mod runs;
 mod schedule;
 mod sequences;

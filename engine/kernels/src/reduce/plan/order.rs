@@ -79,7 +79,7 @@ pub struct Order {
     /// The tiles that each lane has of a chunk.
     pub chunk_tiles: u64,
     /// The most bytes of those that stay in registers, for a normalisation's results.
-    pub kept_bytes: u64,
+    pub resident_bytes: u64,
 }
 
 impl Order {

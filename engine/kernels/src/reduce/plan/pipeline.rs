@@ -47,7 +47,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         uses_board: pass.uses_board(),
         polls: if pass.uses_board() { device.tuning.polls as u32 } else { 0 },
         note_words: if pass.uses_board() { problem.state_words_in_use() as u32 } else { 0 },
-        kept_tiles: kept_tiles(work, table.format(Operand::Input).vector) as u32,
+        resident_tiles: resident_tiles(work, table.format(Operand::Input).vector) as u32,
 
         vector_is_kept: !space.vector.reduced,
         ragged: space.ragged.is_some(),
@@ -94,7 +94,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
 }
 
 /// The tiles of a normalisation's chunk that stay in registers. `form` is that of the input's vectors.
-fn kept_tiles(work: &Work, form: VectorForm) -> u64 {
+fn resident_tiles(work: &Work, form: VectorForm) -> u64 {
     let (order, element_bytes) = (&work.order, work.problem.element_bytes());
     let is_read_as_words = element_bytes == 4 || form == VectorForm::Wide && !work.overhangs();
     if !(is_read_as_words && matches!(work.pass, Pass::OneChunk | Pass::OneRead { .. })) {
@@ -102,5 +102,5 @@ fn kept_tiles(work: &Work, form: VectorForm) -> u64 {
     }
     order
         .chunk_tiles
-        .min(order.kept_bytes / (order.tile_steps * work.portion.space.vector.extent * element_bytes))
+        .min(order.resident_bytes / (order.tile_steps * work.portion.space.vector.extent * element_bytes))
 }

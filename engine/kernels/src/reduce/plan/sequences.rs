@@ -46,7 +46,7 @@ impl Scheduler<'_> {
         Order { chunk_tiles: wanted.max(for_the_grid).max(1), ..self.order }
     }
 
-    /// Chunks to partials, a merge, and for a softmax a second read. Each has a workgroup for each post.
+    /// Chunks to partials, a merge, and for a softmax a second read. Each has a workgroup for each milestone.
     fn long_sequences(&self, order: Order, reduced: &Region) -> Result<Schedule> {
         let partials = Partials {
             per_segment: order.chunks_in(reduced.positions()),

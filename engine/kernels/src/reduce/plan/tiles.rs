@@ -25,7 +25,7 @@ const MOST_TILES_FOR_STATE: u64 = 32;
 
 impl Item<'_> {
     pub fn order(&self) -> Order {
-        self.kept_order().unwrap_or_else(|| self.usual_order())
+        self.resident_order().unwrap_or_else(|| self.usual_order())
     }
 
     fn usual_order(&self) -> Order {
@@ -40,9 +40,9 @@ impl Item<'_> {
         let tile_steps = forced_or(self.tuning.tile_steps, own);
         let sure_steps = sizes.iter().copied().rfind(|&size| size < tile_steps).unwrap_or(0);
         // The usual tiles leave no registers to keep any in.
-        let kept_bytes = if self.tuning.chunk_tiles == 0 { 0 } else { self.kept_bytes() };
+        let resident_bytes = if self.tuning.chunk_tiles == 0 { 0 } else { self.resident_bytes() };
         let order =
-            Order { strategy, workgroup_size: size, tile_steps, sure_steps, chunk_tiles: 1, kept_bytes };
+            Order { strategy, workgroup_size: size, tile_steps, sure_steps, chunk_tiles: 1, resident_bytes };
         Order {
             chunk_tiles: forced_or(self.tuning.chunk_tiles, self.chunk_tiles(&order)).min(MOST_TILES),
             ..order

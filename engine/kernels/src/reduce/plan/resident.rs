@@ -5,7 +5,7 @@ use vkreduce_shaders::reduce::{Accumulator, Operand};
 use super::item::Item;
 use super::order::{Order, Strategy};
 
-/// The elements of a tile. A kept tile is turned into values one at a time, and these take registers too.
+/// The elements of a tile. A resident tile is turned into values one at a time, and these take registers too.
 const TILE_ELEMENTS: u64 = 16;
 
 /// The lanes of a row with few chunks. One with many gets twice as many.
@@ -13,9 +13,9 @@ const LANES: u64 = 128;
 
 impl Item<'_> {
     /// The most bytes that a lane keeps of a chunk.
-    pub fn kept_bytes(&self) -> u64 {
+    pub fn resident_bytes(&self) -> u64 {
         let problem = self.problem;
-        // Each kept tile would wait for its own loads of them.
+        // Each resident tile would wait for its own loads of them.
         let has_factors_of_its_own = problem.is_affine()
             && [Operand::Scale, Operand::Bias].iter().any(|&operand| self.varies(operand));
         let applies = self.normalizes
@@ -25,9 +25,9 @@ impl Item<'_> {
             && !problem.input().is_image()
             && !has_factors_of_its_own;
         match problem.element_bytes() {
-            4 if applies => self.tuning.kept_bytes,
+            4 if applies => self.tuning.resident_bytes,
             // Ragged vectors are shifted as they arrive, a tile at a time, which is slower than a second read.
-            2 if applies && self.width > 1 && !self.ragged => self.tuning.kept_half_bytes,
+            2 if applies && self.width > 1 && !self.ragged => self.tuning.resident_half_bytes,
             _ => 0,
         }
     }
@@ -38,13 +38,13 @@ impl Item<'_> {
         innermost.strides[operand] != 0
     }
 
-    /// `None` if one workgroup has the row in one tile, or if its chunks cannot be kept or cannot wait for each other.
-    pub fn kept_order(&self) -> Option<Order> {
+    /// `None` if one workgroup has the row in one tile, or if its chunks cannot be resident or cannot wait for each other.
+    pub fn resident_order(&self) -> Option<Order> {
         let tuning = self.tuning;
         let (tile_steps, tile_bytes) =
             (TILE_ELEMENTS / self.width, TILE_ELEMENTS * self.problem.element_bytes());
         let (most_tiles, is_forced) =
-            (self.kept_bytes() / tile_bytes, tuning.lanes + tuning.tile_steps + tuning.chunk_tiles != 0);
+            (self.resident_bytes() / tile_bytes, tuning.lanes + tuning.tile_steps + tuning.chunk_tiles != 0);
         let fits_one_tile =
             self.steps <= self.most_tile_steps() * tuning.chip_workgroup.min(self.largest_workgroup);
         if most_tiles == 0 || fits_one_tile || is_forced || self.largest_workgroup < 2 * LANES {
@@ -52,19 +52,19 @@ impl Item<'_> {
         }
         let tiles = self.steps.div_ceil(LANES * tile_steps);
         let least_tiles = if self.problem.element_bytes() == 2 {
-            tuning.least_kept_half_tiles
+            tuning.least_resident_half_tiles
         } else {
-            tuning.least_kept_tiles
+            tuning.least_resident_tiles
         };
-        let lanes = if tiles > 2 * tuning.kept_chunks * most_tiles { 2 * LANES } else { LANES };
+        let lanes = if tiles > 2 * tuning.resident_chunks * most_tiles { 2 * LANES } else { LANES };
         let order = Order {
             strategy: Strategy::Rows { lanes },
             workgroup_size: lanes,
             tile_steps,
             sure_steps: 0,
-            chunk_tiles: (tiles / tuning.kept_chunks.max(1))
+            chunk_tiles: (tiles / tuning.resident_chunks.max(1))
                 .clamp(least_tiles.clamp(1, most_tiles), most_tiles),
-            kept_bytes: self.kept_bytes(),
+            resident_bytes: self.resident_bytes(),
         };
         (order.chunks_in(self.steps) <= tuning.waiting_workgroups).then_some(order)
     }
