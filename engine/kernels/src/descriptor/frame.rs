@@ -27,8 +27,8 @@ impl<'a> Frame<'a> {
         let shape = checked_shape(Slot::Input, input.shape.as_deref().ok_or_else(|| no_shape(Slot::Input))?)?;
         let (reduced, none) = (vec![false; shape.len()], vec![None; shape.len()]);
         let mut frame = Self { descriptor, shape, reduced, sequences: None, tilings: none };
-        for &axis in &descriptor.axes {
-            let axis = frame.axis(axis)?;
+        let axes: Vec<usize> = descriptor.axes.iter().map(|&axis| frame.axis(axis)).collect::<Result<_>>()?;
+        for &axis in &axes {
             frame.reduced[axis] = true;
         }
         if frame.by_channel() {
@@ -50,7 +50,7 @@ impl<'a> Frame<'a> {
             frame.only_axis("with Offsets")?;
             frame.sequences = Some(sequences_in(offsets)?);
         }
-        frame.tilings = tilings(descriptor, &frame)?;
+        frame.tilings = tilings(descriptor, &frame.shape, &axes)?;
         if operator == Operator::TopK && descriptor.k > frame.shape[frame.only_axis("")?] {
             let (k, shape, axes) = (descriptor.k, &frame.shape, &descriptor.axes);
             return Err(Error::invalid(format!(

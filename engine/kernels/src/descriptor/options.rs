@@ -77,6 +77,11 @@ pub fn check_options(descriptor: &Descriptor, is_fused: impl Fn(Slot) -> bool) -
     Err(Error::invalid(format!("{operator}: {fault}")))
 }
 
+/// Whether any of its tensors is NC4HW4.
+pub fn has_packs(descriptor: &Descriptor) -> bool {
+    descriptor.views.values().any(|view| view.layout == Layout::NC4HW4)
+}
+
 /// Checks the options that rule each other out.
 fn check_exclusions(descriptor: &Descriptor) -> Result<()> {
     let (operator, has) = (descriptor.operator, |slot| descriptor.views.contains_key(&slot));
@@ -85,10 +90,9 @@ fn check_exclusions(descriptor: &Descriptor) -> Result<()> {
     if has_tiles && !takes_tiles {
         return Err(Error::unsupported(format!("{operator} does not take tiles")));
     }
-    let has_packs = descriptor.views.values().any(|view| view.layout == Layout::NC4HW4);
     let (lengths, offsets) = ((has(Slot::Lengths), "Lengths"), (has(Slot::Offsets), "Offsets"));
     let (tiles, partial, packs) =
-        ((has_tiles, "tiles"), (descriptor.partial, "partial"), (has_packs, "NC4HW4"));
+        ((has_tiles, "tiles"), (descriptor.partial, "partial"), (has_packs(descriptor), "NC4HW4"));
     // A state has no room to say that there is no index.
     let masked_index = (operator.is_arg() && has(Slot::Mask), "a Mask");
     let exclusions = [

@@ -1,8 +1,8 @@
 //! How a descriptor's tiles cut its axes.
 
-use vkreduce_api::{Descriptor, Error, Layout, Result, Slot};
+use vkreduce_api::{Descriptor, Error, Result, Slot};
 
-use super::frame::Frame;
+use super::options::has_packs;
 
 /// Each axis whose last tile is not like its others doubles the dispatches.
 const MOST_UNEVEN_AXES: usize = 4;
@@ -23,22 +23,22 @@ impl Tiling {
     }
 }
 
-/// For each axis of the input.
-pub fn tilings(descriptor: &Descriptor, frame: &Frame) -> Result<Vec<Option<Tiling>>> {
-    let (operator, mut tilings) = (descriptor.operator, vec![None; frame.shape.len()]);
+/// For each axis of an input of this shape. `axes` are the descriptor's, counted from the first.
+pub fn tilings(descriptor: &Descriptor, shape: &[u64], axes: &[usize]) -> Result<Vec<Option<Tiling>>> {
+    let (operator, mut tilings) = (descriptor.operator, vec![None; shape.len()]);
     let given_shape = descriptor.views.get(&Slot::Output).and_then(|output| output.shape.as_ref());
-    let has_packs = descriptor.views.values().any(|view| view.layout == Layout::NC4HW4);
-    for (&axis, &extent) in descriptor.axes.iter().zip(descriptor.tiles.iter().flatten()) {
-        let axis = frame.axis(axis)?;
+    for (&axis, &extent) in axes.iter().zip(descriptor.tiles.iter().flatten()) {
         let refuse =
             |fault: &str| Err(Error::invalid(format!("{operator}: the tiles of axis {axis} {fault}")));
         let extent = match u64::try_from(extent) {
             _ if tilings[axis].is_some() => return refuse("are given twice"),
-            _ if has_packs && axis == 1 => return refuse("would cut the channels of an NC4HW4 tensor"),
+            _ if has_packs(descriptor) && axis == 1 => {
+                return refuse("would cut the channels of an NC4HW4 tensor");
+            }
             Ok(extent @ 1..) => extent,
             _ => return refuse(&format!("have the extent {extent}: it must be at least 1")),
         };
-        let (whole, given) = (frame.shape[axis], given_shape.and_then(|shape| shape.get(axis)));
+        let (whole, given) = (shape[axis], given_shape.and_then(|shape| shape.get(axis)));
         let rounds_down = whole >= extent && given == Some(&((whole / extent) as i64));
         let tiles = if rounds_down { whole / extent } else { whole.div_ceil(extent) };
         tilings[axis] = Some(Tiling { tiles, extent, last_extent: whole - tiles.saturating_sub(1) * extent });

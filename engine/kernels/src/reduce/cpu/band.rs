@@ -1,29 +1,11 @@
-//! A band: neighbouring segments that one task has. They share their stretch of steps, which lengths or offsets give when
-//! the work runs.
-
-use std::ops::Range;
+//! Finds a band's stretch of steps, which lengths or offsets give when the work runs.
 
 use vkreduce_api::{Error, Result, Slot};
 
+use super::plan::Band;
 use super::task::Job;
-use super::tile::Lines;
 use crate::cpu::simd::Scalar;
 use crate::reduce::problem::OFFSETS_DECREASE;
-
-pub struct Band {
-    pub segments: Range<u64>,
-    pub steps: Range<u64>,
-    pub lines: Lines,
-    /// The tiles and the chunks that its steps make. An empty stretch has one chunk.
-    pub tiles: u64,
-    pub chunks: u64,
-}
-
-impl Band {
-    pub fn segment_count(&self) -> usize {
-        (self.segments.end - self.segments.start) as usize
-    }
-}
 
 impl<T: Scalar> Job<'_, T> {
     pub fn band(&self, number: u64) -> Band {

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use vkreduce_api::Result;
 use vkreduce_shaders::reduce::{Accumulator, Kernel};
 
-use super::band::Band;
 use super::sizes::{BAND_LANES, FIELDS};
 use super::tile::Lines;
 use super::walk::{Block, Span};
@@ -56,6 +55,22 @@ const WORKER_ELEMENTS: u64 = 1 << 15;
 const BANDS_PER_WORKER: u64 = 8;
 
 pub const SCRATCH_ALIGNMENT: usize = 64;
+
+/// Neighbouring segments that one task has. They share their stretch of steps.
+pub struct Band {
+    pub segments: Range<u64>,
+    pub steps: Range<u64>,
+    pub lines: Lines,
+    /// The tiles and the chunks that its steps make. An empty stretch has one chunk.
+    pub tiles: u64,
+    pub chunks: u64,
+}
+
+impl Band {
+    pub fn segment_count(&self) -> usize {
+        (self.segments.end - self.segments.start) as usize
+    }
+}
 
 /// A tile of a band of segments.
 pub struct Part<'a> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use vkreduce_api::Result;
 
-use super::band::Band;
+use super::plan::Band;
 use super::task::{Job, Room};
 use crate::cpu::machine;
 use crate::cpu::simd::Scalar;

@@ -6,9 +6,8 @@ use vkreduce_api::Slot;
 use vkreduce_shaders::reduce::Kernel;
 
 use super::accessor::Accessor;
-use super::band::Band;
 use super::elementwise::{combine, log_add, wrapping_add, wrapping_mul};
-use super::plan::Plan;
+use super::plan::{Band, Plan};
 use super::reducer::{Outcome, Placed, Reducer};
 use super::sizes::{BAND_LANES, FIELDS};
 use super::states;
