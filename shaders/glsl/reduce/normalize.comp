@@ -69,7 +69,9 @@ void normalizeTiles(uint start, uint end) {
     uint residentEnd = endOfResident(start, end);
     if (at < end) normalizeTile(at, 0, NOT_RESIDENT);
     [[dont_unroll]] for (; at > residentEnd; at -= teamSteps) normalizeTile(at - teamSteps, TILE_STEPS, NOT_RESIDENT);
-    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) normalizeTile(start + resident * teamSteps, TILE_STEPS, resident);
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) {
+        normalizeTile(start + resident * teamSteps, TILE_STEPS, resident);
+    }
 }
 
 void storeStatistics() {

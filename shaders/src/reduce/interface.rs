@@ -41,7 +41,7 @@ numbers! {
     fn other_bindings {
         /// The binding of the partials, in scratch.
         PARTIALS = 11;
-        /// The binding of the board. With [`Constants::last_merges`], it only counts the finished chunks of each strip.
+        /// The binding of the board. Without [`Constants::uses_board`], it only counts the finished chunks of each strip.
         BOARD = 12;
         /// The binding of the uniform buffer that continues [`Push::table`].
         TABLE_REST = 13;

@@ -178,7 +178,7 @@ settings! {
         waiting_workgroups = 0,
         /// How often a workgroup looks for another's partial before it gives up.
         polls = 200,
-        /// The most bytes of such a chunk that a lane keeps in registers. Memory is only busy if most of the registers hold
+        /// The most bytes of a waiting chunk that a lane keeps in registers. Memory is only busy if most of the registers hold
         /// input: on the H100, instancenorm_style is at 73% with 256 and 85% with 384.
         resident_bytes = 0,
         /// The same for two-byte elements. With 384, LogSoftmax takes so many registers that it falls from 77% to 62%.

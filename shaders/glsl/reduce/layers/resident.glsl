@@ -6,7 +6,7 @@
 // For a tile that is read from memory.
 const uint NOT_RESIDENT = ~0u;
 
-// Those that two-byte elements leave unused cost nothing.
+// Words that two-byte elements leave unused cost nothing. The spare tile keeps the array from being empty.
 uint residentWords[(RESIDENT_TILES + 1) * TILE_STEPS * VECTOR];
 
 #define RESIDENT_WORD(resident, step, word) residentWords[((resident) * TILE_STEPS + (step)) * VECTOR + (word)]

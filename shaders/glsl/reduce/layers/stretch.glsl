@@ -4,15 +4,16 @@
 // leaves it alone if it is as long as a chunk. Other dispatches share out those long sequences, with a workgroup for each milestone:
 // a multiple of a chunk's steps. Each whole chunk of a sequence covers one milestone, and its last also takes the rest.
 
-#define HAS_SEQUENCES (STRETCH >= STRETCH_SHORT_SEQUENCE)
-
 // What follows the strides in the entry of BOUNDS, for sequences.
 #define OFFSET_STRIDE table(PACK_STRIDE_AT(BOUNDS))
 #define SEQUENCES table(PACK_STRIDE_AT(BOUNDS) + 1)
 #define LEAST_LONG_STEPS table(PACK_STRIDE_AT(BOUNDS) + 2)
 
+// A softmax's mask only changes the values of its elements.
+#define MASKS_TERMS (IS_PRESENT(MASK) && !IS_A_SOFTMAX)
+
 // Whether a reduction may have fewer elements than its axes, or none.
-#define LEAVES_OUT (IS_PRESENT(BOUNDS) || IS_PRESENT(MASK) && !IS_A_SOFTMAX)
+#define LEAVES_OUT (IS_PRESENT(BOUNDS) || MASKS_TERMS)
 
 uint boundAt(uint at, uint most) {
     uint shift;

@@ -12,8 +12,6 @@ Value weightTile[SEGMENTS * TILE_STEPS * VECTOR];
 // For a reduction: false where its mask leaves an element out.
 bool maskTile[SEGMENTS * TILE_STEPS * VECTOR];
 
-#define MASKS_TERMS (IS_PRESENT(MASK) && !IS_A_SOFTMAX)
-
 // The lane's first step in the tile. Its others follow at intervals of the number of lanes.
 uint firstStep;
 

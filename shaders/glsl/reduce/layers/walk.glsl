@@ -44,8 +44,12 @@ void foldChunk(uint start) {
     uint end = endOfChunk(start), teamSteps = TILE_STEPS * me.lanes;
     EACH(result, RESULTS) states[result] = identity();
     uint residentEnd = endOfResident(start, end);
-    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) makeResident(start + resident * teamSteps, resident);
-    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) foldTile(start + resident * teamSteps, TILE_STEPS, resident);
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) {
+        makeResident(start + resident * teamSteps, resident);
+    }
+    EACH(resident, RESIDENT_TILES) if (start + resident * teamSteps < residentEnd) {
+        foldTile(start + resident * teamSteps, TILE_STEPS, resident);
+    }
     start = residentEnd;
     [[dont_unroll]] for (; start + teamSteps <= endOfWhole(end); start += teamSteps) foldTile(start, TILE_STEPS, NOT_RESIDENT);
     if (start < end) foldTile(start, 0, NOT_RESIDENT);
@@ -90,9 +94,11 @@ uint awaitNotes(uint polls) {
     return leastOfAll(missingPartial);
 }
 
-// Posts the workgroup's chunk. True in one workgroup of a strip, whose lanes have then folded all the partials. That is the
-// last chunk's, which then never departs. If it waits in vain it is the last to depart, which waits for no workgroup but only
-// for stores that are on their way.
+// Posts the workgroup's chunk. True in one workgroup of a strip, whose lanes have then folded all the partials.
+//
+// The last chunk's workgroup looks for them all. If they come, it never departs, so no other finds itself the last to do so.
+// If they do not, it departs too, and the last to depart takes over. All have posted by then, so that one waits only for stores
+// that are on their way.
 bool gatherChunks() {
     postPartials(me.chunk);
     startLooking();
@@ -150,7 +156,8 @@ void foldOwnPart() {
 // Whether the workgroup now has the states of whole reductions, and is to go on with them.
 bool reduceSegments() {
     findPlace();
-    if (!findStretch(READS_PARTIALS && (NORMALIZES == 0 || SINK == TO_PARTIALS))) return false;
+    bool rewritesElements = NORMALIZES != 0 && SINK != TO_PARTIALS, onlyMerges = READS_PARTIALS && !rewritesElements;
+    if (!findStretch(onlyMerges)) return false;
     foldOwnPart();
     if (SINK == TO_PARTIALS) {
         // Merged partials go in the place of the first.
@@ -158,8 +165,12 @@ bool reduceSegments() {
         return false;
     }
     if (!LAST_MERGES) return true;
-    if (!(USES_BOARD ? gatherChunks() : handInChunk())) return false;
-    if (!USES_BOARD) foldPartials();
+    if (USES_BOARD) {
+        if (!gatherChunks()) return false;
+    } else {
+        if (!handInChunk()) return false;
+        foldPartials();
+    }
     mergeLanes();
     return true;
 }

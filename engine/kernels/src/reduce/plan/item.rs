@@ -89,7 +89,8 @@ impl<'a> Item<'a> {
             return tuning.single_elements;
         }
         let has_wide_words = self.space.elements_per_step() == 4 && self.problem.element_bytes() == 4;
-        if has_wide_words && self.is_row() && (tuning.short_row / 2 + 1..=tuning.short_row).contains(&count) {
+        let is_short_row = self.is_row() && tuning.short_row / 2 < count && count <= tuning.short_row;
+        if has_wide_words && is_short_row {
             return tuning.tile_elements / 2;
         }
         let grown = tuning.tile_elements * tuning.odd_row_tile_percent / 100;

@@ -15,15 +15,15 @@ impl Item<'_> {
     /// The most bytes that a lane keeps of a chunk.
     pub fn resident_bytes(&self) -> u64 {
         let problem = self.problem;
-        // Each resident tile would wait for its own loads of them.
-        let has_factors_of_its_own = problem.is_affine()
+        // Each resident tile would wait for its own loads of such a scale or bias.
+        let is_affine_by_element = problem.is_affine()
             && [Operand::Scale, Operand::Bias].iter().any(|&operand| self.varies(operand));
         let applies = self.normalizes
             && self.is_row()
             && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
             && !problem.input().is_image()
-            && !has_factors_of_its_own;
+            && !is_affine_by_element;
         match problem.element_bytes() {
             4 if applies => self.tuning.resident_bytes,
             // Ragged vectors are shifted as they arrive, a tile at a time, which is slower than a second read.
@@ -43,8 +43,8 @@ impl Item<'_> {
         let tuning = self.tuning;
         let (tile_steps, tile_bytes) =
             (TILE_ELEMENTS / self.width, TILE_ELEMENTS * self.problem.element_bytes());
-        let (most_tiles, is_forced) =
-            (self.resident_bytes() / tile_bytes, tuning.lanes + tuning.tile_steps + tuning.chunk_tiles != 0);
+        let most_tiles = self.resident_bytes() / tile_bytes;
+        let is_forced = tuning.lanes != 0 || tuning.tile_steps != 0 || tuning.chunk_tiles != 0;
         let fits_one_tile =
             self.steps <= self.most_tile_steps() * tuning.chip_workgroup.min(self.largest_workgroup);
         if most_tiles == 0 || fits_one_tile || is_forced || self.largest_workgroup < 2 * LANES {
@@ -56,7 +56,8 @@ impl Item<'_> {
         } else {
             tuning.least_resident_tiles
         };
-        let lanes = if tiles > 2 * tuning.resident_chunks * most_tiles { 2 * LANES } else { LANES };
+        let has_many_chunks = tiles > 2 * tuning.resident_chunks * most_tiles;
+        let lanes = if has_many_chunks { 2 * LANES } else { LANES };
         let order = Order {
             strategy: Strategy::Rows { lanes },
             workgroup_size: lanes,

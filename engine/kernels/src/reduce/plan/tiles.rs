@@ -39,7 +39,7 @@ impl Item<'_> {
         let own = sizes.iter().copied().find(|&size| size >= wanted).unwrap_or(wanted);
         let tile_steps = forced_or(self.tuning.tile_steps, own);
         let sure_steps = sizes.iter().copied().rfind(|&size| size < tile_steps).unwrap_or(0);
-        // The usual tiles leave no registers to keep any in.
+        // The usual tiles leave no registers for resident ones. Tests and sweeps get those by forcing the chunks.
         let resident_bytes = if self.tuning.chunk_tiles == 0 { 0 } else { self.resident_bytes() };
         let order =
             Order { strategy, workgroup_size: size, tile_steps, sure_steps, chunk_tiles: 1, resident_bytes };

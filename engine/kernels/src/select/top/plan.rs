@@ -154,6 +154,7 @@ impl Planner<'_> {
         }
         let size_for = |ratio: u64| ratio.isqrt().next_power_of_two().max(least_size);
         let has_second_level = ratio / size_for(ratio) >= tuning.top_second_level && !segments_adjoin;
+        // `size_for` rounds up. With a second level the ratio is halved first, which leaves fewer elements to read again.
         let (levels, group_size, multiple) =
             if has_second_level { (2, size_for(ratio / (2 * fan)), fan) } else { (1, size_for(ratio), 1) };
         Some(Pyramid {
