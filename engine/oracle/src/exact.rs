@@ -32,6 +32,15 @@ fn winner<T: PartialOrd>(elements: &[T], least: bool, last: bool) -> usize {
     })
 }
 
+/// What every element of a type beats or equals.
+pub fn worst_of(dtype: Type, least_wins: bool) -> Number {
+    if dtype.is_float() {
+        return Number::Real(if least_wins { f64::INFINITY } else { f64::NEG_INFINITY });
+    }
+    let (lowest, highest) = range_of(dtype);
+    Number::Integer(if least_wins { highest } else { lowest })
+}
+
 pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
     let (operator, last) = (oracle.descriptor.operator, oracle.descriptor.select_last_index);
     let least = operator == Operator::ArgMin;
@@ -45,10 +54,7 @@ pub fn arg(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
     if operator != Operator::Hardmax {
         let (index, value) = match live.get(best) {
             Some(&(at, value)) => ((oracle.walk.start_of(reduction) + at) as i128, value),
-            None if dtype.is_float() => {
-                (-1, Number::Real(if least { f64::INFINITY } else { f64::NEG_INFINITY }))
-            }
-            None => (-1, Number::Integer(if least { range_of(dtype).1 } else { range_of(dtype).0 })),
+            None => (-1, worst_of(dtype, least)),
         };
         let value = oracle
             .descriptor

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use vkreduce_api::Slot;
 use vkreduce_tensor::Number;
 
-use crate::exact::range_of;
+use crate::exact::worst_of;
 use crate::{Expected, Oracle};
 
 /// NaN is the greatest.
@@ -21,10 +21,7 @@ pub fn top_k(oracle: &Oracle, reduction: usize) -> Vec<Expected> {
     let mut ranked = oracle.gather_live(Slot::Input, reduction, |element| element).unwrap_or_default();
     // The sort is stable, so the lower index wins a tie.
     ranked.sort_by(|&(_, a), &(_, b)| if smallest { order(a, b) } else { order(b, a) });
-    let worst = match oracle.arrays[&Slot::Input].dtype() {
-        dtype if dtype.is_float() => Number::Real(if smallest { f64::INFINITY } else { f64::NEG_INFINITY }),
-        dtype => Number::Integer(if smallest { range_of(dtype).1 } else { range_of(dtype).0 }),
-    };
+    let worst = worst_of(oracle.arrays[&Slot::Input].dtype(), smallest);
     let of_rank = |rank: usize| {
         let (at, value) = ranked.get(rank).map_or((-1, worst), |&(at, value)| (at as i128, value));
         let index = oracle.walk.index_with_extent(k, reduction, rank);
