@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::{Error, Result, Status};
 use vkreduce_program::{Binding, MemoryId, Resource, barriers};
 use vkreduce_shaders::Pushed;
 
 use crate::buffer::Buffer;
 use crate::descriptors::{self, Target};
-use crate::device::Object;
+use crate::fittings::{Fittings, Loan};
 use crate::memory::Memory;
 use crate::prepared::Prepared;
 use crate::replay::Replay;
@@ -32,27 +31,11 @@ pub struct Bound {
     pub prepared: Arc<Prepared>,
     /// For each dispatch that is not left out.
     arguments: Vec<Option<Arguments>>,
-    _pool: Option<Object<vk::DescriptorPool>>,
-    _counters: Option<Buffer>,
-    pub(crate) reports: Option<Reports>,
     pub(crate) replay: Mutex<Replay>,
+    // After the replay, which refers to its sets.
+    loan: Loan,
     /// What runs after it, and has no rest of its own.
     rest: Option<Arc<Bound>>,
-}
-
-/// Zeros, as many as any dispatch of a program counts with.
-fn counters_for(prepared: &Prepared) -> Result<Option<Buffer>> {
-    let words = |binding: &Binding| {
-        if let Resource::Counters { words } = binding.resource { Some(words) } else { None }
-    };
-    let Some(most) =
-        prepared.dispatches.iter().flat_map(|dispatch| &dispatch.bindings).filter_map(words).max()
-    else {
-        return Ok(None);
-    };
-    let mut buffer = Buffer::new(&prepared.context.device, 4 * most, MemoryLocation::CpuToGpu, "counter")?;
-    buffer.mapped()?.fill(0);
-    Ok(Some(buffer))
 }
 
 impl Bound {
@@ -65,15 +48,11 @@ impl Bound {
         memories: &[Memory],
         left_out: &[Range<usize>],
     ) -> Result<Self> {
-        let (device, counters) = (&prepared.context.device, counters_for(prepared)?);
-        let (reports, data) =
-            (Reports::new(prepared)?, Memory::buffer(prepared.data.as_ref().map_or(0, Buffer::handle), 0));
+        let (device, loan) = (&prepared.context.device, prepared.lend_fittings()?);
+        let Fittings { sets, counters, reports, .. } = &loan.fittings;
+        let data = Memory::buffer(prepared.data.as_ref().map_or(0, Buffer::handle), 0);
         let memory = |id: MemoryId| if id == MemoryId::DATA { &data } else { &memories[id.0 as usize] };
-        let mut layouts: Vec<_> = prepared.pipelines.iter().map(|pipeline| &*pipeline.layout).collect();
-        layouts.retain(|layout| !layout.bindings.is_empty());
-        let (pool, sets) =
-            (!layouts.is_empty()).then(|| descriptors::allocate(device, &layouts)).transpose()?.unzip();
-        let mut sets = sets.unwrap_or_default().into_iter();
+        let mut sets = sets.iter().copied();
 
         let (mut tables_seen, mut reports_seen) = (0, 0);
         let mut target = |binding: &Binding| match &binding.resource {
@@ -120,7 +99,7 @@ impl Bound {
             };
             let set = if pipeline.layout.bindings.is_empty() { None } else { sets.next() };
             if let Some(set) = set {
-                // SAFETY: the set is new and has this layout, and the caller vouches for the memories.
+                // SAFETY: nothing else uses the set, which has this layout, and the caller vouches for the memories.
                 unsafe { descriptors::write(device, set, &pipeline.layout, target_of) }?;
             }
             let mut push = dispatch.push.clone();
@@ -144,20 +123,16 @@ impl Bound {
                 push,
             }));
         }
-        Ok(Self {
-            prepared: prepared.clone(),
-            arguments,
-            _pool: pool,
-            _counters: counters,
-            reports,
-            replay: Mutex::default(),
-            rest: None,
-        })
+        Ok(Self { prepared: prepared.clone(), arguments, loan, replay: Mutex::default(), rest: None })
     }
 
     /// The same, followed by another on its device. Bindings that share that must not run at once, as if they were one.
     pub fn followed_by(self, rest: Arc<Self>) -> Self {
         Self { rest: Some(rest), ..self }
+    }
+
+    pub(crate) fn reports(&self) -> Option<&Reports> {
+        self.loan.fittings.reports.as_ref()
     }
 
     /// How many dispatches it has, with those of its rest.

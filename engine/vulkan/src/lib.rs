@@ -10,6 +10,7 @@ mod capacity;
 mod context;
 mod descriptors;
 mod device;
+mod fittings;
 mod fork;
 mod instance;
 mod matrices;

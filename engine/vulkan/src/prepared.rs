@@ -10,6 +10,7 @@ use vkreduce_program::{Dispatch, Program, Resource};
 
 use crate::buffer::Buffer;
 use crate::context::Context;
+use crate::fittings::{Fittings, Loan, Spares};
 use crate::pipelines::Pipeline;
 
 /// The room for one table: a multiple of any alignment that a device may ask.
@@ -27,6 +28,7 @@ pub struct Prepared {
     /// The program's own bytes, if it has any.
     pub(crate) data: Option<Buffer>,
     pub(crate) label: CString,
+    spares: Spares,
 }
 
 impl Prepared {
@@ -52,7 +54,20 @@ impl Prepared {
         }
         let data = (!data.is_empty()).then(|| Buffer::holding(&context.device, &data, "data")).transpose()?;
         let label = CString::new(format!("vkreduce {label}")).unwrap_or_default();
-        Ok(Arc::new(Self { context: context.clone(), dispatches, pipelines, tables, data, label }))
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            dispatches,
+            pipelines,
+            tables,
+            data,
+            label,
+            spares: Spares::default(),
+        }))
+    }
+
+    /// Those of one more binding.
+    pub(crate) fn lend_fittings(&self) -> Result<Loan> {
+        Loan::new(&self.spares, || Fittings::new(&self.context.device, &self.dispatches, &self.pipelines))
     }
 
     /// Where the program's table with this number is.

@@ -1,14 +1,14 @@
 //! The words by which the dispatches of one binding say that something was wrong.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 use vkreduce_api::{Error, Result};
-use vkreduce_program::Resource;
+use vkreduce_program::{Dispatch, Resource};
 
 use crate::buffer::Buffer;
-use crate::prepared::Prepared;
+use crate::device::Device;
 use crate::support::lock;
 
 /// The room for one word: a multiple of any alignment that a device may ask.
@@ -21,13 +21,10 @@ pub struct Reports {
 }
 
 impl Reports {
-    /// `None` for a program that reports nothing.
-    pub fn new(prepared: &Prepared) -> Result<Option<Self>> {
-        let resources = prepared
-            .dispatches
-            .iter()
-            .flat_map(|dispatch| &dispatch.bindings)
-            .map(|binding| &binding.resource);
+    /// `None` for a program that reports nothing. They must be cleared before the first run.
+    pub fn new(device: &Arc<Device>, dispatches: &[Dispatch]) -> Result<Option<Self>> {
+        let resources =
+            dispatches.iter().flat_map(|dispatch| &dispatch.bindings).map(|binding| &binding.resource);
         let message = |resource: &Resource| {
             if let Resource::Report(message) = resource { Some(message.clone()) } else { None }
         };
@@ -37,9 +34,13 @@ impl Reports {
         }
         // The host reads every word after every run, and the device hardly ever writes one.
         let bytes = (messages.len() * REPORT_BYTES) as u64;
-        let mut buffer = Buffer::new(&prepared.context.device, bytes, MemoryLocation::GpuToCpu, "report")?;
-        buffer.mapped()?.fill(0);
+        let buffer = Buffer::new(device, bytes, MemoryLocation::GpuToCpu, "report")?;
         Ok(Some(Self { buffer: Mutex::new(buffer), messages }))
+    }
+
+    /// No run is under way.
+    pub fn clear(&self) -> Result<()> {
+        lock(&self.buffer).mapped().map(|words| words.fill(0))
     }
 
     /// Where the program's report with this number is.

@@ -182,7 +182,7 @@ impl Context {
             .or_name("vkGetQueryPoolResults")?;
             timing.device_seconds = (ticks[1].wrapping_sub(ticks[0]) & valid_bits) as f64 * tick_seconds;
         }
-        let reports = parts.iter().filter_map(|(binding, _)| binding.reports.as_ref());
+        let reports = parts.iter().filter_map(|(binding, _)| binding.reports());
         // Every one is cleared, whichever fails.
         Ok((timing, reports.map(Reports::take).fold(Ok(()), Result::and)))
     }
