@@ -14,6 +14,7 @@
 #include <stdint.h>
 
 #define VKR_EXTENSION_RUNTIME "vkreduce.runtime/1"
+#define VKR_EXTENSION_SUBMISSIONS "vkreduce.submissions/1"
 #define VKR_EXTENSION_PARTIALS "vkreduce.partials/1"
 #define VKR_EXTENSION_MODEL "vkreduce.model/1"
 #define VKR_EXTENSION_DRAFT "vkreduce.draft/0"
@@ -143,79 +144,127 @@ typedef uint32_t VkrStatus;
 #endif // __cplusplus
 
 // What to compute. Values 0 to 9 are those of Unreal's NNE.
-enum EReduceOperatorType
+enum VkrOperator
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
     // The mean. With weights: sum(w * x) / sum(w), the divisor raised to `epsilon` if that is positive.
     // That of integers is truncated, unless the Output is of a float type.
-    EReduceOperatorType_Average = 0,
+    VkrOperator_Average = 0,
     // sum(|x|).
-    EReduceOperatorType_L1 = 1,
+    VkrOperator_L1 = 1,
     // sqrt(sum(x^2)).
-    EReduceOperatorType_L2 = 2,
+    VkrOperator_L2 = 2,
     // log(sum(exp(x))).
-    EReduceOperatorType_LogSumExp = 3,
+    VkrOperator_LogSumExp = 3,
     // The largest element.
-    EReduceOperatorType_Max = 4,
+    VkrOperator_Max = 4,
     // The smallest element.
-    EReduceOperatorType_Min = 5,
+    VkrOperator_Min = 5,
     // The product.
-    EReduceOperatorType_Prod = 6,
+    VkrOperator_Prod = 6,
     // The sum. With weights: sum(w * x).
-    EReduceOperatorType_Sum = 7,
+    VkrOperator_Sum = 7,
     // sum(exp(x)).
-    EReduceOperatorType_SumExp = 8,
+    VkrOperator_SumExp = 8,
     // Two outputs: the mean, and 1 / sqrt(population variance + `epsilon`) in the InvStdDev slot.
-    EReduceOperatorType_AverageInvStdDev = 9,
+    VkrOperator_AverageInvStdDev = 9,
     // sum(x^2).
-    EReduceOperatorType_SumSquare = 10,
+    VkrOperator_SumSquare = 10,
     // log(sum(x)). With weights: log(sum(w * x)).
-    EReduceOperatorType_LogSum = 11,
+    VkrOperator_LogSum = 11,
     // Where the largest element is, counted row-major over the reduced axes.
-    EReduceOperatorType_ArgMax = 12,
+    VkrOperator_ArgMax = 12,
     // Where the smallest element is, counted row-major over the reduced axes.
-    EReduceOperatorType_ArgMin = 13,
+    VkrOperator_ArgMin = 13,
     // Whether all are true.
-    EReduceOperatorType_And = 14,
+    VkrOperator_And = 14,
     // Whether any is true.
-    EReduceOperatorType_Or = 15,
+    VkrOperator_Or = 15,
     // sum(|x|^p)^(1/p).
-    EReduceOperatorType_Lp = 16,
+    VkrOperator_Lp = 16,
     // exp(x) / sum(exp(x)), where x = input * `scale` + mask.
-    EReduceOperatorType_Softmax = 17,
+    VkrOperator_Softmax = 17,
     // The logarithm of Softmax.
-    EReduceOperatorType_LogSoftmax = 18,
+    VkrOperator_LogSoftmax = 18,
     // 1 at ArgMax and 0 elsewhere.
-    EReduceOperatorType_Hardmax = 19,
+    VkrOperator_Hardmax = 19,
     // (x - mean) / sqrt(variance + `epsilon`) * scale + bias, where x = input + residual.
-    EReduceOperatorType_LayerNormalization = 20,
+    VkrOperator_LayerNormalization = 20,
     // x / sqrt(mean(x^2) + `epsilon`) * scale + bias, where x = input + residual.
-    EReduceOperatorType_RMSNormalization = 21,
+    VkrOperator_RMSNormalization = 21,
     // LayerNormalization of each channel of [N, C, ...], with a scale and a bias of shape `[C]`. Takes no axes.
-    EReduceOperatorType_InstanceNormalization = 22,
+    VkrOperator_InstanceNormalization = 22,
     // LayerNormalization of each of `groups` groups of channels of [N, C, ...], with a scale and a bias of
     // shape `[C]` or `[groups]`. Takes no axes.
-    EReduceOperatorType_GroupNormalization = 23,
+    VkrOperator_GroupNormalization = 23,
     // (x - mean) / (sqrt(variance) + `epsilon`).
-    EReduceOperatorType_MeanVarianceNormalization = 24,
+    VkrOperator_MeanVarianceNormalization = 24,
     // x / Lp(x) for `p` 1 or 2, the divisor raised to `epsilon`; zeros where the divisor is 0.
-    EReduceOperatorType_LpNormalization = 25,
+    VkrOperator_LpNormalization = 25,
     // The `k` greatest elements along one axis, best first, and in the Indices slot where they are. NaN is the greatest,
     // and the lower index wins a tie.
-    EReduceOperatorType_TopK = 26,
+    VkrOperator_TopK = 26,
     // The running sum along one axis.
-    EReduceOperatorType_CumSum = 27,
+    VkrOperator_CumSum = 27,
     // The running product along one axis.
-    EReduceOperatorType_CumProd = 28,
+    VkrOperator_CumProd = 28,
     // The indices along one axis at which the input is not zero, in order. The Output has the input's shape. The Count
     // slot says how much of each row was written, and the rest of the row is left as it is.
-    EReduceOperatorType_Compaction = 29,
+    VkrOperator_Compaction = 29,
     // How many elements fall in each of `bins` even bins from `low` to `high`. The Output has the kept axes and then one
     // of bins. A bin holds its lower edge, and the last one `high` too. NaN and all else are not counted.
-    EReduceOperatorType_Histogram = 30,
+    VkrOperator_Histogram = 30,
     // Two outputs from one read: the smallest element, and the largest in the Maximum slot.
+    VkrOperator_MinMax = 31,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum VkrOperator VkrOperator;
+#else
+typedef uint32_t VkrOperator;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// The same under NNE's name, which the comments here use. Unreal has that itself: there, define VKR_PREFIXED_NAMES.
+#ifndef VKR_PREFIXED_NAMES
+enum EReduceOperatorType
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    EReduceOperatorType_Average = 0,
+    EReduceOperatorType_L1 = 1,
+    EReduceOperatorType_L2 = 2,
+    EReduceOperatorType_LogSumExp = 3,
+    EReduceOperatorType_Max = 4,
+    EReduceOperatorType_Min = 5,
+    EReduceOperatorType_Prod = 6,
+    EReduceOperatorType_Sum = 7,
+    EReduceOperatorType_SumExp = 8,
+    EReduceOperatorType_AverageInvStdDev = 9,
+    EReduceOperatorType_SumSquare = 10,
+    EReduceOperatorType_LogSum = 11,
+    EReduceOperatorType_ArgMax = 12,
+    EReduceOperatorType_ArgMin = 13,
+    EReduceOperatorType_And = 14,
+    EReduceOperatorType_Or = 15,
+    EReduceOperatorType_Lp = 16,
+    EReduceOperatorType_Softmax = 17,
+    EReduceOperatorType_LogSoftmax = 18,
+    EReduceOperatorType_Hardmax = 19,
+    EReduceOperatorType_LayerNormalization = 20,
+    EReduceOperatorType_RMSNormalization = 21,
+    EReduceOperatorType_InstanceNormalization = 22,
+    EReduceOperatorType_GroupNormalization = 23,
+    EReduceOperatorType_MeanVarianceNormalization = 24,
+    EReduceOperatorType_LpNormalization = 25,
+    EReduceOperatorType_TopK = 26,
+    EReduceOperatorType_CumSum = 27,
+    EReduceOperatorType_CumProd = 28,
+    EReduceOperatorType_Compaction = 29,
+    EReduceOperatorType_Histogram = 30,
     EReduceOperatorType_MinMax = 31,
 };
 #ifndef __cplusplus
@@ -225,6 +274,7 @@ typedef enum EReduceOperatorType EReduceOperatorType;
 typedef uint32_t EReduceOperatorType;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
+#endif // VKR_PREFIXED_NAMES
 
 // An element type. The numbers are those of ONNX's TensorProto.DataType. Memory is little-endian.
 enum VkrType
@@ -439,6 +489,28 @@ typedef uint32_t VkrPrecision;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// Who reads and writes an allocation.
+enum VkrResidence
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // The device alone: weights, and the buffers of VkrRuntime. DEVICE_LOCAL is best.
+    VkrResidence_Device = 0,
+    // The host writes it, and shaders use it often. It must be HOST_VISIBLE, HOST_COHERENT and mapped, and is best
+    // DEVICE_LOCAL too.
+    VkrResidence_Shared = 1,
+    // Mostly the host: transfers go through it. It must be HOST_VISIBLE, HOST_COHERENT and mapped, and is best HOST_CACHED.
+    VkrResidence_Host = 2,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum VkrResidence VkrResidence;
+#else
+typedef uint32_t VkrResidence;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // An operation and its memory, ready to be recorded.
 typedef struct VkrBinding VkrBinding;
 
@@ -556,7 +628,69 @@ typedef struct VkrDeviceInfo {
 // Any function pointer: cast vkGetInstanceProcAddr to it.
 typedef void (*VkrVoidFn)(void);
 
-// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this and uses no queue.
+// The memory that one of the plugin's buffers needs. With VKR_FEATURE_BUFFER_ADDRESSES, it must have been allocated with
+// VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT.
+typedef struct VkrAllocationRequest {
+    // The size of this struct in the plugin.
+    uint32_t size;
+    // As in VkMemoryRequirements.
+    uint32_t memory_type_bits;
+    // VkMemoryRequirements' `size`.
+    uint64_t bytes;
+    // As in VkMemoryRequirements.
+    uint64_t alignment;
+    // What it is for, such as "staging buffer". It lives for the call.
+    const char *name;
+    // A VkrResidence.
+    uint32_t residence;
+} VkrAllocationRequest;
+
+// Memory that the host has allocated for the plugin.
+typedef struct VkrAllocation {
+    // The size of this struct in the plugin, which sets it.
+    uint32_t size;
+    // The VkDeviceMemory, cast to uint64_t.
+    uint64_t memory;
+    // Where the allocation starts in that.
+    uint64_t offset;
+    // The address of the allocation's first byte. NULL will do for VkrResidence_Device.
+    void *mapped;
+    // Whatever the host needs to free it, such as a VmaAllocation.
+    uint64_t token;
+} VkrAllocation;
+
+// A host's allocator of device memory. Any thread that is in the plugin may call it, and several at once.
+typedef struct VkrAllocator {
+    // sizeof(VkrAllocator).
+    uint32_t size;
+    // Fills in `allocation`, and returns 0 if it could. Otherwise the plugin's call fails with OutOfMemory.
+    uint32_t (*allocate)(void *user, const struct VkrAllocationRequest *request, struct VkrAllocation *allocation);
+    // Takes back what `allocate` gave. The device has finished with it.
+    void (*release)(void *user, const struct VkrAllocation *allocation);
+    // Passed to both.
+    void *user;
+} VkrAllocator;
+
+// A host's queue, for an engine that gives out no command buffer. With one, the context does all that one on the plugin's
+// own device does: VkrRuntime works, a model's `load` uploads its weights, and models can run in stages. Each submission
+// comes after all that the queue had before, and before all that it gets later, so the host needs no barrier.
+typedef struct VkrQueue {
+    // sizeof(VkrQueue).
+    uint32_t size;
+    // The index of its family, which has VK_QUEUE_COMPUTE_BIT.
+    uint32_t family;
+    // The VkQueue.
+    void *queue;
+    // Called before each use of the queue, from the thread that is in the plugin. NULL promises that nothing else uses the
+    // queue during a call of the plugin.
+    void (*lock)(void *user);
+    // Called after each, on the same thread.
+    void (*unlock)(void *user);
+    // Passed to both.
+    void *user;
+} VkrQueue;
+
+// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this, and uses no queue but `queue`.
 typedef struct VkrVulkanDevice {
     // sizeof(VkrVulkanDevice).
     uint32_t size;
@@ -575,6 +709,11 @@ typedef struct VkrVulkanDevice {
     // For `wanted_features`: the VKR_FEATURE bits that the host knows how to enable. It is asked for no others.
     // 0 stands for FLOAT64, STORAGE_16BIT and SUBGROUP_SIZE_CONTROL.
     uint64_t known_features;
+    // What gives the plugin its device memory. NULL: it calls vkAllocateMemory. The struct is copied, and its functions
+    // are called until everything made from the context is destroyed; so for `queue`.
+    const struct VkrAllocator *allocator;
+    // Where the plugin may submit. NULL: it only records.
+    const struct VkrQueue *queue;
 } VkrVulkanDevice;
 
 // Takes a VkrLogLevel and a message that lives for the call. Called from whichever thread is in the plugin.
@@ -771,7 +910,7 @@ typedef struct VkrTiming {
 typedef void (*VkrSinkFn)(void *user, const uint8_t *data, uint64_t bytes);
 
 // Allocation, transfers and submission, for hosts with no Vulkan of their own: it serves contexts on the
-// plugin's own device. Any thread may call. Transfers and runs take turns, and take effect in that order.
+// plugin's own device, or with a VkrQueue. Any thread may call. Transfers and runs take turns, and take effect in that order.
 // A download or a run returns when it is done, and an upload when it has taken its data.
 typedef struct VkrRuntime {
     // The size of this table in the plugin.
@@ -893,7 +1032,8 @@ typedef struct VkrModelImage {
 typedef struct VkrModels {
     // The size of this table in the plugin.
     uint32_t size;
-    // Reads and checks a model, and folds its constants. On the plugin's own device it uploads the weights too.
+    // Reads and checks a model, and folds its constants. On the plugin's own device, or with a VkrQueue, it uploads the
+    // weights too.
     VkrStatus (*load)(const struct VkrContext *context, const struct VkrModelSource *source, struct VkrModel **model);
     // Releases a model, once any upload has completed. Its operations and their bindings stay usable.
     void (*destroy_model)(struct VkrModel *model);
@@ -901,7 +1041,7 @@ typedef struct VkrModels {
     VkrStatus (*model_info)(const struct VkrModel *model, struct VkrModelInfo *info);
     // Describes the input or output in a slot.
     VkrStatus (*port_info)(const struct VkrModel *model, uint32_t slot, struct VkrPortInfo *info);
-    // On the host's device, records the copy of the weights, with a barrier before the dispatches that follow on the same
+    // Where `load` has not uploaded them, records the copy of the weights, with a barrier before the dispatches that follow on the same
     // queue. Call it once, before any `bind`. `weights` is a range of `weight_bytes` in a buffer with STORAGE_BUFFER and
     // TRANSFER_DST usage that outlives the model's work, or NULL to have the plugin allocate one. Elsewhere it does nothing.
     VkrStatus (*record_upload)(const struct VkrModel *model, const struct VkrMemory *weights, void *command_buffer);
@@ -916,7 +1056,7 @@ typedef struct VkrModels {
                          const struct VkrMemory *values,
                          uint32_t value_count,
                          struct VkrOperation **operation);
-    // As `prepare`, on the plugin's own device, and also for a model whose shapes depend on data. `memories` has the inputs
+    // As `prepare`, where `load` uploads, and also for a model whose shapes depend on data. `memories` has the inputs
     // as `bind` takes them, filled. The plugin runs as much of the model as it needs to know all shapes, and the operation is
     // the rest. It is for the same contents of those inputs. If no shape depends on data, nothing is run.
     VkrStatus (*prepare_in_stages)(const struct VkrModel *model,
@@ -968,5 +1108,19 @@ typedef struct VkrDraft {
     // Runs each step of a model's binding alone, and gives `sink` a line for each: its seconds, a tab, and what it is.
     VkrStatus (*time_steps)(const struct VkrBinding *binding, VkrSinkFn sink, void *user);
 } VkrDraft;
+
+// Runs that the host does not wait for, on a VkrQueue or on a Vulkan device of the plugin's own. Any thread may call.
+typedef struct VkrSubmissions {
+    // The size of this table in the plugin.
+    uint32_t size;
+    // As VkrRuntime's `run`, but it returns once the work is submitted, and an index that is out of range is not reported.
+    // `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed.
+    VkrStatus (*submit)(const struct VkrContext *context,
+                        const struct VkrBinding *const *bindings,
+                        uint32_t count,
+                        uint64_t *number);
+    // Waits at most `nanoseconds` for the submission `number` and those before it, and says whether they have completed.
+    VkrStatus (*wait)(const struct VkrContext *context, uint64_t number, uint64_t nanoseconds, uint32_t *has_completed);
+} VkrSubmissions;
 
 #endif  /* VKREDUCE_H */

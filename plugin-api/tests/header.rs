@@ -10,14 +10,35 @@ use vkreduce_api::{Operator, Slot, Type, abi};
 fn generated() -> String {
     let mut builder =
         cbindgen::Builder::new().with_config(cbindgen::Config::from_file("cbindgen.toml").unwrap());
-    for file in
-        ["operator", "tensor", "abi/descriptor", "abi/device", "abi/table", "abi/models", "abi/extensions"]
-    {
+    for file in [
+        "operator",
+        "tensor",
+        "abi/descriptor",
+        "abi/services",
+        "abi/device",
+        "abi/table",
+        "abi/models",
+        "abi/extensions",
+    ] {
         builder = builder.with_src(format!("src/{file}.rs"));
     }
     let mut text = Vec::new();
     builder.generate().unwrap().write(&mut text);
-    String::from_utf8(text).unwrap().replace("VkrVKR_", "VKR_")
+    with_unreals_names(&String::from_utf8(text).unwrap().replace("VkrVKR_", "VKR_"))
+}
+
+/// Follows the enumeration of operators with a copy under the name that it has in Unreal's NNE.
+fn with_unreals_names(header: &str) -> String {
+    let start = header.find("enum VkrOperator\n").unwrap();
+    let end = start + header[start..].find("\n\n").unwrap();
+    let lines = header[start..end].lines().filter(|line| !line.trim_start().starts_with("//"));
+    let copy = Vec::from_iter(lines).join("\n").replace("VkrOperator", "EReduceOperatorType");
+    let reason = "// The same under NNE's name, which the comments here use. Unreal has that itself: there, define VKR_PREFIXED_NAMES.";
+    format!(
+        "{}\n\n{reason}\n#ifndef VKR_PREFIXED_NAMES\n{copy}\n#endif // VKR_PREFIXED_NAMES{}",
+        &header[..end],
+        &header[end..]
+    )
 }
 
 #[test]
@@ -32,6 +53,7 @@ fn the_header_is_fresh() {
     assert!(header == generated(), "the header is stale: run this test with VKREDUCE_BLESS=1");
     for name in [
         abi::VKR_EXTENSION_RUNTIME,
+        abi::VKR_EXTENSION_SUBMISSIONS,
         abi::VKR_EXTENSION_PARTIALS,
         abi::VKR_EXTENSION_MODEL,
         abi::VKR_EXTENSION_DRAFT,
@@ -60,7 +82,12 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
         SlotInfo { size dtype bytes alignment rank shape }
         Memory { size slot handle offset bytes kind image_layout width height }
         DeviceInfo { size kind features subgroup_size memory name selector largest_buffer }
-        VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache known_features }
+        VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache known_features allocator queue }
+        AllocationRequest { size memory_type_bits bytes alignment name residence }
+        Allocation { size memory offset mapped token }
+        Allocator { size allocate release user }
+        Queue { size family queue lock unlock user }
+        Submissions { size submit wait }
         ContextInfo { size abi_version vulkan log log_user device cache cache_bytes validate threads get_instance_proc_addr }
         Parallel { size run user }
         Partials { size merge finish }
@@ -79,9 +106,9 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
             destroy_binding record execute
         }
     };
-    facts.extend(
-        Operator::ALL.iter().map(|&value| (format!("EReduceOperatorType_{value:?}"), value as usize)),
-    );
+    for name in ["VkrOperator", "EReduceOperatorType"] {
+        facts.extend(Operator::ALL.iter().map(|&value| (format!("{name}_{value:?}"), value as usize)));
+    }
     facts.extend(Type::ALL.iter().map(|&value| (format!("VkrType_{value:?}"), value as usize)));
     facts.extend(Slot::ALL.iter().map(|&value| (format!("VkrSlot_{value:?}"), value as usize)));
     facts.push(("sizeof(VkrStatus)".into(), size_of::<abi::Status>()));

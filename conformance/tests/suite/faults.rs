@@ -1,42 +1,16 @@
 //! Fails the Nth Vulkan call that can fail, for every N, through the vkGetInstanceProcAddr that a host supplies.
 
-use std::collections::HashMap;
-use std::ffi::{CStr, c_char};
 use std::mem::{take, transmute};
 use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use ash::vk;
-use vkreduce_api::{Descriptor, HostDevice, Operator, Slot, Status, Type, View, abi};
+use vkreduce_api::{Descriptor, HostDevice, HostServices, Operator, Slot, Status, Type, View, abi};
 
 use crate::harness::gpu::Gpu;
-use crate::harness::{Skip, Suite, host, logger, options, plugin};
-
-/// Every argument of these calls is passed as a 64-bit integer would be, so one signature serves for all.
-type Call = unsafe extern "system" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> vk::Result;
-
-macro_rules! calls {
-    ($($name:ident)*) => {
-        const CALLS: &[(&str, Call)] = &[$((stringify!($name), {
-            #[allow(clippy::too_many_arguments)]
-            unsafe extern "system" fn shim(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> vk::Result {
-                // SAFETY: these are the caller's arguments.
-                intercept(stringify!($name), |real| unsafe { real(a, b, c, d, e, f, g, h) })
-            }
-            shim
-        }),)*];
-    };
-}
-
-calls! {
-    vkEnumerateInstanceExtensionProperties vkCreateInstance vkCreateDebugUtilsMessengerEXT vkEnumeratePhysicalDevices
-    vkEnumerateDeviceExtensionProperties vkCreateDevice vkCreatePipelineCache vkGetPipelineCacheData vkCreateCommandPool
-    vkAllocateCommandBuffers vkCreateFence vkCreateQueryPool vkCreateBuffer vkAllocateMemory vkMapMemory
-    vkBindBufferMemory vkCreateDescriptorSetLayout vkCreatePipelineLayout vkCreateShaderModule vkCreateComputePipelines
-    vkCreateDescriptorPool vkAllocateDescriptorSets vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer
-    vkResetFences vkQueueSubmit vkWaitForFences vkQueueWaitIdle vkGetQueryPoolResults vkSetDebugUtilsObjectNameEXT
-    vkDestroyInstance vkDestroyDevice
-}
+use crate::harness::tap::{self, instance_function};
+use crate::harness::{Suite, host, logger, options, plugin, services};
 
 /// The plugin may go on without a name, and the allocator may try other memory.
 const SURVIVABLE: [&str; 3] = ["vkSetDebugUtilsObjectNameEXT", "vkAllocateMemory", "vkMapMemory"];
@@ -50,11 +24,9 @@ struct Fault {
     after: usize,
 }
 
-/// What the stand-in calls share. The plugin calls Vulkan from threads of its own too, so the sweeps take turns.
+/// What the calls of one sweep share.
 #[derive(Default)]
 struct Seen {
-    real: HashMap<&'static str, Call>,
-    device_function: Option<vk::PFN_vkGetDeviceProcAddr>,
     fault: Option<Fault>,
     failed: Vec<&'static str>,
     /// Instances and devices. The validation layer reports all else that is left when they are destroyed.
@@ -66,9 +38,8 @@ fn seen() -> MutexGuard<'static, Seen> {
     SEEN.lock().unwrap()
 }
 
-fn intercept(name: &'static str, call: impl Fn(Call) -> vk::Result) -> vk::Result {
+fn intercept(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Result {
     let mut seen = seen();
-    let real = seen.real[name];
     match seen.fault {
         _ if name.starts_with("vkDestroy") => seen.living -= 1,
         Some(fault @ Fault { after: 0, .. }) => {
@@ -76,7 +47,7 @@ fn intercept(name: &'static str, call: impl Fn(Call) -> vk::Result) -> vk::Resul
             seen.failed.push(name);
             // Where no wait can succeed, the work is over, as it is on a device that is really lost.
             if fault.lasting && name == "vkQueueWaitIdle" {
-                _ = call(real);
+                _ = call();
             }
             return fault.code;
         }
@@ -86,40 +57,7 @@ fn intercept(name: &'static str, call: impl Fn(Call) -> vk::Result) -> vk::Resul
         }
     }
     drop(seen);
-    call(real)
-}
-
-/// # Safety
-/// `real` is the function called `name`.
-unsafe fn wrapped(name: *const c_char, real: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
-    type Void = unsafe extern "system" fn();
-    unsafe extern "system" fn device_function(
-        device: vk::Device,
-        name: *const c_char,
-    ) -> vk::PFN_vkVoidFunction {
-        let real = seen().device_function?;
-        // SAFETY: the arguments are those of vkGetDeviceProcAddr.
-        unsafe { wrapped(name, real(device, name)) }
-    }
-    // SAFETY: each function is cast to its own type, or to one that passes its arguments on.
-    unsafe {
-        let (name, real) = (CStr::from_ptr(name).to_str().ok()?, real?);
-        if name == "vkGetDeviceProcAddr" {
-            seen().device_function = Some(transmute::<Void, vk::PFN_vkGetDeviceProcAddr>(real));
-            return Some(transmute::<vk::PFN_vkGetDeviceProcAddr, Void>(device_function));
-        }
-        let Some(&(name, shim)) = CALLS.iter().find(|(known, _)| *known == name) else { return Some(real) };
-        seen().real.insert(name, transmute::<Void, Call>(real));
-        Some(transmute::<Call, Void>(shim))
-    }
-}
-
-unsafe extern "system" fn instance_function(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the arguments are those of vkGetInstanceProcAddr.
-    unsafe { wrapped(name, host::gpu().entry.get_instance_proc_addr(instance, name)) }
+    call()
 }
 
 /// One call of the plugin. A failure must be the fault's; after running out of memory, a retry must work.
@@ -175,10 +113,30 @@ fn on_the_hosts_device(fault: Fault, gpu: &Gpu) -> Result<()> {
     }
 }
 
+fn on_the_hosts_queue(fault: Fault, gpu: &Gpu) -> Result<()> {
+    let device = HostDevice { get_instance_proc_addr: instance_function as _, ..host::device_of(gpu) };
+    let mut lent = HostServices::default();
+    lent.queue = Some(services::queue_of(gpu));
+    // SAFETY: the device outlives all that is made here.
+    let context =
+        step(fault, || unsafe { plugin().borrow_device_with(&device, &lent, Some(logger(|_| ()))) })?;
+    let operation = step(fault, || context.prepare(&descriptor()))?;
+    let input = step(fault, || context.upload(bytemuck::cast_slice(&vec![0.5f32; 1 << 18])))?;
+    let output = step(fault, || context.allocate(32))?;
+    let binding = step(fault, || operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)]))?;
+    // SAFETY: the binding outlives the wait for the queue below.
+    let submit = || step(fault, || unsafe { context.submit(&[&binding]) });
+    let waited =
+        submit().and_then(|_| submit()).and_then(|last| step(fault, || context.wait(last, Duration::MAX)));
+    // SAFETY: the lock keeps others off the queue. On a device that is really lost, the work would be over.
+    unsafe { gpu.device.queue_wait_idle(*gpu.queue.lock().unwrap()) }?;
+    ensure!(waited?, "the wait ended early");
+    ensure!(step(fault, || output.download())? == bytemuck::bytes_of(&[16384f32; 8]), "a wrong result");
+    Ok(())
+}
+
 fn sweep(scenario: fn(Fault, &Gpu) -> Result<()>, mut fault: Fault) -> Result<()> {
-    ensure!(cfg!(target_pointer_width = "64"), Skip("the stand-in calls need 64-bit arguments".into()));
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
+    let _turn = tap::listen(intercept)?;
     let gpu = Gpu::new(true).map_err(anyhow::Error::from_boxed)?;
     loop {
         seen().fault = Some(fault);
@@ -211,5 +169,6 @@ pub fn add(suite: &mut Suite) {
         let fault = Fault { code, status, lasting, after: 0 };
         suite.add(format!("faults/own_device/{name}"), move || sweep(on_its_own_device, fault));
         suite.add(format!("faults/hosts_device/{name}"), move || sweep(on_the_hosts_device, fault));
+        suite.add(format!("faults/hosts_queue/{name}"), move || sweep(on_the_hosts_queue, fault));
     }
 }

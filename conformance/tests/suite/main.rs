@@ -26,6 +26,7 @@ mod overflow;
 mod overlap;
 mod partials;
 mod properties;
+mod render_graphs;
 mod rules;
 mod strides;
 mod tables;
@@ -44,7 +45,16 @@ fn main() -> ExitCode {
     let own: &[fn(&mut harness::Suite)] = if harness::on_cpu() {
         &[cpu::add, tables::add]
     } else {
-        &[faults::add, embedding::add, addresses::add, drivers::add, images::add, abi::add, waiting::add]
+        &[
+            faults::add,
+            embedding::add,
+            render_graphs::add,
+            addresses::add,
+            drivers::add,
+            images::add,
+            abi::add,
+            waiting::add,
+        ]
     };
     let shared = [
         invariance::add,

@@ -46,7 +46,7 @@ impl DerefMut for Call<'_> {
 pub fn values_on_host(builder: &mut Builder, tensor: &Tensor, name: &str) -> Result<Array> {
     builder.known(tensor, MOST_LISTED)?.ok_or_else(|| {
         Error::unsupported(format!(
-            "its {name} depends on data, so the model cannot be recorded: it runs only in stages, on the plugin's own device"
+            "its {name} depends on data, so the model cannot be recorded: it runs only in stages, on the plugin's own device or on a queue that it is lent"
         ))
     })
 }

@@ -96,6 +96,15 @@ pub unsafe fn object<'a, T: Opaque>(handle: *const T) -> Result<&'a T::Inner> {
     Ok(&held.inner)
 }
 
+/// The objects of a C array of handles.
+pub unsafe fn objects<'a, T: Opaque>(
+    handles: *const *const T,
+    count: u32,
+    name: &str,
+) -> Result<Vec<&'a T::Inner>> {
+    unsafe { abi::read_slice(handles, count as usize, name)?.iter().map(|&handle| object(handle)).collect() }
+}
+
 pub unsafe extern "C" fn destroy<T: Opaque>(handle: *mut T) {
     // One that was inherited is left as it is: its resources are the parent's.
     if unsafe { object(handle) }.is_ok() {

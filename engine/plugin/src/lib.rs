@@ -13,6 +13,7 @@ mod models;
 mod operations;
 mod partials;
 mod runtime;
+mod submissions;
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -51,6 +52,7 @@ pub extern "C" fn vkreduce_plugin_entry() -> *const abi::Plugin {
 unsafe extern "C" fn extension(name: *const c_char) -> *const c_void {
     match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }) {
         Some(name) if name == abi::VKR_EXTENSION_RUNTIME => (&raw const runtime::TABLE).cast(),
+        Some(name) if name == abi::VKR_EXTENSION_SUBMISSIONS => (&raw const submissions::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_PARTIALS => (&raw const partials::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_MODEL => (&raw const models::TABLE).cast(),
         Some(name) if name == abi::VKR_EXTENSION_DRAFT => (&raw const draft::TABLE).cast(),

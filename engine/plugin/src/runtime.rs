@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use vkreduce_api::Status;
 use vkreduce_api::abi::{self, Versioned, read_slice};
 
-use crate::boundary::{bytes_mut, create, destroy, guard, object, pour};
+use crate::boundary::{bytes_mut, create, destroy, guard, object, objects, pour};
 
 pub static TABLE: abi::Runtime = abi::Runtime {
     size: size_of::<abi::Runtime>() as u32,
@@ -63,9 +63,7 @@ unsafe extern "C" fn run(
     timing: *mut abi::Timing,
 ) -> Status {
     guard(|| unsafe {
-        let bindings =
-            read_slice(bindings, count as usize, "bindings")?.iter().map(|&binding| object(binding));
-        let measured = object(context)?.run(&bindings.collect::<Result<Vec<_>, _>>()?)?;
+        let measured = object(context)?.run(&objects(bindings, count, "bindings")?)?;
         if timing.is_null() { Ok(()) } else { measured.write(timing) }
     })
 }

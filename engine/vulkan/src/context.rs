@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
-use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS};
+use vkreduce_api::abi::{self, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_DEBUG_UTILS, Versioned};
 use vkreduce_api::{Error, LogLevel, Result};
 use vkreduce_program::{Description, Limits, Program};
 
+use crate::allocator::HostsAllocator;
 use crate::cache;
 use crate::capacity::Capacity;
 use crate::device::{Device, Object, Owner};
@@ -18,6 +19,7 @@ use crate::physical::Physical;
 use crate::pipelines::Pipelines;
 use crate::queue::Queue;
 use crate::restrictions::Restrictions;
+use crate::submitter::Submitter;
 use crate::support::{Checked, Log};
 
 /// How to create a device of the plugin's own.
@@ -44,7 +46,7 @@ pub struct Context {
     pub alignment: u32,
     pub(crate) capacity: Capacity,
     pub(crate) device: Arc<Device>,
-    /// Only on the plugin's own device.
+    /// On the plugin's own device, or if the host has lent one.
     pub(crate) queue: Option<Mutex<Queue>>,
     pub(crate) pipelines: Pipelines,
     /// How many buffers it has allocated that a host can bind.
@@ -90,6 +92,7 @@ impl Context {
             raw,
             Owner::Plugin { _fragile: fragile },
             features & VKR_FEATURE_BUFFER_ADDRESSES != 0,
+            None,
             log,
         )?;
 
@@ -101,7 +104,11 @@ impl Context {
         // SAFETY: the data, if any, came from this driver and is whole.
         let own_cache =
             device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }, "pipeline cache")?;
-        let queue = Queue::new(&device, family, timestamp_valid_bits, properties.limits.timestamp_period)?;
+        let queue = Queue::new(
+            Submitter::own(&device, family),
+            timestamp_valid_bits,
+            properties.limits.timestamp_period,
+        )?;
         let pipelines = Pipelines::new(device.clone(), own_cache.raw, rules);
         let context = Self::new(device, description, limits, capacity, properties, pipelines);
         Ok(Arc::new(Self { queue: Some(Mutex::new(queue)), own_cache: Some(own_cache), ..context }))
@@ -127,10 +134,26 @@ impl Context {
         let raw =
             unsafe { ash::Device::load(instance.raw.fp_v1_0(), vk::Device::from_raw(host.device as u64)) };
         let addresses = description.features & VKR_FEATURE_BUFFER_ADDRESSES != 0;
-        let device = Device::new(instance, raw_physical, raw, Owner::Host, addresses, log)?;
+        // SAFETY: by the caller's promise.
+        let allocator = (!host.allocator.is_null())
+            .then(|| unsafe { HostsAllocator::new(abi::Allocator::read(host.allocator)?) })
+            .transpose()?;
+        // SAFETY: by the caller's promise.
+        let lent = (!host.queue.is_null()).then(|| unsafe { abi::Queue::read(host.queue) }).transpose()?;
+        let family = lent.map(|lent| physical.compute_family(lent.family)).transpose()?;
+        let device = Device::new(instance, raw_physical, raw, Owner::Host, addresses, allocator, log)?;
+        let queue = lent.zip(family).map(|(lent, family)| {
+            // SAFETY: by the caller's promise.
+            let submitter = unsafe { Submitter::borrow(&device, lent) }?;
+            Queue::new(submitter, family.timestamp_valid_bits, properties.limits.timestamp_period)
+        });
+        let queue = queue.transpose()?.map(Mutex::new);
         let pipelines =
             Pipelines::new(device.clone(), vk::PipelineCache::from_raw(host.pipeline_cache), rules);
-        Ok(Arc::new(Self::new(device, description, limits, capacity, properties, pipelines)))
+        Ok(Arc::new(Self {
+            queue,
+            ..Self::new(device, description, limits, capacity, properties, pipelines)
+        }))
     }
 
     fn new(

@@ -1,10 +1,9 @@
 //! A logical device, owned or borrowed, and the owner of each object that is made on it.
 
 use std::ffi::{CStr, CString};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk;
-use gpu_allocator::vulkan::Allocator;
 use vkreduce_api::abi::{
     VKR_FEATURE_BFLOAT16_MATRIX, VKR_FEATURE_BUFFER_ADDRESSES, VKR_FEATURE_COOPERATIVE_MATRIX,
     VKR_FEATURE_FLOAT_CONTROLS, VKR_FEATURE_FLOAT64, VKR_FEATURE_STORAGE_16BIT,
@@ -12,12 +11,13 @@ use vkreduce_api::abi::{
 };
 use vkreduce_api::{Error, Result};
 
+use crate::allocator::{Allocator, HostsAllocator, OwnAllocator};
 use crate::capacity::Capacity;
 use crate::fork::Fragile;
 use crate::instance::Instance;
 use crate::matrices;
 use crate::physical::Physical;
-use crate::support::{Checked, Log, lock};
+use crate::support::{Checked, Log};
 
 /// One side of a barrier.
 #[derive(Clone, Copy)]
@@ -34,12 +34,10 @@ pub enum Owner {
 
 pub struct Device {
     pub raw: ash::Device,
-    pub physical: vk::PhysicalDevice,
     pub debug: Option<ash::ext::debug_utils::Device>,
     /// Where shaders reach buffers by their addresses.
     get_address: Option<vk::PFN_vkGetBufferDeviceAddress>,
-    /// Made on first use.
-    pub allocator: Mutex<Option<Allocator>>,
+    pub allocator: Allocator,
     pub log: Log,
     owner: Owner,
     pub instance: Instance,
@@ -52,19 +50,15 @@ impl Device {
         raw: ash::Device,
         owner: Owner,
         addresses: bool,
+        hosts_allocator: Option<HostsAllocator>,
         log: Log,
     ) -> Result<Arc<Self>> {
         let debug = instance.debug_utils.then(|| ash::ext::debug_utils::Device::new(&instance.raw, &raw));
-        let mut device = Self {
-            raw,
-            physical,
-            debug,
-            get_address: None,
-            allocator: Mutex::new(None),
-            log,
-            owner,
-            instance,
+        let allocator = match hosts_allocator {
+            Some(hosts) => Allocator::Hosts(hosts),
+            None => Allocator::Own(Box::new(OwnAllocator::new(&instance.raw, physical, &raw, addresses))),
         };
+        let mut device = Self { raw, debug, get_address: None, allocator, log, owner, instance };
         device.get_address = addresses.then(|| device.load_get_address()).transpose()?;
         Ok(Arc::new(device))
     }
@@ -80,6 +74,11 @@ impl Device {
                 "`features` has VKR_FEATURE_BUFFER_ADDRESSES, but the device has no vkGetBufferDeviceAddress",
             )
         })
+    }
+
+    /// Whether the plugin created it, and so knows of all that is done there.
+    pub fn is_own(&self) -> bool {
+        matches!(self.owner, Owner::Plugin { .. })
     }
 
     /// Whether shaders reach storage buffers by their addresses.
@@ -201,8 +200,8 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        lock(&self.allocator).take();
-        if let Owner::Plugin { .. } = self.owner {
+        self.allocator.free_blocks();
+        if self.is_own() {
             // SAFETY: every object holds the device, so none is left.
             unsafe { self.raw.destroy_device(None) }
         }

@@ -5,8 +5,8 @@ use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::Result;
+use vkreduce_api::abi::Residence;
 use vkreduce_program::{Binding, Dispatch, Resource};
 
 use crate::buffer::Buffer;
@@ -34,7 +34,7 @@ impl Fittings {
         };
         let most_words = dispatches.iter().flat_map(|dispatch| &dispatch.bindings).filter_map(words).max();
         let counters = most_words
-            .map(|words| Buffer::new(device, 4 * words, MemoryLocation::CpuToGpu, "counter"))
+            .map(|words| Buffer::new(device, 4 * words, Residence::Shared, "counter"))
             .transpose()?;
         let mut layouts: Vec<_> = pipelines.iter().map(|pipeline| &*pipeline.layout).collect();
         layouts.retain(|layout| !layout.bindings.is_empty());

@@ -3,6 +3,7 @@
 //! A [`Context`] turns a program into a [`Prepared`] one, with its pipelines. That and some memory make a [`Bound`] one,
 //! which can be recorded.
 
+mod allocator;
 mod bound;
 mod buffer;
 mod cache;
@@ -11,6 +12,7 @@ mod context;
 mod descriptors;
 mod device;
 mod fittings;
+mod flights;
 mod fork;
 mod instance;
 mod matrices;
@@ -29,6 +31,7 @@ mod restrictions;
 mod rules;
 mod runtime;
 mod staging;
+mod submitter;
 mod support;
 mod threads;
 

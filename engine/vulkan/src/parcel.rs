@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::Result;
+use vkreduce_api::abi::Residence;
 
 use crate::buffer::Buffer;
 use crate::context::Context;
@@ -23,8 +23,7 @@ impl Parcel {
     pub fn new(context: &Arc<Context>, bytes: u64, fill: impl Fn(u64, &mut [u8])) -> Result<Self> {
         let part = |offset: u64| {
             let length = (bytes - offset).min(STAGING_BYTES as u64);
-            let mut buffer =
-                Buffer::new(&context.device, length, MemoryLocation::GpuToCpu, "staging buffer")?;
+            let mut buffer = Buffer::new(&context.device, length, Residence::Host, "staging buffer")?;
             fill(offset, &mut buffer.mapped()?[..length as usize]);
             Ok(buffer)
         };

@@ -101,6 +101,17 @@ impl<'a> Physical<'a> {
         Some((index as u32, families[index]))
     }
 
+    /// The family with this index, if its queues can compute.
+    pub fn compute_family(&self, index: u32) -> Result<vk::QueueFamilyProperties> {
+        let families = unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.raw) };
+        let family = families
+            .get(index as usize)
+            .filter(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        family.copied().ok_or_else(|| {
+            Error::invalid(format!("{} has no queue family {index} that can compute", self.name()))
+        })
+    }
+
     pub fn has_extension(&self, name: &CStr) -> bool {
         self.extensions.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
     }

@@ -4,8 +4,8 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::Result;
+use vkreduce_api::abi::Residence;
 use vkreduce_program::{Dispatch, Program, Resource};
 
 use crate::buffer::Buffer;
@@ -46,8 +46,7 @@ impl Prepared {
         let mut tables = None;
         if !words.is_empty() {
             let bytes = (words.len() * TABLE_BYTES) as u64;
-            let buffer =
-                tables.insert(Buffer::new(&context.device, bytes, MemoryLocation::CpuToGpu, "table")?);
+            let buffer = tables.insert(Buffer::new(&context.device, bytes, Residence::Shared, "table")?);
             for (room, table) in buffer.mapped()?.chunks_mut(TABLE_BYTES).zip(words) {
                 room[..4 * table.len()].copy_from_slice(bytemuck::cast_slice(table));
             }

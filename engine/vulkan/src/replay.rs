@@ -1,4 +1,4 @@
-//! A long program's commands, recorded once for a binding that is run over and over on the plugin's own device.
+//! A long program's commands, recorded once for a binding that is run over and over.
 
 use std::sync::Arc;
 

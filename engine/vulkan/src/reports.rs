@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
+use vkreduce_api::abi::Residence;
 use vkreduce_api::{Error, Result};
 use vkreduce_program::{Dispatch, Resource};
 
@@ -34,7 +34,7 @@ impl Reports {
         }
         // The host reads every word after every run, and the device hardly ever writes one.
         let bytes = (messages.len() * REPORT_BYTES) as u64;
-        let buffer = Buffer::new(device, bytes, MemoryLocation::GpuToCpu, "report")?;
+        let buffer = Buffer::new(device, bytes, Residence::Host, "report")?;
         Ok(Some(Self { buffer: Mutex::new(buffer), messages }))
     }
 

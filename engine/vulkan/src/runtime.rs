@@ -1,4 +1,4 @@
-//! Allocation, transfers and runs on the plugin's own device.
+//! Allocation, transfers and runs on the plugin's own device, or on a queue that the host has lent.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -6,8 +6,7 @@ use std::sync::{Arc, MutexGuard};
 use std::time::Instant;
 
 use ash::vk::{self, Handle};
-use gpu_allocator::MemoryLocation;
-use vkreduce_api::abi::{self, Versioned};
+use vkreduce_api::abi::{self, Residence, Versioned};
 use vkreduce_api::{Error, Result, Status};
 
 use crate::bound::Bound;
@@ -22,7 +21,7 @@ use crate::support::{Checked, lock};
 
 impl Context {
     fn queue(&self) -> Result<MutexGuard<'_, Queue>> {
-        let reason = "the runtime extension needs a device of the plugin's own: on the host's, allocate and submit there";
+        let reason = "this needs a device of the plugin's own, or the host's `queue` in the VkrVulkanDevice";
         let mut queue = self.queue.as_ref().map(lock).ok_or_else(|| Error::unsupported(reason))?;
         queue.settle()?;
         Ok(queue)
@@ -34,14 +33,14 @@ impl Context {
         self.allocate_on_any_device(bytes)
     }
 
-    /// Whether the device is the plugin's own, and so has a queue.
-    pub fn is_own(&self) -> bool {
+    /// Whether it can submit.
+    pub fn has_queue(&self) -> bool {
         self.queue.is_some()
     }
 
     /// On the plugin's own device, a number that stays the same for as long as no handle can have come to stand for another buffer.
     pub fn epoch(&self) -> Option<u64> {
-        self.is_own().then(|| self.allocations.load(Ordering::SeqCst))
+        self.device.is_own().then(|| self.allocations.load(Ordering::SeqCst))
     }
 
     /// The host's device never joins allocations, and so needs no queue for this.
@@ -59,25 +58,26 @@ impl Context {
             return Err(Error::new(Status::OutOfMemory, message));
         }
         if bytes <= self.capacity.largest_allocation() {
-            return Buffer::new(&self.device, bytes, MemoryLocation::GpuOnly, "buffer");
+            return Buffer::new(&self.device, bytes, Residence::Device, "buffer");
         }
         let (buffer, binds) = Buffer::joined(&self.device, bytes, self.capacity.largest_allocation())?;
         self.queue()?.bind_sparse(&buffer, &binds)?;
         Ok(buffer)
     }
 
-    /// Copies from the host into a range that is inside one of this context's buffers. The last of it goes with the next
-    /// submission, before whatever could see it.
+    /// Copies from the host into a range that is inside one of this context's buffers. On the plugin's own device the last of
+    /// it goes with the next submission, before whatever could see it.
     pub fn upload(&self, buffer: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
         let mut queue = self.queue()?;
         queue.read_ahead.forget_staged();
         for (offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
             if queue.uploads.must_make_room(piece.len()) {
-                queue.submit(|_, _| ())?;
+                queue.flush_uploads()?;
             }
             queue.uploads.add(&self.device, buffer, offset, piece)?;
         }
-        Ok(())
+        // The host's own work may be the next to read it.
+        if self.device.is_own() { Ok(()) } else { queue.flush_uploads() }
     }
 
     /// The reverse of `upload`.
@@ -88,14 +88,36 @@ impl Context {
         }
         for (src_offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks_mut(STAGING_BYTES)) {
             let staging = queue.downloads.with_room(&self.device, piece.len())?.raw();
-            queue.copy(
-                buffer.raw(),
-                staging,
-                vk::BufferCopy { src_offset, dst_offset: 0, size: piece.len() as u64 },
-            )?;
+            let region = vk::BufferCopy { src_offset, dst_offset: 0, size: piece.len() as u64 };
+            // SAFETY: the caller has checked the range, and the staging buffer has room for the piece.
+            queue.run(|commands| unsafe {
+                self.device.raw.cmd_copy_buffer(commands, buffer.raw(), staging, &[region])
+            })?;
             copy_bytes(&queue.downloads.with_room(&self.device, 0)?.mapped()?[..piece.len()], piece)?;
         }
         Ok(())
+    }
+
+    /// Submits bindings in order, with a barrier between them, and gives the number of that submission.
+    ///
+    /// # Safety
+    /// They are this context's, and they and their memory outlive the work.
+    pub unsafe fn submit(&self, bindings: &[&Bound]) -> Result<u64> {
+        // SAFETY: by the caller's promise.
+        self.queue()?.launch(|commands| unsafe {
+            for (index, binding) in bindings.iter().enumerate() {
+                if index > 0 {
+                    self.device.record_compute_barrier(commands);
+                }
+                binding.record(commands.as_raw());
+            }
+        })
+    }
+
+    /// Whether a submission has completed within this time. Other threads go on meanwhile.
+    pub fn wait(&self, number: u64, nanoseconds: u64) -> Result<bool> {
+        let batch = self.queue()?.flights.find(number)?;
+        batch.map_or(Ok(true), |batch| batch.wait(nanoseconds))
     }
 
     /// Runs bindings in order, with a barrier between them. It fails with what their shaders report.
@@ -125,10 +147,15 @@ impl Context {
             let record =
                 |commands: vk::CommandBuffer| unsafe { bound.record_part(commands.as_raw(), part.clone()) };
             let is_worth_it = is_one_whole && part.len() >= LEAST_DISPATCHES;
-            if is_worth_it { lock(&bound.replay).next(&self.device, queue.family, record) } else { Ok(None) }
+            if is_worth_it {
+                lock(&bound.replay).next(&self.device, queue.submitter.family, record)
+            } else {
+                Ok(None)
+            }
         };
         let replays = parts.iter().map(replay_of).collect::<Result<Vec<_>>>()?;
-        let guess = queue.read_ahead.take_guess();
+        // On the host's device, its own work may change a buffer between the run and the download.
+        let guess = queue.read_ahead.take_guess().filter(|_| self.device.is_own());
         let copy_of = |(buffer, bytes): &Stretch| {
             let region =
                 vk::BufferCopy { src_offset: bytes.start, dst_offset: 0, size: bytes.end - bytes.start };
@@ -138,30 +165,29 @@ impl Context {
                 .map(|staging| (buffer.raw(), staging.raw(), region))
         };
         let copy = guess.as_ref().map(copy_of).transpose()?;
+        let (device, queries) =
+            (&self.device.raw, queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw));
         // SAFETY: the bindings are this device's, and outlive the wait. So does the guess, which a download has checked.
-        queue.submit(|queue, device| unsafe {
-            let queries = queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw);
-            queries.inspect(|&queries| device.cmd_reset_query_pool(queue.commands, queries, 0, 2));
-            queries.inspect(|&queries| {
-                device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 0)
-            });
+        queue.run(|commands| unsafe {
+            queries.inspect(|&queries| device.cmd_reset_query_pool(commands, queries, 0, 2));
+            queries
+                .inspect(|&queries| device.cmd_write_timestamp(commands, Stage::BOTTOM_OF_PIPE, queries, 0));
             for (index, (binding, part)) in parts.iter().enumerate() {
                 if index > 0 {
-                    self.device.record_compute_barrier(queue.commands);
+                    self.device.record_compute_barrier(commands);
                 }
                 let recording = Instant::now();
                 match replays[index] {
-                    Some(commands) => device.cmd_execute_commands(queue.commands, &[commands]),
-                    None => binding.record_part(queue.commands.as_raw(), part.clone()),
+                    Some(replay) => device.cmd_execute_commands(commands, &[replay]),
+                    None => binding.record_part(commands.as_raw(), part.clone()),
                 }
                 timing.record_seconds += recording.elapsed().as_secs_f64();
             }
-            queries.inspect(|&queries| {
-                device.cmd_write_timestamp(queue.commands, Stage::BOTTOM_OF_PIPE, queries, 1)
-            });
+            queries
+                .inspect(|&queries| device.cmd_write_timestamp(commands, Stage::BOTTOM_OF_PIPE, queries, 1));
             if let Some((from, to, region)) = copy {
-                record_barrier_before_copy(&self.device, queue.commands);
-                device.cmd_copy_buffer(queue.commands, from, to, &[region]);
+                record_barrier_before_copy(&self.device, commands);
+                device.cmd_copy_buffer(commands, from, to, &[region]);
             }
         })?;
         if let Some(guess) = guess {

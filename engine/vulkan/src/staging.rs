@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use gpu_allocator::MemoryLocation;
 use vkreduce_api::Result;
+use vkreduce_api::abi::Residence;
 
 use crate::buffer::Buffer;
 use crate::device::{Device, Scope};
@@ -76,7 +76,7 @@ impl Staging {
             Some(buffer) => Ok(buffer),
             empty => {
                 let bytes = bytes.next_power_of_two() as u64;
-                Ok(empty.insert(Buffer::new(device, bytes, MemoryLocation::GpuToCpu, "staging buffer")?))
+                Ok(empty.insert(Buffer::new(device, bytes, Residence::Host, "staging buffer")?))
             }
         }
     }
@@ -95,6 +95,10 @@ pub struct Uploads {
 impl Uploads {
     const MOST_COPIES: usize = 256;
     const LEAST_BYTES: usize = 1 << 16;
+
+    pub fn is_empty(&self) -> bool {
+        self.filled == 0
+    }
 
     /// Whether those that wait must be submitted before this many bytes more can.
     pub fn must_make_room(&mut self, bytes: usize) -> bool {

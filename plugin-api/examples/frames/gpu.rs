@@ -18,8 +18,8 @@ pub struct Gpu {
     pub instance: ash::Instance,
     pub physical: vk::PhysicalDevice,
     pub device: ash::Device,
-    family: u32,
-    queue: Mutex<vk::Queue>,
+    pub family: u32,
+    pub queue: Mutex<vk::Queue>,
     messenger: Option<vk::DebugUtilsMessengerEXT>,
 }
 

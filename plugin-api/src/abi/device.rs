@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
+use super::services::{Allocator, Queue};
+
 /// Feature: VkPhysicalDeviceFeatures::shaderFloat64. Float64 is refused without it.
 pub const VKR_FEATURE_FLOAT64: u32 = 1;
 /// Feature: storageBuffer16BitAccess (Vulkan 1.1). Speeds up two-byte types on odd shapes.
@@ -79,7 +81,7 @@ pub struct DeviceInfo {
     pub largest_buffer: u64,
 }
 
-/// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this and uses no queue.
+/// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this, and uses no queue but `queue`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct VulkanDevice {
@@ -100,6 +102,11 @@ pub struct VulkanDevice {
     /// For `wanted_features`: the VKR_FEATURE bits that the host knows how to enable. It is asked for no others.
     /// 0 stands for FLOAT64, STORAGE_16BIT and SUBGROUP_SIZE_CONTROL.
     pub known_features: u64,
+    /// What gives the plugin its device memory. NULL: it calls vkAllocateMemory. The struct is copied, and its functions
+    /// are called until everything made from the context is destroyed; so for `queue`.
+    pub allocator: *const Allocator,
+    /// Where the plugin may submit. NULL: it only records.
+    pub queue: *const Queue,
 }
 
 /// How to create a context. All but `size` and `abi_version` may be zero.

@@ -6,6 +6,8 @@ use super::{Binding, Context, ContextInfo, Descriptor, Memory, Model, ModelSourc
 
 /// The name of [`Runtime`].
 pub const VKR_EXTENSION_RUNTIME: &CStr = c"vkreduce.runtime/1";
+/// The name of [`Submissions`].
+pub const VKR_EXTENSION_SUBMISSIONS: &CStr = c"vkreduce.submissions/1";
 /// The name of [`Partials`].
 pub const VKR_EXTENSION_PARTIALS: &CStr = c"vkreduce.partials/1";
 /// The name of [`Draft`].
@@ -32,7 +34,7 @@ pub struct Timing {
 }
 
 /// Allocation, transfers and submission, for hosts with no Vulkan of their own: it serves contexts on the
-/// plugin's own device. Any thread may call. Transfers and runs take turns, and take effect in that order.
+/// plugin's own device, or with a VkrQueue. Any thread may call. Transfers and runs take turns, and take effect in that order.
 /// A download or a run returns when it is done, and an upload when it has taken its data.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,29 @@ pub struct Runtime {
     ) -> Status,
     /// Gives `sink` the pipeline cache, for VkrContextInfo's `cache` in a later process.
     pub save_cache: unsafe extern "C" fn(context: *const Context, sink: SinkFn, user: *mut c_void) -> Status,
+}
+
+/// Runs that the host does not wait for, on a VkrQueue or on a Vulkan device of the plugin's own. Any thread may call.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Submissions {
+    /// The size of this table in the plugin.
+    pub size: u32,
+    /// As VkrRuntime's `run`, but it returns once the work is submitted, and an index that is out of range is not reported.
+    /// `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed.
+    pub submit: unsafe extern "C" fn(
+        context: *const Context,
+        bindings: *const *const Binding,
+        count: u32,
+        number: *mut u64,
+    ) -> Status,
+    /// Waits at most `nanoseconds` for the submission `number` and those before it, and says whether they have completed.
+    pub wait: unsafe extern "C" fn(
+        context: *const Context,
+        number: u64,
+        nanoseconds: u64,
+        has_completed: *mut u32,
+    ) -> Status,
 }
 
 /// Partial results. A tensor is cut along a reduced axis, each piece is reduced with VKR_PARTIAL on any device or

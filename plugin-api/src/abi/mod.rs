@@ -8,6 +8,7 @@ mod device;
 mod extensions;
 mod models;
 mod read;
+mod services;
 mod table;
 
 pub use descriptor::*;
@@ -15,4 +16,5 @@ pub use device::*;
 pub use extensions::*;
 pub use models::*;
 pub use read::{Versioned, read_slice};
+pub use services::*;
 pub use table::*;

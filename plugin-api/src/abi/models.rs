@@ -136,7 +136,8 @@ pub struct ModelImage {
 pub struct Models {
     /// The size of this table in the plugin.
     pub size: u32,
-    /// Reads and checks a model, and folds its constants. On the plugin's own device it uploads the weights too.
+    /// Reads and checks a model, and folds its constants. On the plugin's own device, or with a VkrQueue, it uploads the
+    /// weights too.
     pub load: unsafe extern "C" fn(
         context: *const Context,
         source: *const ModelSource,
@@ -148,7 +149,7 @@ pub struct Models {
     pub model_info: unsafe extern "C" fn(model: *const Model, info: *mut ModelInfo) -> Status,
     /// Describes the input or output in a slot.
     pub port_info: unsafe extern "C" fn(model: *const Model, slot: u32, info: *mut PortInfo) -> Status,
-    /// On the host's device, records the copy of the weights, with a barrier before the dispatches that follow on the same
+    /// Where `load` has not uploaded them, records the copy of the weights, with a barrier before the dispatches that follow on the same
     /// queue. Call it once, before any `bind`. `weights` is a range of `weight_bytes` in a buffer with STORAGE_BUFFER and
     /// TRANSFER_DST usage that outlives the model's work, or NULL to have the plugin allocate one. Elsewhere it does nothing.
     pub record_upload: unsafe extern "C" fn(
@@ -169,7 +170,7 @@ pub struct Models {
         value_count: u32,
         operation: *mut *mut Operation,
     ) -> Status,
-    /// As `prepare`, on the plugin's own device, and also for a model whose shapes depend on data. `memories` has the inputs
+    /// As `prepare`, where `load` uploads, and also for a model whose shapes depend on data. `memories` has the inputs
     /// as `bind` takes them, filled. The plugin runs as much of the model as it needs to know all shapes, and the operation is
     /// the rest. It is for the same contents of those inputs. If no shape depends on data, nothing is run.
     pub prepare_in_stages: unsafe extern "C" fn(

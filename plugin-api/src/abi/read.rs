@@ -3,8 +3,9 @@
 use std::mem::{MaybeUninit, offset_of};
 
 use super::{
-    ContextInfo, Descriptor, DeviceInfo, Memory, ModelImage, ModelInfo, ModelSource, NneDescriptor,
-    OperatorInfo, Parallel, PortInfo, SlotInfo, Timing, View, VulkanDevice,
+    Allocation, AllocationRequest, Allocator, ContextInfo, Descriptor, DeviceInfo, Memory, ModelImage,
+    ModelInfo, ModelSource, NneDescriptor, OperatorInfo, Parallel, PortInfo, Queue, SlotInfo, Timing, View,
+    VulkanDevice,
 };
 use crate::{Error, Result};
 
@@ -120,6 +121,10 @@ versioned! {
     ModelImage: offset_of!(ModelImage, scale),
     ModelInfo: offset_of!(ModelInfo, alignment),
     PortInfo: offset_of!(PortInfo, flags),
+    AllocationRequest: offset_of!(AllocationRequest, name),
+    Allocation: offset_of!(Allocation, token),
+    Allocator: offset_of!(Allocator, user),
+    Queue: offset_of!(Queue, lock),
 }
 
 /// Borrows a C array, which may be null only if it is empty.

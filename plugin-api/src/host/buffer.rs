@@ -1,4 +1,4 @@
-//! Buffers and transfers on the plugin's own device.
+//! Buffers and transfers on the plugin's own device, or through a lent queue.
 
 use std::sync::Arc;
 

@@ -60,6 +60,16 @@ impl HostDevice {
     }
 }
 
+/// What a host can lend beside its device.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct HostServices {
+    /// What gives the plugin its device memory.
+    pub allocator: Option<abi::Allocator>,
+    /// Where the plugin may submit.
+    pub queue: Option<abi::Queue>,
+}
+
 /// A device and its pipelines. Clones share them.
 #[derive(Clone)]
 pub struct Context(Arc<Shared>);
@@ -111,7 +121,26 @@ impl Plugin {
     /// # Safety
     /// The handles are valid, have `features` enabled, and outlive everything made from the context.
     pub unsafe fn borrow_device(&self, device: &HostDevice, log: Option<Logger>) -> Result<Context> {
-        let info = abi::ContextInfo { vulkan: &device.to_abi(), ..abi::ContextInfo::blank() };
+        // SAFETY: by the caller's promise.
+        unsafe { self.borrow_device_with(device, &HostServices::default(), log) }
+    }
+
+    /// The same, with the host's allocator or its queue.
+    ///
+    /// # Safety
+    /// As for [`Self::borrow_device`], and the services keep to the ABI for as long.
+    pub unsafe fn borrow_device_with(
+        &self,
+        device: &HostDevice,
+        services: &HostServices,
+        log: Option<Logger>,
+    ) -> Result<Context> {
+        let vulkan = abi::VulkanDevice {
+            allocator: services.allocator.as_ref().map_or(std::ptr::null(), std::ptr::from_ref),
+            queue: services.queue.as_ref().map_or(std::ptr::null(), std::ptr::from_ref),
+            ..device.to_abi()
+        };
+        let info = abi::ContextInfo { vulkan: &vulkan, ..abi::ContextInfo::blank() };
         // SAFETY: by the caller's promise.
         unsafe { self.create(info, log, None) }
     }

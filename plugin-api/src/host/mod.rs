@@ -16,7 +16,7 @@ mod runtime;
 mod tables;
 
 pub use buffer::Buffer;
-pub use context::{Context, ContextOptions, HostDevice, Logger};
+pub use context::{Context, ContextOptions, HostDevice, HostServices, Logger};
 pub use memory::HostMemory;
 pub use model::{Model, ModelOptions, Port, ReadExternal};
 pub use model_images::ModelImage;

@@ -104,7 +104,7 @@ impl Model {
         })
     }
 
-    /// The same on the plugin's own device, and also where shapes depend on data. `buffers` hold the inputs, in their order. It
+    /// The same where the plugin has a queue, and also where shapes depend on data. `buffers` hold the inputs, in their order. It
     /// runs as much of the model as it needs to know all shapes, and the result is the rest, for the same contents of those.
     pub fn prepare_in_stages(&self, inputs: &[ModelInput], buffers: &[&Buffer]) -> Result<PreparedModel> {
         buffers
@@ -150,7 +150,7 @@ impl Model {
         })
     }
 
-    /// On the plugin's own device: uploads, prepares, runs, and gives each output with its elements.
+    /// On the plugin's own device or a lent queue: uploads, prepares, runs, and gives each output with its elements.
     pub fn run(&self, inputs: &[ModelInput]) -> Result<Vec<(super::TensorInfo, Vec<u8>)>> {
         let upload = |input: &ModelInput| {
             let needed = input

@@ -122,6 +122,13 @@ unsafe impl Table for abi::Runtime {
 }
 
 // SAFETY: as above.
+unsafe impl Table for abi::Submissions {
+    // What is submitted must be waited for.
+    const LEAST: usize = offset_of!(Self, wait) + size_of::<usize>();
+    const LACKING: Self = Self { size: 0, submit: StandIn::STAND_IN, wait: StandIn::STAND_IN };
+}
+
+// SAFETY: as above.
 unsafe impl Table for abi::Partials {
     const LEAST: usize = offset_of!(Self, finish);
     const LACKING: Self = Self { size: 0, merge: StandIn::STAND_IN, finish: StandIn::STAND_IN };

@@ -10,6 +10,8 @@ pub mod host;
 mod memory;
 pub mod model;
 pub mod process;
+pub mod services;
+pub mod tap;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -150,6 +152,11 @@ impl Suite {
             return self.add(name, test);
         }
         self.add(name, move || {
+            let is_emulated = std::env::var_os("VKREDUCE_TEST_EMULATED").is_some();
+            ensure!(
+                !is_emulated,
+                Skip("under an emulator, a process can neither be started nor measured".into())
+            );
             process::Usage::now()?;
             let mut command = std::process::Command::new(std::env::current_exe()?);
             let output =

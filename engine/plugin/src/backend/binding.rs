@@ -29,12 +29,14 @@ pub enum Binding {
     CpuModel(vkreduce_graph::cpu::Binding, Kept),
 }
 
+fn on_vulkan<'a>(bindings: &[&'a Binding]) -> Vec<&'a Bound> {
+    let bound =
+        |binding: &&'a Binding| if let Binding::Vulkan(bound, _) = binding { Some(bound) } else { None };
+    bindings.iter().filter_map(bound).collect()
+}
+
 impl Context {
-    /// Runs bindings in order.
-    ///
-    /// # Safety
-    /// Their memory is still there.
-    pub unsafe fn run(&self, bindings: &[&Binding]) -> Result<abi::Timing> {
+    fn check_own(&self, bindings: &[&Binding]) -> Result<()> {
         let is_own = |binding: &&Binding| match (self, binding) {
             (Self::Vulkan(context), Binding::Vulkan(bound, _)) => {
                 Arc::ptr_eq(context, &bound.prepared.context)
@@ -51,14 +53,42 @@ impl Context {
         if !bindings.iter().all(is_own) {
             return Err(Error::invalid("a binding belongs to another context"));
         }
+        Ok(())
+    }
+
+    fn for_submissions(&self) -> Result<&vkreduce_vulkan::Context> {
         match self {
-            Self::Vulkan(context) => {
-                let own = bindings.iter().filter_map(|binding| {
-                    if let Binding::Vulkan(own, _) = binding { Some(own) } else { None }
-                });
-                // SAFETY: by the caller's promise, and they are this context's.
-                unsafe { context.run(&own.collect::<Vec<_>>()) }
+            Self::Vulkan(context) => Ok(context),
+            Self::Cpu(_) => {
+                Err(Error::unsupported("the CPU has no queue to submit to: use `run` or `execute`"))
             }
+        }
+    }
+
+    /// Submits bindings in order, and gives the number of that submission.
+    ///
+    /// # Safety
+    /// They and their memory outlive the work.
+    pub unsafe fn submit(&self, bindings: &[&Binding]) -> Result<u64> {
+        self.check_own(bindings)?;
+        // SAFETY: by the caller's promise, and they are this context's.
+        unsafe { self.for_submissions()?.submit(&on_vulkan(bindings)) }
+    }
+
+    /// Whether a submission has completed within this time.
+    pub fn wait(&self, number: u64, nanoseconds: u64) -> Result<bool> {
+        self.for_submissions()?.wait(number, nanoseconds)
+    }
+
+    /// Runs bindings in order.
+    ///
+    /// # Safety
+    /// Their memory is still there.
+    pub unsafe fn run(&self, bindings: &[&Binding]) -> Result<abi::Timing> {
+        self.check_own(bindings)?;
+        match self {
+            // SAFETY: by the caller's promise, and they are this context's.
+            Self::Vulkan(context) => unsafe { context.run(&on_vulkan(bindings)) },
             Self::Cpu(context) => {
                 let (_turn, started) = (context.take_turn(), Instant::now());
                 // SAFETY: by the caller's promise, and nothing else has the turn.

@@ -95,8 +95,10 @@ impl Model {
         mut inputs: Vec<Option<Given>>,
         offered: &[abi::Memory],
     ) -> Result<Operation> {
-        if matches!(&self.context, Context::Vulkan(context) if !context.is_own()) {
-            unsupported!("stages run only on the plugin's own device, since they wait for their results");
+        if matches!(&self.context, Context::Vulkan(context) if !context.has_queue()) {
+            unsupported!(
+                "stages run only on the plugin's own device or on a queue that it is lent, since they wait for their results"
+            );
         }
         if !self.stages.were_needed.load(Relaxed) {
             match self.prepare(inputs.clone(), Images::new()) {

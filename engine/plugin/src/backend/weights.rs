@@ -18,7 +18,7 @@ const PIECE_BYTES: u64 = 16 << 20;
 struct State {
     /// Where they are, or will be when the host has run the copy.
     memory: Option<abi::Memory>,
-    /// On the host's device, until the copy has completed.
+    /// Where the host records the copy, until that has completed.
     parcel: Option<Parcel>,
     /// What `memory` is, unless it is the host's.
     _on_own_device: Option<Buffer>,
@@ -36,7 +36,7 @@ impl DeviceWeights {
         let bytes = weights.bytes();
         let state = match context {
             _ if bytes == 0 => State { memory: Some(abi::Memory::blank()), ..State::default() },
-            Context::Vulkan(context) if !context.is_own() => State {
+            Context::Vulkan(context) if !context.has_queue() => State {
                 parcel: Some(Parcel::new(context, bytes, |offset, out| weights.copy_to(offset, out))?),
                 ..State::default()
             },
