@@ -24,29 +24,31 @@ fn printed(command: &mut Command) -> String {
     text
 }
 
-fn run(program: &Path) -> String {
+fn on_vulkan(program: &Path) -> Command {
+    let mut command = Command::new(program);
     // Mesa's layer that picks a device complains where there is no desktop.
-    printed(Command::new(program).arg(plugin()).arg("--validate").env("NODEVICE_SELECT", "1"))
+    command.env("NODEVICE_SELECT", "1");
+    command
+}
+
+fn run(program: &Path) -> String {
+    printed(on_vulkan(program).arg(plugin()).arg("--validate"))
+}
+
+/// A strict one, which finds Vulkan.
+fn compiler(name: &str) -> Command {
+    let mut compiler = Command::new(name);
+    if let Some(sdk) = std::env::var_os("VULKAN_SDK").map(PathBuf::from) {
+        compiler.arg("-I").arg(sdk.join("include")).arg("-L").arg(sdk.join("lib"));
+    }
+    compiler.args(["-pedantic-errors", "-Wall", "-Wextra", "-Werror"]);
+    compiler
 }
 
 fn run_c(source: &str, header_folder: &str, linked: Option<PathBuf>) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let (program, mut compiler) = (folder.path().join("example"), Command::new("cc"));
-    if let Some(sdk) = std::env::var_os("VULKAN_SDK").map(PathBuf::from) {
-        compiler.arg("-I").arg(sdk.join("include")).arg("-L").arg(sdk.join("lib"));
-    }
-    compiler.args([
-        "-std=c99",
-        "-pedantic-errors",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-O1",
-        "-I",
-        header_folder,
-        source,
-        "examples/c/gpu.c",
-    ]);
+    let (program, mut compiler) = (folder.path().join("example"), compiler("cc"));
+    compiler.args(["-std=c99", "-O1", "-I", header_folder, source, "examples/c/gpu.c"]);
     printed(compiler.args(linked).args(["-lvulkan", "-ldl", "-lm", "-o"]).arg(&program));
     run(&program)
 }
@@ -73,6 +75,29 @@ fn sampling_and_exposure_in_c() {
 #[test]
 fn the_c_examples_built_against_the_released_header() {
     check_c_examples("tests/released");
+}
+
+/// With exceptions as C++17, and without them as C++20, as Unreal builds.
+#[test]
+fn the_cpp_header() {
+    let folder = tempfile::tempdir().unwrap();
+    let (gpu, program) = (folder.path().join("gpu.o"), folder.path().join("program"));
+    printed(compiler("cc").args(["-c", "examples/c/gpu.c", "-o"]).arg(&gpu));
+    for (options, expected) in [
+        (["-std=c++17", "-fexceptions"], "it throws\nall is right\n"),
+        (["-std=c++20", "-fno-exceptions"], "all is right\n"),
+    ] {
+        let mut build = compiler("c++");
+        build.args(options).args([
+            "-Wshadow",
+            "-Wconversion",
+            "-Wold-style-cast",
+            "-Iinclude",
+            "tests/cpp/main.cpp",
+        ]);
+        printed(build.args([&gpu, &plugin()]).args(["-lvulkan", "-o"]).arg(&program));
+        assert_eq!(printed(on_vulkan(&program).arg("../conformance/generated")), expected);
+    }
 }
 
 #[test]

@@ -45,7 +45,7 @@ Gpu gpu_create(int validate) {
     VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, family, 1, &priority};
     VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, &queue};
     MUST(vkCreateDevice(gpu.physical, &info, NULL, &gpu.device));
-    vkGetDeviceQueue(gpu.device, family, 0, &gpu.queue);
+    vkGetDeviceQueue(gpu.device, gpu.family = family, 0, &gpu.queue);
     VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL,
                                     VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
     MUST(vkCreateCommandPool(gpu.device, &pool, NULL, &gpu.pool));

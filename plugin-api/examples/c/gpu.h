@@ -6,10 +6,15 @@
 
 #include <vulkan/vulkan.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef struct {
     VkInstance instance;
     VkPhysicalDevice physical;
     VkDevice device;
+    uint32_t family;
     VkQueue queue;
     VkCommandPool pool;
 } Gpu;
@@ -57,5 +62,9 @@ void frame_destroy(const Gpu *gpu, const Frame *frame);
 void image_destroy(const Gpu *gpu, const Image *image);
 void buffer_destroy(const Gpu *gpu, const Buffer *buffer);
 void gpu_destroy(const Gpu *gpu);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
