@@ -111,10 +111,30 @@ need_python() {
     PYTHON=$venv/bin/python
     cmp -s "$wanted" "$venv/requirements.txt" && return
     python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
-    say "installing with pip into $venv: $(xargs <"$wanted")"
+    say "installing with pip into $venv: $(cut -d';' -f1 "$wanted" | xargs)"
     python3 -m venv "$venv"
     "$PYTHON" -m pip install -q -r "$wanted" >&2
     cp "$wanted" "$venv/requirements.txt"
+}
+
+# Puts `cargo zigbuild` on the PATH. Zig's linker can aim at an older glibc than the system's.
+need_zig() {
+    if [ ! -e "$TOOLS/zig/ready" ]; then
+        say "installing with pip into $TOOLS/zig: cargo-zigbuild ziglang"
+        python3 -m venv "$TOOLS/zig"
+        "$TOOLS/zig/bin/pip" install -q cargo-zigbuild==0.24.1 ziglang==0.17.1 >&2
+        touch "$TOOLS/zig/ready"
+    fi
+    PATH=$TOOLS/zig/bin:$PATH
+}
+
+# Sets OTHER_RUST to a toolchain with the standard libraries of these targets. conda-forge has them all for this version.
+need_rust_for() {
+    local version=1.93.1 libraries=("${@/#/rust-std-}")
+    OTHER_RUST=$TOOLS/rust-cross
+    need_conda_forge rust-cross "rust=$version" "${libraries[@]/%/=$version}" && return
+    say "Rust for other systems comes from conda-forge: install micromamba, mamba or conda"
+    return 1
 }
 
 # Sets PYTORCH to a Python that can export models. conda-forge's PyTorch has a build without CUDA.
@@ -174,7 +194,16 @@ need_test_tools() {
     need_vulkan
     need_validation
     need_spirv_val
-    need_packages g++ binutils
+    need_packages g++ binutils spirv-cross
     need_python
     "$PYTHON" "$ROOT/conformance/generate.py"
+}
+
+# Sets VKREDUCE_COMMAND, and puts wheels in dist/ whose libraries are those that scripts/test has built.
+build_for_wheel_tests() {
+    local release=${CARGO_TARGET_DIR:-$ROOT/target}/release
+    # With all targets, so that this shares its work with the tests.
+    cargo build --quiet --release --locked --workspace --all-targets
+    export VKREDUCE_COMMAND=$release/vkreduce
+    VKREDUCE_LIBRARIES=$release "$ROOT/scripts/wheel" >/dev/null
 }

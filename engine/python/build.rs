@@ -1,0 +1,5 @@
+//! Python's own symbols are found when the module is loaded, which macOS's linker must be told.
+
+fn main() {
+    pyo3_build_config::add_extension_module_link_args();
+}
