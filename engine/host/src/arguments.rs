@@ -55,6 +55,8 @@ pub enum Command {
     Reduce(Box<Reduce>),
     /// Show how a model, or an operator on a shape, would run
     Explain(Explain),
+    /// List every tensor of a file, with its range, mean, norm and counts of NaN and infinity
+    Inspect(Inspect),
     /// List the devices
     Devices,
     /// Measure the steps of a model, or workloads against the memory limit
@@ -82,6 +84,15 @@ pub struct Run {
     /// The format of the files that -o writes
     #[arg(long, default_value = "npy")]
     pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// .safetensors, .npz, .onnx, or one tensor
+    pub file: PathBuf,
+    /// Print JSON in place of a table
+    #[arg(long)]
+    pub json: bool,
 }
 
 /// Numbers with commas between them; none at all too.

@@ -5,6 +5,7 @@
 mod allocator;
 mod arguments;
 mod bench;
+mod inspect;
 mod job;
 mod model;
 mod operators;
@@ -60,6 +61,7 @@ fn execute(Arguments { common, command }: &Arguments) -> Result<()> {
             Subject::Operator(operator) => reduce::explain(&session, *operator, arguments, out),
             Subject::Model(path) => model::explain(&session, path, arguments, out),
         },
+        Command::Inspect(arguments) => inspect::inspect(arguments, out),
         Command::Example => reduce::example(&session, out),
         Command::Devices => devices(&plugin, out),
         Command::Bench(arguments) => bench::bench(&session, arguments, out),

@@ -1,5 +1,6 @@
 //! Tensor files: `.npy`, ONNX TensorProto `.pb`, `FILE.npz:TENSOR` and `FILE.safetensors:TENSOR`.
 
+mod listed;
 mod names;
 mod npy;
 mod npz;
@@ -13,6 +14,7 @@ mod write;
 use std::path::Path;
 
 use bytes::Bytes;
+pub use listed::{Elements, Listed};
 use paths::Format;
 pub use paths::{data_folders, is_standard_stream, split_name};
 use store::Store;
@@ -34,10 +36,31 @@ pub fn read(source: &Path) -> Result<Array> {
 /// The same, for a tensor that may be too large for memory.
 pub fn open(source: &Path) -> Result<TensorFile> {
     let (path, name) = split_name(source);
-    let label = if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() };
+    let label = label_of(path);
     let mut tensor = Store::open(path).and_then(|store| find(path, name, store)).within(&label)?;
     tensor.label = label;
     Ok(tensor)
+}
+
+fn label_of(path: &Path) -> String {
+    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Every tensor of a file in the file's order, or the one that `source` names. Each is opened when it is reached.
+pub fn list(source: &Path) -> Result<Box<dyn Iterator<Item = Listed>>> {
+    let (path, name) = split_name(source);
+    let list = |store: Store| -> Result<Box<dyn Iterator<Item = Listed>>> {
+        Ok(match Format::of(path) {
+            _ if store.head(npy::MAGIC.len())? == npy::MAGIC => Box::new([npy::list("", &store)].into_iter()),
+            Some(Format::Npz) => Box::new(npz::list(store, name)?),
+            Some(Format::Safetensors) => Box::new(safetensors::list(&store, name)?.into_iter()),
+            None if !is_standard_stream(path) => {
+                invalid!("unknown kind of file: use .safetensors, .npz, .onnx, .npy or .pb")
+            }
+            _ => Box::new([Listed::plain("", find(path, name, store)?)].into_iter()),
+        })
+    };
+    Store::open(path).and_then(list).within(label_of(path))
 }
 
 /// The tensor in the contents of the file at `path`.

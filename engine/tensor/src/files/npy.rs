@@ -3,11 +3,12 @@
 use py_literal::Value;
 use vkreduce_api::{Error, Result, Type};
 
+use super::listed::Listed;
 use super::store::Store;
 use super::tensor_file::{Order, TensorFile};
 use crate::array::Array;
 use crate::error::{OrInvalid, unsupported_type};
-use crate::invalid;
+use crate::{invalid, unsupported};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -46,36 +47,69 @@ fn split_header(file: &Store) -> Result<(Value, Store)> {
         invalid!("{BROKEN}");
     }
     if text.iter().filter(|byte| b"{[(".contains(byte)).count() > MOST_BRACKETS {
-        invalid!("the .npy header is broken, or has a structured type, which is not supported");
+        unsupported!("the .npy header is broken, or has a structured type, which is not supported");
     }
     let dictionary = String::from_utf8_lossy(&text).trim().parse().or_invalid(BROKEN)?;
     Ok((dictionary, file.after(start + u64::from(length))))
 }
 
-pub fn find(file: &Store) -> Result<TensorFile> {
-    let (dictionary, data) = split_header(file)?;
-    let broken = |key: &str| Error::invalid(format!("{BROKEN}: its `{key}` is missing or wrong"));
-    let entry = |key: &str| {
-        let mut entries = dictionary.as_dict().into_iter().flatten();
-        let found = entries.find(|(own, _)| own.as_string().is_some_and(|own| own == key));
-        found.map(|(_, value)| value).ok_or_else(|| broken(key))
-    };
-    let stated = entry("descr")?;
-    let stated = stated.as_string().ok_or_else(|| unsupported_type(stated))?;
-    // The byte order may be left out, or be `=`: both mean the reader's own.
-    let stated_code = stated.strip_prefix(['<', '>', '=', '|']).unwrap_or(stated);
-    let dtype = match Type::ALL.iter().find(|&&dtype| code(dtype) == stated_code) {
-        Some(&dtype) => dtype,
-        None if ["V1", "f1"].contains(&stated_code) => {
-            return Err(unsupported_type(format!("{stated}, which is how float8 is saved,")));
+/// What a header says.
+struct Header {
+    /// As NumPy writes it, with its byte order.
+    stated_type: String,
+    shape: Vec<i64>,
+    is_fortran: bool,
+    data: Store,
+}
+
+impl Header {
+    fn of(file: &Store) -> Result<Self> {
+        let (dictionary, data) = split_header(file)?;
+        let broken = |key: &str| Error::invalid(format!("{BROKEN}: its `{key}` is missing or wrong"));
+        let entry = |key: &str| {
+            let mut entries = dictionary.as_dict().into_iter().flatten();
+            let found = entries.find(|(own, _)| own.as_string().is_some_and(|own| own == key));
+            found.map(|(_, value)| value).ok_or_else(|| broken(key))
+        };
+        let stated = entry("descr")?;
+        let stated_type = stated.as_string().cloned().unwrap_or_else(|| stated.to_string());
+        let extent = |value: &Value| Some(i64::try_from(value.as_integer()?).unwrap_or(i64::MAX));
+        let shape = entry("shape")?.as_tuple().and_then(|extents| extents.iter().map(extent).collect());
+        let is_fortran = entry("fortran_order")?.as_boolean().ok_or_else(|| broken("fortran_order"))?;
+        Ok(Self { stated_type, shape: shape.ok_or_else(|| broken("shape"))?, is_fortran, data })
+    }
+
+    fn dtype(&self) -> Result<Type> {
+        let stated = &self.stated_type;
+        // The byte order may be left out, or be `=`: both mean the reader's own.
+        let stated_code = stated.strip_prefix(['<', '>', '=', '|']).unwrap_or(stated);
+        match Type::ALL.iter().find(|&&dtype| code(dtype) == stated_code) {
+            Some(&dtype) => Ok(dtype),
+            None if ["V1", "f1"].contains(&stated_code) => {
+                Err(unsupported_type(format!("{stated}, which is how float8 is saved,")))
+            }
+            None => Err(unsupported_type(stated)),
         }
-        None => return Err(unsupported_type(stated)),
-    };
-    let extent = |value: &Value| Some(i64::try_from(value.as_integer()?).unwrap_or(i64::MAX));
-    let shape = entry("shape")?.as_tuple().and_then(|extents| extents.iter().map(extent).collect());
-    let is_fortran = entry("fortran_order")?.as_boolean().ok_or_else(|| broken("fortran_order"))?;
-    let order = Order { is_fortran, is_big_endian: stated.starts_with('>') };
-    TensorFile::new(dtype, shape.ok_or_else(|| broken("shape"))?, order, data)
+    }
+
+    fn open(&self) -> Result<TensorFile> {
+        let order = Order { is_fortran: self.is_fortran, is_big_endian: self.stated_type.starts_with('>') };
+        TensorFile::new(self.dtype()?, self.shape.clone(), order, self.data.clone())
+    }
+}
+
+pub fn find(file: &Store) -> Result<TensorFile> {
+    Header::of(file)?.open()
+}
+
+pub fn list(name: &str, file: &Store) -> Listed {
+    match Header::of(file) {
+        Ok(header) => {
+            let dtype = header.dtype().map_or(header.stated_type.clone(), |dtype| dtype.to_string());
+            Listed::stated(name, dtype, header.shape.clone(), header.open())
+        }
+        Err(error) => Listed::unreadable(name, error),
+    }
 }
 
 /// What goes before the array's bytes.

@@ -6,15 +6,29 @@ use bytes::Bytes;
 use prost::encoding::{WireType, decode_key, decode_varint, encode_key, encode_varint};
 use vkreduce_api::{Result, Type};
 
+use super::listed::Listed;
 use super::store::Store;
 use super::tensor_file::{Order, TensorFile};
 use crate::array::Array;
 use crate::error::{OrInvalid, Within, unsupported_type};
 use crate::invalid;
+use crate::narrow::Narrow;
 use crate::proto::{Message, Tensor};
 
 const EXTERNAL: i32 = 1;
 const RAW_DATA_TAG: u32 = 9;
+
+/// By ONNX's numbers.
+const NARROW_TYPES: [(i32, Narrow); 8] = [
+    (17, Narrow::Float8E4M3Fn),
+    (18, Narrow::Float8E4M3Fnuz),
+    (19, Narrow::Float8E5M2),
+    (20, Narrow::Float8E5M2Fnuz),
+    (21, Narrow::Uint4),
+    (22, Narrow::Int4),
+    (23, Narrow::Float4E2M1),
+    (24, Narrow::Float8E8M0),
+];
 
 /// Only a shape, a type and a name come before raw data, and they take less than this.
 const BYTES_BEFORE_RAW_DATA: usize = 4096;
@@ -46,6 +60,11 @@ pub(super) fn find(file: &Store, folders: &[PathBuf]) -> Result<TensorFile> {
         }
         _ => (decode(file.contents()?)?, None),
     };
+    open(tensor, raw_data, folders)
+}
+
+/// `raw_data` is the tensor's own, if that has been left in its file.
+fn open(tensor: Tensor, raw_data: Option<Store>, folders: &[PathBuf]) -> Result<TensorFile> {
     let dtype = dtype(tensor.data_type)?;
     let needed = Array::bytes_for(dtype, &tensor.dims)?;
     let data = match raw_data {
@@ -57,6 +76,24 @@ pub(super) fn find(file: &Store, folders: &[PathBuf]) -> Result<TensorFile> {
         invalid!("{dtype} {:?} takes {needed} bytes, but there are {}", tensor.dims, data.length());
     }
     TensorFile::new(dtype, tensor.dims, Order::default(), data)
+}
+
+/// One of a model's tensors, of any type. External data stays in its file.
+pub fn list(name: &str, tensor: &Tensor, folders: &[PathBuf]) -> Listed {
+    let (number, shape) = (tensor.data_type, tensor.dims.clone());
+    if let Some(&(_, narrow)) = NARROW_TYPES.iter().find(|(own, _)| *own == number) {
+        // In every field that can hold them, their bytes lie as those of uint8 do.
+        let as_bytes = |bytes| Tensor { data_type: Type::Uint8 as i32, dims: vec![bytes], ..tensor.clone() };
+        return Listed::narrow(name, narrow, shape, |bytes| open(as_bytes(bytes), None, folders));
+    }
+    let dtype = match (dtype(number), number) {
+        (Ok(dtype), _) => dtype.to_string(),
+        (_, 8) => "string".into(),
+        (_, 14) => "complex64".into(),
+        (_, 15) => "complex128".into(),
+        _ => format!("ONNX type {number}"),
+    };
+    Listed::stated(name, dtype, shape, open(tensor.clone(), None, folders))
 }
 
 /// The type that an ONNX DataType number stands for.
