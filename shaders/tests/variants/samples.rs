@@ -1,16 +1,11 @@
-//! Every shader is stored, and is valid for Vulkan 1.1 once it is specialized.
-
-use std::io::Write;
-use std::process::{Command, Stdio};
+//! Constants for each shader. Each number gives another mix of its choices.
 
 use vkreduce_api::Type;
 use vkreduce_shaders::expression::{self, Common, Formula, Function, Instruction, Precision, Reach};
 use vkreduce_shaders::reduce::{
     Accumulator, Constants, Format, OPERANDS, Source, StorePath, Stretch, Variant, VectorForm,
 };
-use vkreduce_shaders::{
-    Shader, SpecialValues, Target, TexelFormat, attention, index, map, matrix, probe, scan, select, window,
-};
+use vkreduce_shaders::{Shader, attention, index, map, matrix, probe, scan, select, window};
 
 /// Every third number gives one, where it is allowed.
 fn formula(number: usize, is_allowed: bool) -> Formula {
@@ -18,7 +13,6 @@ fn formula(number: usize, is_allowed: bool) -> Formula {
     if is_allowed && number.is_multiple_of(3) { Formula::new(&code).unwrap() } else { Formula::default() }
 }
 
-/// Each number gives another mix of the choices.
 fn reduce_constants(variant: Variant, number: usize) -> Vec<u32> {
     let is_float32 = variant.accumulator() == Accumulator::Float32;
     let has_images = is_float32 && number % 4 == 3;
@@ -229,87 +223,52 @@ fn select_constants(shader: Shader, number: usize) -> select::Constants {
     }
 }
 
-/// Debian 12's is older than cooperative matrices, so scripts/test names another.
-fn validator() -> std::ffi::OsString {
-    std::env::var_os("VKREDUCE_TEST_SPIRV_VAL").unwrap_or("spirv-val".into())
-}
-
-#[test]
-fn spirv_val_accepts_every_shader() {
-    for (index, shader) in Shader::all().enumerate() {
-        let template = shader.template().unwrap_or_else(|error| panic!("{shader:?}: {error}"));
-        for number in 4 * index..4 * index + 4 {
-            let constants = match shader {
-                Shader::Reduce(variant) => reduce_constants(variant, number),
-                Shader::Map(_) => {
-                    let (block_rows, side_by_side) = [(1, 0), (4, 8)][number % 2];
-                    let common = common(shader, number);
-                    map::Constants {
-                        workgroup_size: 64,
-                        block_columns: 4,
-                        block_rows,
-                        blocks: 1,
-                        side_by_side,
-                        common,
-                    }
-                    .words()
-                }
-                Shader::Scatter(_) => index::Constants {
-                    workgroup_size: 64,
-                    combines: number % 2 == 0,
-                    common: common(shader, number),
-                }
-                .words(),
-                Shader::Product(_)
-                | Shader::IntegerProduct
-                | Shader::CooperativeProduct(_)
-                | Shader::FewRows => product_constants(shader, number).words(),
-                Shader::SlidingWindow(_) | Shader::ListedWindow(_) => {
-                    window_constants(shader, number).words()
-                }
-                Shader::Scan(_) => scan::Constants {
-                    workgroup_size: 64,
-                    lanes: 8,
-                    squad: 1 + 3 * (number as u32 % 2),
-                    subgroup_size: 8,
-                    tiles: 2,
-                    vector: 8,
-                    segments_adjoin: number % 2 == 0,
-                    prefetches: true,
-                    pass: scan::Pass::ALL[number % 4],
-                    polls: 5,
-                    kind: scan::Kind::ALL[number % 3],
-                    is_exclusive: number % 2 == 1,
-                    is_reversed: number % 4 > 1,
-                    lengths: 3,
-                    common: common(shader, number),
-                }
-                .words(),
-                Shader::TopK | Shader::Histogram => select_constants(shader, number).words(),
-                Shader::Attention(kernel) => attention_constants(kernel, number).words(),
-                Shader::Probe => {
-                    probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
-                }
-            };
-            let target = Target {
-                contraction: shader.contraction(),
-                special_values: SpecialValues { float32: number % 2 == 0, float64: number % 4 == 0 },
-                texel_format: Some(
-                    [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8][index % 3],
-                ),
-                addresses_at: (number % 5 < 2).then_some(128),
-            };
-            let words = template
-                .specialize(&constants, &target)
-                .unwrap_or_else(|error| panic!("{shader:?}: {error}"))
-                .words;
-            let mut validator = Command::new(validator())
-                .args(["--target-env", "vulkan1.1", "-"])
-                .stdin(Stdio::piped())
-                .spawn()
-                .expect("spirv-val is missing: scripts/test installs it");
-            validator.stdin.take().unwrap().write_all(bytemuck::cast_slice(&words)).unwrap();
-            assert!(validator.wait().unwrap().success(), "{shader:?} with {constants:?}");
+pub fn constants(shader: Shader, number: usize) -> Vec<u32> {
+    match shader {
+        Shader::Reduce(variant) => reduce_constants(variant, number),
+        Shader::Map(_) => {
+            let (block_rows, side_by_side) = [(1, 0), (4, 8)][number % 2];
+            let common = common(shader, number);
+            map::Constants {
+                workgroup_size: 64,
+                block_columns: 4,
+                block_rows,
+                blocks: 1,
+                side_by_side,
+                common,
+            }
+            .words()
+        }
+        Shader::Scatter(_) => {
+            index::Constants { workgroup_size: 64, combines: number % 2 == 0, common: common(shader, number) }
+                .words()
+        }
+        Shader::Product(_) | Shader::IntegerProduct | Shader::CooperativeProduct(_) | Shader::FewRows => {
+            product_constants(shader, number).words()
+        }
+        Shader::SlidingWindow(_) | Shader::ListedWindow(_) => window_constants(shader, number).words(),
+        Shader::Scan(_) => scan::Constants {
+            workgroup_size: 64,
+            lanes: 8,
+            squad: 1 + 3 * (number as u32 % 2),
+            subgroup_size: 8,
+            tiles: 2,
+            vector: 8,
+            segments_adjoin: number % 2 == 0,
+            prefetches: true,
+            pass: scan::Pass::ALL[number % 4],
+            polls: 5,
+            kind: scan::Kind::ALL[number % 3],
+            is_exclusive: number % 2 == 1,
+            is_reversed: number % 4 > 1,
+            lengths: 3,
+            common: common(shader, number),
+        }
+        .words(),
+        Shader::TopK | Shader::Histogram => select_constants(shader, number).words(),
+        Shader::Attention(kernel) => attention_constants(kernel, number).words(),
+        Shader::Probe => {
+            probe::Constants { workgroup_size: 64, quads_per_invocation: 4, copies: true }.words()
         }
     }
 }
