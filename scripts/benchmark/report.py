@@ -1,4 +1,4 @@
-"""Draws docs/performance.svg and fills the tables of docs/, from the measurements in docs/data."""
+"""Draws the charts and fills the tables of docs/, from the measurements in docs/data."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from operator import itemgetter
 from statistics import geometric_mean, median
 from typing import Any
 
+from svg import bar, grid_line, mark, picture, text
 from workloads import ROOT, Report
 
 DOCS = ROOT / "docs"
@@ -180,33 +181,43 @@ def chart() -> str:
     names = [row["name"] for row in large(panels[0][0])]
     bottom = top + step * len(names)
 
-    def text(x: float, y: float, words: str, anchor: str = "start") -> str:
-        return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{words}</text>'
-
-    def bar(x: float, y: float, length: float) -> str:
-        return f'<rect x="{x}" y="{y - 6}" width="{length:.1f}" height="12" fill="#8ec1e8"/>'
-
-    def mark(x: float, y: float, peer: str) -> str:
-        fill = {"eager": "#b3400f", "compiled": "#fff"}[peer]
-        return f'<circle cx="{x:.1f}" cy="{y}" r="3.5" fill="{fill}" stroke="#b3400f" stroke-width="1.5"/>'
-
     parts = [text(8, 20, "Share of the memory limit"), bar(200, 16, 24), text(230, 20, "vkreduce")]
-    parts += [mark(320, 16, "eager"), text(330, 20, "PyTorch eager")]
-    parts += [mark(450, 16, "compiled"), text(460, 20, "torch.compile")]
+    parts += [mark(320, 16, is_filled=True), text(330, 20, "PyTorch eager")]
+    parts += [mark(450, 16, is_filled=False), text(460, 20, "torch.compile")]
     parts += [text(left - 8, top + step * line + 4, name, "end") for line, name in enumerate(names)]
     for report, x in panels:
         parts.append(text(x, top - 18, report["device"]))
         for percent in range(0, 101, 25):
-            at = x + width * percent / 100
-            parts.append(f'<path d="M{at} {top - 10}V{bottom - 6}" stroke="#ddd"/>')
-            parts.append(text(at, bottom + 10, f"{percent}%", "middle"))
+            parts += grid_line(x + width * percent / 100, top, bottom, f"{percent}%")
         for line, row in enumerate(large(report)):
             y = top + step * line
             parts.append(bar(x, y, width * share(row)))
-            parts += [mark(x + width * share(row, row["peers_us"][p]), y, p) for p in ("compiled", "eager")]
-    size = f'width="{left + 2 * (width + gap) - 14}" height="{bottom + 20}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
-    return "\n".join([head, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
+            for peer in ("compiled", "eager"):
+                parts.append(
+                    mark(x + width * share(row, row["peers_us"][peer]), y, is_filled=peer == "eager")
+                )
+    return picture(left + 2 * (width + gap) - 14, bottom + 20, parts)
+
+
+def models_chart() -> str:
+    """A bar for our speed on each model, in units of PyTorch's, with marks for the peers."""
+    left, unit, step, top, most = 190, 220, 17, 52, 2.5
+    models = read("h100-models")
+    bottom = top + step * len(models)
+    parts = [text(8, 20, "Speed on an H100, longer is faster"), bar(240, 16, 24), text(270, 20, "vkreduce")]
+    parts += [mark(350, 16, is_filled=True), text(360, 20, "PyTorch on CUDA, in its faster mode")]
+    parts += [mark(600, 16, is_filled=False), text(610, 20, "ONNX Runtime on WebGPU")]
+    for half in range(int(2 * most) + 1):
+        parts += grid_line(left + unit * half / 2, top, bottom, f"{half / 2:g}x")
+    for line, (name, ms) in enumerate(models.items()):
+        y, pytorch = top + step * line, min(ms["torch_eager"], ms["torch_graph"])
+        webgpu = min(ms["webgpu"], ms["webgpu_captured"])
+        parts += [text(left - 8, y + 4, name, "end"), bar(left, y, unit * pytorch / ms["vkreduce"])]
+        parts += [
+            mark(left + unit, y, is_filled=True),
+            mark(left + unit * pytorch / webgpu, y, is_filled=False),
+        ]
+    return picture(left + unit * most + 40, bottom + 20, parts)
 
 
 def main() -> None:
@@ -221,6 +232,7 @@ def main() -> None:
     )
     page.write_text(block.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text()))
     (DOCS / "performance.svg").write_text(chart())
+    (DOCS / "models.svg").write_text(models_chart())
 
 
 if __name__ == "__main__":

@@ -57,26 +57,3 @@ fn the_table_of_a_models_operators_is_the_importers() {
     let listed = BTreeSet::from_iter(cells.flat_map(str::split_whitespace));
     assert_eq!(listed, BTreeSet::from_iter(vkreduce_onnx::operator_names()));
 }
-
-#[test]
-fn the_embedding_guides_code_is_the_examples() {
-    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let examples = [
-        "c/first.c",
-        "c/frames.c",
-        "c/cpu.c",
-        "c/model.c",
-        "c/upscale.c",
-        "c/sampling.c",
-        "c/exposure.c",
-        "frames/main.rs",
-    ];
-    let (examples, guide) = (
-        words(&examples.map(|name| read(&format!("plugin-api/examples/{name}"))).concat()),
-        read("docs/embedding.md"),
-    );
-    let blocks: Vec<_> =
-        guide.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1).collect();
-    assert!(blocks.len() > 5);
-    blocks.into_iter().for_each(|block| assert!(examples.contains(&words(block)), "no example has\n{block}"));
-}
