@@ -132,6 +132,16 @@ unsafe fn matrix_of<T: Term>(
 /// # Safety
 /// The memory holds those.
 unsafe fn append<T: Term>(memory: Memory, offset: i64, (count, stride): (u64, i64), terms: &mut Vec<T>) {
+    if memory.dtype == T::TYPE {
+        let first = (memory.address as *const T).wrapping_offset(offset as isize);
+        // SAFETY: by the caller's promise.
+        let at = |index: i64| unsafe { first.offset(index as isize).read_unaligned() };
+        return match stride {
+            // The same as below, but the compiler makes one copy of it.
+            1 => terms.extend((0..count as i64).map(at)),
+            _ => terms.extend((0..count as i64).map(|index| at(index * stride))),
+        };
+    }
     let mut registers = [0; BLOCK];
     for first in (0..count).step_by(BLOCK) {
         let part = &mut registers[..(count - first).min(BLOCK as u64) as usize];

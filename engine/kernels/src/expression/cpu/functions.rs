@@ -1,5 +1,4 @@
-//! The functions of one or two arguments, on blocks of registers. Floats are computed in float64 and then rounded, which
-//! for arithmetic and roots gives just what float32 would.
+//! The functions of one or two arguments, on blocks of registers. Beyond arithmetic, floats are computed in float64 and then rounded.
 
 use half::{bf16, f16};
 use vkreduce_api::Type;
@@ -31,6 +30,20 @@ pub fn wrap(dtype: Type, block: &mut [u64]) {
     }
 }
 
+/// A function of two floats that needs no wider type. The compiler makes vectors of it.
+macro_rules! in_their_own_type {
+    ($dtype:expr, $arguments:expr, $out:expr, |$a:ident, $b:ident| $result:expr) => {
+        if $dtype == Type::Float64 {
+            on_reals($dtype, $arguments, $out, |$a, $b| $result)
+        } else {
+            each($arguments, $out, |a, b| {
+                let ($a, $b) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+                f32::to_bits($result).into()
+            })
+        }
+    };
+}
+
 /// `from` is the type of the arguments, and `to` that of the results.
 pub fn apply(function: Function, from: Type, to: Type, arguments: Arguments, out: &mut [u64]) {
     let mut test =
@@ -44,11 +57,17 @@ pub fn apply(function: Function, from: Type, to: Type, arguments: Arguments, out
         Function::Equal => test(|a, b| a == b),
         Function::Less => test(|a, b| a < b),
         Function::LessOrEqual => test(|a, b| a <= b),
-        // These four are most of the work, and are inlined into their loops.
-        Function::Add => on_reals(from, arguments, out, |a, b| a + b),
-        Function::Subtract => on_reals(from, arguments, out, |a, b| a - b),
-        Function::Multiply => on_reals(from, arguments, out, |a, b| a * b),
-        Function::Divide => on_reals(from, arguments, out, |a, b| a / b),
+        // These are most of the work, and are inlined into their loops.
+        Function::Add => in_their_own_type!(from, arguments, out, |a, b| a + b),
+        Function::Subtract => in_their_own_type!(from, arguments, out, |a, b| a - b),
+        Function::Multiply => in_their_own_type!(from, arguments, out, |a, b| a * b),
+        Function::Divide => in_their_own_type!(from, arguments, out, |a, b| a / b),
+        Function::Min => {
+            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a < b) { a } else { b })
+        }
+        Function::Max => {
+            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a > b) { a } else { b })
+        }
         _ => on_reals(from, arguments, out, of_reals(function)),
     }
 }
@@ -109,8 +128,6 @@ fn of_reals(function: Function) -> fn(f64, f64) -> f64 {
         Sigmoid => |a, _| 1.0 / (1.0 + (-a).exp()),
         NormalCdf => |a, _| 0.5 * libm::erfc(-a * std::f64::consts::FRAC_1_SQRT_2),
         Power => f64::powf,
-        Min => |a, b| if a.is_nan() || a < b { a } else { b },
-        Max => |a, b| if a.is_nan() || a > b { a } else { b },
         Remainder => |a, b| a % b,
         Modulo => |a, b| match a % b {
             0.0 => 0f64.copysign(b),
