@@ -51,9 +51,8 @@ fn the_table_of_operators_is_the_registrys() {
 
 #[test]
 fn the_table_of_a_models_operators_is_the_importers() {
-    let page = read("docs/models.md");
-    let table = page.split("\n\n").find(|block| block.starts_with("| Kind |")).unwrap();
-    let cells = table.lines().skip(2).map(|row| row.split('|').nth(2).unwrap());
-    let listed = BTreeSet::from_iter(cells.flat_map(str::split_whitespace));
+    let page = read("docs/onnx.md");
+    let table = page.split("\n\n").find(|block| block.starts_with("| Operator |")).unwrap();
+    let listed = BTreeSet::from_iter(table.lines().skip(2).map(|row| row.split('|').nth(1).unwrap().trim()));
     assert_eq!(listed, BTreeSet::from_iter(vkreduce_onnx::operator_names()));
 }
