@@ -23,7 +23,7 @@ mod twin;
 pub mod vulkan;
 mod windows;
 
-pub use build::{Builder, Resampling, Visible, broadcast_shapes};
+pub use build::{Builder, MOST_HOST_WORK, Resampling, Visible, broadcast_shapes};
 pub use graph::{Constant, Graph, Op, Origin, Reduction, Tensor};
 pub use schedule::{Carried, PLACE_ALIGNMENT, Schedule};
 pub use target::Target;

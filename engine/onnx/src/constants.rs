@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use vkreduce_api::{Result, Type};
 use vkreduce_graph::PLACE_ALIGNMENT;
-use vkreduce_tensor::files::tensor_proto::{External, to_array_with};
+use vkreduce_tensor::files::tensor_proto::{External, dtype, to_array_with};
 use vkreduce_tensor::files::zeros;
 use vkreduce_tensor::{Array, Number, invalid, unsupported};
 
@@ -24,15 +24,31 @@ pub(crate) enum Stored<'a> {
     Attribute(&'a str, &'a Attribute),
 }
 
+/// Refuses constants whose sparse ones would be too large together, once they are dense.
+pub(crate) fn check_sparse_bytes<'a>(constants: impl Iterator<Item = &'a Stored<'a>>) -> Result<()> {
+    let dense_bytes = |constant: &Stored| {
+        let sparse = match *constant {
+            Stored::Sparse(sparse) => sparse,
+            Stored::Attribute(_, attribute) => attribute.sparse_tensor.as_deref()?,
+            Stored::Dense(_) => return None,
+        };
+        // One that is broken is refused when it is read.
+        Array::bytes_for(dtype(sparse.values.as_ref()?.data_type).ok()?, &sparse.dims).ok()
+    };
+    match constants.filter_map(dense_bytes).fold(0, usize::saturating_add) {
+        ..=MOST_SPARSE_BYTES => Ok(()),
+        bytes => unsupported!(
+            "the sparse constants take {bytes} bytes when they are made dense: the most is {MOST_SPARSE_BYTES}"
+        ),
+    }
+}
+
 fn densified(sparse: &SparseTensor, fetch: Fetch) -> Result<Array> {
     let (Some(values), Some(indices)) = (&sparse.values, &sparse.indices) else {
         invalid!("it lacks its values or its indices")
     };
     let (values, indices) = (to_array_with(values, fetch)?, to_array_with(indices, fetch)?);
     let (size, bytes) = (values.dtype().size(), Array::bytes_for(values.dtype(), &sparse.dims)?);
-    if bytes > MOST_SPARSE_BYTES {
-        unsupported!("it takes {bytes} bytes when it is made dense: the most is {MOST_SPARSE_BYTES}");
-    }
     // An index is one row-major offset, or a position on each axis.
     let extents = if indices.shape().len() == 1 { vec![(bytes / size) as i64] } else { sparse.dims.clone() };
     if indices.elements() != values.elements() * extents.len() {

@@ -4,18 +4,21 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use vkreduce_api::{Error, Result, Status};
-use vkreduce_graph::{Builder, Constant, Target};
+use vkreduce_graph::{Builder, Constant, MOST_HOST_WORK, Target};
 use vkreduce_tensor::Array;
 use vkreduce_tensor::error::{OrInvalid, Within};
 
 use crate::build::build;
-use crate::constants::{Fetch, Weights};
+use crate::constants::{Fetch, Weights, check_sparse_bytes};
 use crate::layouts::{self, Lines, Purpose};
 use crate::model::{Known, MOST_FOLDED, MOST_SHAPING_ELEMENTS, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
 use crate::read::{Outline, read};
 use crate::siblings::Joiner;
+
+/// The work of turning a weight into another does not count toward the host's limit, up to this much for each element.
+const PASSES_OVER_A_WEIGHT: u64 = 32;
 
 /// Names the first node that is wrong. Failing that, names every operator that cannot be run, with its count and the reason.
 fn refuse_unsupported(model: &Model) -> Result<()> {
@@ -37,7 +40,12 @@ fn refuse_unsupported(model: &Model) -> Result<()> {
 }
 
 /// The outputs of a node whose inputs are all constants, unless that would take more memory than they do.
-fn folded(node: &Node, arrays: &[Option<Array>], needs: &Needs) -> Option<Vec<Array>> {
+fn folded(
+    node: &Node,
+    arrays: &[Option<Array>],
+    needs: &Needs,
+    host_work_left: &mut u64,
+) -> Option<Vec<Array>> {
     let inputs = node
         .inputs
         .iter()
@@ -48,23 +56,28 @@ fn folded(node: &Node, arrays: &[Option<Array>], needs: &Needs) -> Option<Vec<Ar
         .iter()
         .filter(|&&(value, _)| needs.readers[value] == 1)
         .map(|(_, array)| array.elements() as u64);
-    let (mut builder, most) = (Builder::new(Target::CPU).ok()?, freed.max().unwrap_or(0).max(MOST_FOLDED));
-    builder.most_folded = most;
+    let (mut builder, freed) = (Builder::new(Target::CPU).ok()?, freed.max().unwrap_or(0));
+    let most = freed.max(MOST_FOLDED);
+    (builder.most_folded, builder.host_work_left) = (most, *host_work_left + PASSES_OVER_A_WEIGHT * freed);
     let inputs = node.inputs.iter().map(|value| {
         value.and_then(|value| arrays[value].clone()).map(|array| builder.array(array, false)).transpose()
     });
     let inputs = inputs.collect::<Result<Vec<_>>>().ok()?;
     // A node that fails here fails again when the model is prepared, unless it is in a branch that is not taken.
-    let outputs = build(&mut builder, node, inputs, None).ok()?;
-    outputs.iter().map(|output| builder.known(output, most).ok()?).collect()
+    let outputs = build(&mut builder, node, inputs, None).ok();
+    let results =
+        outputs.and_then(|outputs| outputs.iter().map(|output| builder.known(output, most).ok()?).collect());
+    *host_work_left = builder.host_work_left.min(*host_work_left);
+    results
 }
 
 fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut Needs) {
-    let mut is_folded = vec![false; model.nodes.len()];
+    let (mut is_folded, mut host_work_left) = (vec![false; model.nodes.len()], MOST_HOST_WORK);
     for (number, node) in model.nodes.iter().enumerate() {
         let is_live = node.outputs.iter().any(Option::is_some);
-        let Some(results) =
-            (is_live && node.branches.is_empty()).then(|| folded(node, arrays, needs)).flatten()
+        let Some(results) = (is_live && node.branches.is_empty())
+            .then(|| folded(node, arrays, needs, &mut host_work_left))
+            .flatten()
         else {
             continue;
         };
@@ -114,11 +127,14 @@ pub fn has_only_known_operators(bytes: Bytes) -> bool {
 
 /// A model, and what its device must be given before it runs. With `lines`, weights are joined and laid out.
 pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, Weights)> {
-    let proto = proto::Model::decode(bytes).or_invalid("the ONNX model is broken or cut off")?;
+    let proto =
+        proto::Model::decode(bytes).or_invalid("the ONNX model is broken, cut off, or nested too deep")?;
     let Outline { mut model, constants } = read(&proto)?;
     let mut needs = needs::find(&mut model, constants.len());
     refuse_unsupported(&model)?;
     let mut arrays = Vec::new();
+    let used = constants.iter().zip(&needs.readers).filter(|(_, readers)| **readers > 0);
+    check_sparse_bytes(used.filter_map(|(constant, _)| Some(&constant.as_ref()?.1)))?;
     for (constant, &readers) in constants.iter().zip(&needs.readers) {
         let used = constant.as_ref().filter(|_| readers > 0);
         arrays.push(used.map(|(label, stored)| stored.read(fetch).within(label)).transpose()?);

@@ -106,6 +106,7 @@ impl<'a> Tracer<'a> {
         let node = &self.model.nodes[number];
         self.builder.origin = number;
         self.builder.most_folded = if node.decides_shapes { MOST_FOLDED_FOR_SHAPES } else { MOST_FOLDED };
+        self.builder.must_fold = node.decides_shapes;
         node.inputs.iter().map(|input| input.map(|value| self.tensor(value)).transpose()).collect()
     }
 

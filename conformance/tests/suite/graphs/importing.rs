@@ -13,11 +13,11 @@ fn list(values: &[f64]) -> Plain {
     Plain { shape: vec![values.len() as i64], values: values.to_vec() }
 }
 
-fn floats(values: &[f64]) -> Array {
+pub fn floats(values: &[f64]) -> Array {
     list(values).array(Type::Float32)
 }
 
-fn function(name: &str, node: Vec<proto::Node>) -> proto::Function {
+pub fn function(name: &str, node: Vec<proto::Node>) -> proto::Function {
     proto::Function {
         name: name.into(),
         input: vec!["a".into()],
@@ -45,21 +45,6 @@ fn functions_are_inlined() -> Result<()> {
     let mut sketch = Sketch::single("Twice", &[floats(&[-1.0, 4.0])], vec![int("first", 5)]);
     sketch.functions = vec![twice, leak];
     list(&[-10.0, 4.0]).compare(&sketch.run()?[0], 0.0)
-}
-
-fn endless_functions_are_refused() -> Result<()> {
-    let mut sketch = Sketch::single("F0", &[floats(&[1.0])], Vec::new());
-    sketch.functions = vec![function("F0", vec![node("F0", &["a"], "b", Vec::new())])];
-    refused(sketch.run(), &["calls itself"])?;
-    let doubling = |level: u32| {
-        let next = if level == 29 { "Neg".into() } else { format!("F{}", level + 1) };
-        function(
-            &format!("F{level}"),
-            vec![node(&next, &["a"], "t", Vec::new()), node(&next, &["t"], "b", Vec::new())],
-        )
-    };
-    sketch.functions = (0..30).map(doubling).collect();
-    refused(sketch.run(), &["more than 1048576 nodes"])
 }
 
 fn an_if_follows_the_shapes() -> Result<()> {
@@ -240,7 +225,7 @@ pub fn add(suite: &mut Suite) {
         ($($name:ident)*) => { $(suite.add(concat!("graphs/importing/", stringify!($name)), $name);)* };
     }
     tests! {
-        endless_functions_are_refused a_hundred_thousand_nodes functions_are_inlined an_if_follows_the_shapes
+        a_hundred_thousand_nodes functions_are_inlined an_if_follows_the_shapes
         shapes_that_depend_on_data initializers_of_every_form the_highest_import_counts an_old_axis_of_broadcasting
         faults_name_their_node half_precision_around_a_sum a_narrowing_cast_always_rounds a_norm_with_its_mean_and_other_types
     }

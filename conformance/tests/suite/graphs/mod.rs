@@ -11,6 +11,7 @@ mod importing;
 mod indices;
 mod layouts;
 mod life;
+mod limits;
 mod noise;
 mod plain;
 mod pools;
@@ -37,6 +38,7 @@ pub fn add(suite: &mut Suite) {
         functions::add,
         types::add,
         life::add,
+        limits::add,
         attention::add,
         spelled_attention::add,
         decoding::add,

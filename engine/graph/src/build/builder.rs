@@ -19,6 +19,10 @@ pub struct Builder {
     pub origin: Origin,
     /// A node whose inputs are known is computed at once, if no output has more elements than this.
     pub most_folded: u64,
+    /// Whether such a node is refused where the host has no work left for it. Otherwise it is left to the device.
+    pub must_fold: bool,
+    /// The elements that the host may still read or write, in folding and in lists.
+    pub host_work_left: u64,
     pub(super) graph: Graph,
     pub(super) target: Target,
     /// So that the same work is done once.
@@ -27,6 +31,9 @@ pub struct Builder {
     scalars: HashMap<(Type, u64, Option<&'static Location<'static>>), Tensor>,
     cpu: Arc<cpu::Context>,
 }
+
+/// A few bytes of a file can ask for any amount of folding. This much takes seconds, and about 1 GiB.
+pub const MOST_HOST_WORK: u64 = 1 << 27;
 
 /// The value that every counter is a view of.
 const COUNTER: usize = 0;
@@ -47,6 +54,8 @@ impl Builder {
         Ok(Self {
             origin: 0,
             most_folded: 0,
+            must_fold: false,
+            host_work_left: MOST_HOST_WORK,
             graph,
             target,
             maps: HashMap::new(),
@@ -60,6 +69,33 @@ impl Builder {
         match shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent.max(1))) {
             Some(..=MAX_ELEMENTS) => Ok(()),
             _ => unsupported!("the shape {shape:?} is too large: the most is 2^48 elements"),
+        }
+    }
+
+    /// Counts elements that the host is about to read or write, and refuses those past [`MOST_HOST_WORK`].
+    pub fn spend_host_work(&mut self, elements: u64) -> Result<()> {
+        let Some(left) = self.host_work_left.checked_sub(elements) else {
+            unsupported!(
+                "working out shapes, constants and lists would take the host more than 2^27 elements in all"
+            );
+        };
+        self.host_work_left = left;
+        Ok(())
+    }
+
+    /// Whether a node is to be computed at once. If so, that work has been counted.
+    fn should_fold(&mut self, node: &Node) -> Result<bool> {
+        if node.outputs.iter().any(|output| output.elements() > self.most_folded)
+            || !can_fold(&self.graph, node)
+        {
+            return Ok(false);
+        }
+        // A view may repeat its elements, so that a small result can still be much work. Of a table, a map reads only some.
+        let read = if let Op::Map(_) = node.op { &[][..] } else { &node.inputs };
+        let work = read.iter().chain(&node.outputs).map(Tensor::elements).fold(0, u64::saturating_add);
+        match self.spend_host_work(work) {
+            Err(_) if !self.must_fold => Ok(false),
+            spent => spent.map(|()| true),
         }
     }
 
@@ -153,8 +189,7 @@ impl Builder {
             outputs: outputs.clone(),
             suspects: Vec::from_iter(checks_indices.then_some(self.origin)),
         };
-        if outputs.iter().any(|output| output.elements() > self.most_folded) || !can_fold(&self.graph, &node)
-        {
+        if !self.should_fold(&node)? {
             self.graph.nodes.push(node);
             return Ok(outputs);
         }

@@ -12,6 +12,6 @@ mod views;
 mod windows;
 
 pub use attention::Visible;
-pub use builder::Builder;
+pub use builder::{Builder, MOST_HOST_WORK};
 pub use views::broadcast_shapes;
 pub use windows::Resampling;

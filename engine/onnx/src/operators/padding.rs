@@ -112,7 +112,9 @@ fn by_resampling(call: &mut Call, x: &Tensor, added: &[[u64; 2]], padding: Paddi
         };
         Resampling { axis, corners: (-before..extent + after).map(source).collect(), weights: Vec::new() }
     };
-    call.resample(x, &Vec::from_iter((0..x.rank()).filter(|&axis| added[axis] != [0; 2]).map(resampling)))
+    let lists = Vec::from_iter((0..x.rank()).filter(|&axis| added[axis] != [0; 2]).map(resampling));
+    call.spend_host_work(lists.iter().map(|list| list.corners.len() as u64).sum())?;
+    call.resample(x, &lists)
 }
 
 /// `value` where a padded tensor is outside the input.
@@ -120,6 +122,7 @@ fn with_value_outside(call: &mut Call, padded: Tensor, added: &[[u64; 2]], value
     let mut result = padded;
     for (axis, &[before, after]) in added.iter().enumerate().filter(|(_, own)| **own != [0; 2]) {
         let extent = result.shape()[axis];
+        call.spend_host_work(extent)?;
         let is_inside = Vec::from_iter((0..extent).map(|at| (before..extent - after).contains(&at)));
         result = inside_or(call, &result, axis, &is_inside, value)?;
     }

@@ -109,6 +109,7 @@ fn average_pool(call: &mut Call) -> Result<Tensor> {
         } else {
             extent + after
         };
+        call.spend_host_work(result.shape()[axis])?;
         let counts = taps_within(sweep, if counts_padding { -sweep.padding..end } else { 0..extent });
         if counts.iter().all(|&count| count == sweep.taps) {
             common_count *= sweep.taps;

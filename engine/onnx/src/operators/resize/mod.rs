@@ -187,6 +187,7 @@ fn resize(call: &mut Call, is_old: bool) -> Result<Tensor> {
         if axis.results.saturating_mul(filter.taps(axis)) > MOST_LISTED {
             unsupported!("the results along axis {} have more than {MOST_LISTED} taps in all", axis.number);
         }
+        call.spend_host_work(axis.results * filter.taps(axis))?;
         let coordinates = axis.coordinates(mapping);
         lists.push(filter.resampling(axis, &coordinates));
         let is_inside = Vec::from_iter(coordinates.iter().map(|&one| axis.holds(one)));
