@@ -2,6 +2,8 @@
 
 #![no_main]
 
+mod draw;
+mod graphs;
 mod targets;
 
 use std::sync::LazyLock;
@@ -17,6 +19,8 @@ fn context(device: &str) -> Context {
 
 static CPU: LazyLock<Context> = LazyLock::new(|| context("cpu"));
 static VULKAN: LazyLock<Context> = LazyLock::new(|| context("vulkan"));
+static SAMPLES: LazyLock<Vec<Vec<graphs::Sample>>> =
+    LazyLock::new(|| graphs::samples("conformance/generated".as_ref()).unwrap());
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("VKREDUCE_FUZZ").unwrap_or_default());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -24,6 +28,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         "descriptor" => targets::descriptor(&CPU, &VULKAN, bytes),
         "tensor" => targets::tensor(bytes),
         "model" => targets::model(&CPU, bytes),
-        _ => panic!("set VKREDUCE_FUZZ to descriptor, tensor or model"),
+        "graph" => graphs::any_model(&mut arbitrary::Unstructured::new(bytes), &SAMPLES)
+            .is_ok_and(|model| targets::model(&CPU, &model)),
+        _ => panic!("set VKREDUCE_FUZZ to descriptor, tensor, model or graph"),
     };
 });

@@ -7,40 +7,14 @@ use arbitrary::Unstructured;
 use vkreduce_api::{Context, Descriptor, Layout, ModelInput, Operator, Slot, Status, Storage, Type, View};
 use vkreduce_tensor::{Array, files};
 
+use super::draw::{number, rarely};
+
 /// Work is done only on this many bytes, and this many elements.
 const SMALL: u64 = 1 << 18;
 
 /// The plugin reports a panic inside it as this status.
 fn sound<T>(result: vkreduce_api::Result<T>, descriptor: &Descriptor) -> Option<T> {
     result.inspect_err(|error| assert_ne!(error.status, Status::Internal, "{error}: {descriptor:?}")).ok()
-}
-
-/// Mostly a small number, and now and then one at an edge.
-fn number(data: &mut Unstructured) -> arbitrary::Result<i64> {
-    Ok(match data.arbitrary::<u8>()? {
-        byte @ ..200 => 1 + i64::from(byte % 5),
-        byte @ ..225 => i64::from(byte % 70),
-        byte @ ..235 => -i64::from(byte % 4),
-        _ => *data.choose(&[
-            0,
-            1025,
-            70_001,
-            1 << 24,
-            1 << 31,
-            (1 << 32) + 1,
-            1 << 47,
-            1 << 62,
-            i64::MAX,
-            i64::MIN,
-        ])?,
-    })
-}
-
-fn rarely<T>(
-    data: &mut Unstructured,
-    make: impl FnOnce(&mut Unstructured) -> arbitrary::Result<T>,
-) -> arbitrary::Result<Option<T>> {
-    if data.arbitrary::<u8>()? < 224 { Ok(None) } else { make(data).map(Some) }
 }
 
 fn view(data: &mut Unstructured, mut view: View) -> arbitrary::Result<View> {
@@ -123,36 +97,32 @@ pub fn tensor(bytes: &[u8]) -> bool {
     files::parse(Path::new(name), None, contents.to_vec()).is_ok()
 }
 
-/// Reads a model, and runs it on inputs of the shapes that it declares.
-pub fn model(cpu: &Context, bytes: &[u8]) -> bool {
+/// Small numbers, and now and then huge ones, since these may be shapes. `None` for a large tensor.
+fn made_up(dtype: Type, shape: &[i64], seed: &[u8]) -> Option<Array> {
+    let room = Array::bytes_for(dtype, &Vec::from_iter(shape.iter().map(|&extent| extent.max(1)))).ok()?;
+    let length = Array::bytes_for(dtype, shape).ok().filter(|_| room as u64 <= SMALL)?;
+    let is_set = |index: usize| index.is_multiple_of(dtype.size()) || seed.len().is_multiple_of(8);
+    let bytes = (0..length).map(|index| if is_set(index) { seed[index % seed.len()] % 3 } else { 0 });
+    Array::new(dtype, shape.to_vec(), Vec::from_iter(bytes)).ok()
+}
+
+/// Reads a model, prepares it for the shapes that it declares, and runs it if those are small.
+pub fn model(context: &Context, bytes: &[u8]) -> bool {
     let run = || {
-        let model = without_a_fault(cpu.load_model(bytes, None))?;
-        let array = |port: &vkreduce_api::Port| {
-            let (dtype, shape): (_, Vec<i64>) =
-                (port.dtype?, port.shape.as_ref()?.iter().map(|extent| extent.unwrap_or(2)).collect());
-            let room =
-                Array::bytes_for(dtype, &shape.iter().map(|&extent| extent.max(1)).collect::<Vec<_>>())
-                    .ok()?;
-            let length = Array::bytes_for(dtype, &shape).ok().filter(|_| room as u64 <= SMALL)?;
-            // Small numbers, and now and then huge ones, since these may be shapes.
-            let byte = |index: usize| {
-                if index.is_multiple_of(dtype.size()) || bytes.len().is_multiple_of(8) {
-                    bytes[index % bytes.len()] % 3
-                } else {
-                    0
-                }
-            };
-            Array::new(dtype, shape, Vec::from_iter((0..length).map(byte))).ok()
-        };
-        let ports = || model.inputs().iter().filter(|port| !port.has_default);
-        let arrays = ports().map(array).collect::<Option<Vec<_>>>()?;
-        let lent = ports().zip(&arrays).map(|(port, array)| {
-            ModelInput::new(&port.name, array.dtype(), array.shape()).with_data(array.bytes())
-        });
-        let lent: Vec<_> = lent.collect();
+        let model = without_a_fault(context.load_model(bytes, None))?;
+        let mut inputs = Vec::new();
+        for port in model.inputs().iter().filter(|port| !port.has_default) {
+            let shape = Vec::from_iter(port.shape.as_ref()?.iter().map(|extent| extent.unwrap_or(2)));
+            inputs.push((&port.name, port.dtype?, made_up(port.dtype?, &shape, bytes), shape));
+        }
+        let lent = Vec::from_iter(inputs.iter().map(|(name, dtype, array, shape)| {
+            let input = ModelInput::new(name, *dtype, shape);
+            array.as_ref().map_or(input, |array| input.with_data(array.bytes()))
+        }));
         let prepared = without_a_fault(model.prepare(&lent))?;
         let is_small = prepared.scratch_bytes() <= SMALL
-            && prepared.outputs().iter().all(|output| output.bytes() <= SMALL);
+            && prepared.outputs().iter().all(|output| output.bytes() <= SMALL)
+            && lent.iter().all(|input| input.data.is_some());
         is_small.then(|| without_a_fault(model.run(&lent)))?
     };
     run().is_some()

@@ -1,5 +1,9 @@
-//! Quick seeded runs of the targets in conformance/fuzz: random descriptors, and real files with bytes changed.
+//! Quick seeded runs of the targets in conformance/fuzz: random descriptors and graphs, and real files with bytes changed.
 
+#[path = "../../fuzz/draw.rs"]
+mod draw;
+#[path = "../../fuzz/graphs.rs"]
+mod graphs;
 #[path = "../../fuzz/targets.rs"]
 mod targets;
 
@@ -12,7 +16,7 @@ use rand_pcg::Pcg64;
 use vkreduce_api::{Context, Type};
 use vkreduce_tensor::files::Pending;
 
-use crate::harness::{Skip, Suite, context, cpu, folder, reals};
+use crate::harness::{Skip, Suite, context, cpu, folder, on_cpu, process, reals};
 use crate::properties::rounds;
 
 fn damaged(random: &mut Pcg64, sample: &[u8]) -> Vec<u8> {
@@ -64,10 +68,23 @@ fn models(cpu: &Context) -> Result<()> {
     })
 }
 
+/// On the device under test. Vulkan gets fewer, since nearly each needs new pipelines.
+fn well_formed_models() -> Result<()> {
+    let samples = graphs::samples(&folder().join("generated"))
+        .map_err(|_| Skip("scripts/test generates the official cases".into()))?;
+    process::cap(6, 600 * rounds() as u32)?;
+    run(if on_cpu() { 30_000 } else { 300 }, |random| {
+        let bytes = random.random::<[u8; 512]>();
+        let model = graphs::any_model(&mut arbitrary::Unstructured::new(&bytes), &samples);
+        model.is_ok_and(|model| targets::model(context(), &model))
+    })
+}
+
 pub fn add(suite: &mut Suite) {
     suite.add("fuzz/descriptors", || {
         run(30_000, |random| targets::descriptor(cpu(), context(), &random.random::<[u8; 256]>()))
     });
+    suite.add_alone("fuzz/graphs", well_formed_models);
     suite.add("fuzz/tensor_files", tensor_files);
     suite.add("fuzz/models", || models(cpu()));
 }
