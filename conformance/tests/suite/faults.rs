@@ -1,14 +1,15 @@
 //! Fails the Nth Vulkan call that can fail, for every N, through the vkGetInstanceProcAddr that a host supplies.
 
-use std::mem::{take, transmute};
+use std::mem::take;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use ash::vk;
-use vkreduce_api::{Descriptor, HostDevice, HostServices, Operator, Slot, Status, Type, View, abi};
+use ash::vk::{self, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
+use vkreduce_api::{Descriptor, HostDevice, HostServices, Operator, Slot, Status, Type, View};
 
 use crate::harness::gpu::Gpu;
+use crate::harness::model::{self, Sketch, integers};
 use crate::harness::tap::{self, instance_function};
 use crate::harness::{Suite, host, logger, options, plugin, services};
 
@@ -41,6 +42,7 @@ fn seen() -> MutexGuard<'static, Seen> {
 fn intercept(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Result {
     let mut seen = seen();
     match seen.fault {
+        _ if name == "vkFreeMemory" => {}
         _ if name.starts_with("vkDestroy") => seen.living -= 1,
         Some(fault @ Fault { after: 0, .. }) => {
             seen.fault = fault.lasting.then_some(fault);
@@ -82,13 +84,7 @@ fn descriptor() -> Descriptor {
 }
 
 fn on_its_own_device(fault: Fault, _: &Gpu) -> Result<()> {
-    // SAFETY: it is a vkGetInstanceProcAddr.
-    let context = step(fault, || unsafe {
-        plugin().create_context_through(
-            options(),
-            transmute::<vk::PFN_vkGetInstanceProcAddr, abi::VoidFn>(instance_function),
-        )
-    })?;
+    let context = step(fault, || tap::own_device(options()))?;
     let operation = step(fault, || context.prepare_forced(&descriptor(), "split_chunks=1"))?;
     let input = step(fault, || context.upload(bytemuck::cast_slice(&vec![0.5f32; 1 << 18])))?;
     let output = step(fault, || context.allocate(32))?;
@@ -135,7 +131,51 @@ fn on_the_hosts_queue(fault: Fault, gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-fn sweep(scenario: fn(Fault, &Gpu) -> Result<()>, mut fault: Fault) -> Result<()> {
+/// Looks numbers up in a table, and finds those that are not zero. So it has weights, a report and two stages.
+fn staged_model() -> Sketch {
+    let mut sketch = Sketch::default();
+    let table = sketch.constant(&integers(Type::Int32, &[5000], (0..5000).map(|number| number % 2)));
+    let indices = sketch.input(integers(Type::Int32, &[4], [3, 8, 10, 4999]));
+    let found = sketch.op("Gather", &[&table, &indices]);
+    let places = sketch.op("NonZero", &[&found]);
+    sketch.output(&places);
+    sketch
+}
+
+fn a_model_on_its_own_device(fault: Fault, _: &Gpu) -> Result<()> {
+    let (context, sketch) = (step(fault, || tap::own_device(options()))?, staged_model());
+    let model = step(fault, || sketch.load(&context, ""))?;
+    let places = step(fault, || model::run(&model, &sketch.inputs))?;
+    ensure!(places == [integers(Type::Int64, &[1, 2], [0, 3])], "a wrong result");
+    Ok(())
+}
+
+fn a_model_on_the_hosts_device(fault: Fault, gpu: &Gpu) -> Result<()> {
+    let device = HostDevice { get_instance_proc_addr: instance_function as _, ..host::device_of(gpu) };
+    let mut sketch = staged_model();
+    sketch.graph.output[0].name = "v0".into();
+    let ([mut input, mut output], frame) = ([(); 2].map(|()| gpu.buffer(16).unwrap()), gpu.frame().unwrap());
+    input.contents().copy_from_slice(sketch.inputs[0].bytes());
+    frame.begin().unwrap();
+    // SAFETY: the device and the buffers outlive all that is made here, and the frame is waited for if it is submitted.
+    unsafe {
+        let context = step(fault, || plugin().borrow_device(&device, Some(logger(|_| ()))))?;
+        let model = step(fault, || sketch.load(&context, ""))?;
+        step(fault, || model.record_upload(None, frame.commands.as_raw()))?;
+        let prepared = step(fault, || model.prepare(&model::lend(&model, &sketch.inputs)))?;
+        let binding =
+            step(fault, || prepared.bind_host(&[host::whole(&input)], &[host::whole(&output)], None))?;
+        binding.record(frame.commands.as_raw())?;
+        frame.barrier((Stage::COMPUTE_SHADER, Access::SHADER_WRITE), (Stage::HOST, Access::HOST_READ));
+        frame.submit().and_then(|()| frame.wait()).unwrap();
+    }
+    ensure!(output.contents::<i32>() == [1, 0, 0, 1], "a wrong result");
+    Ok(())
+}
+
+type Scenario = fn(Fault, &Gpu) -> Result<()>;
+
+fn sweep(scenario: Scenario, mut fault: Fault) -> Result<()> {
     let _turn = tap::listen(intercept)?;
     let gpu = Gpu::new(true).map_err(anyhow::Error::from_boxed)?;
     loop {
@@ -165,10 +205,17 @@ pub fn add(suite: &mut Suite) {
         ("device_lost/once", vk::Result::ERROR_DEVICE_LOST, Status::DeviceLost, false),
         ("device_lost/lasting", vk::Result::ERROR_DEVICE_LOST, Status::DeviceLost, true),
     ];
+    let scenarios: [(&str, Scenario); 5] = [
+        ("own_device", on_its_own_device),
+        ("hosts_device", on_the_hosts_device),
+        ("hosts_queue", on_the_hosts_queue),
+        ("model/own_device", a_model_on_its_own_device),
+        ("model/hosts_device", a_model_on_the_hosts_device),
+    ];
     for (name, code, status, lasting) in faults {
         let fault = Fault { code, status, lasting, after: 0 };
-        suite.add(format!("faults/own_device/{name}"), move || sweep(on_its_own_device, fault));
-        suite.add(format!("faults/hosts_device/{name}"), move || sweep(on_the_hosts_device, fault));
-        suite.add(format!("faults/hosts_queue/{name}"), move || sweep(on_the_hosts_queue, fault));
+        for (place, scenario) in scenarios {
+            suite.add(format!("faults/{place}/{name}"), move || sweep(scenario, fault));
+        }
     }
 }

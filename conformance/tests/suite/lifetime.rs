@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use vkreduce_api::{Context, Descriptor, Operator, Plugin, Slot, Type, View};
 
-use crate::harness::process::Usage;
+use crate::harness::process::stays_flat;
 use crate::harness::{Suite, context, host, on_cpu, options, plugin_path};
 
 const LONGEST: usize = 600;
@@ -38,18 +38,6 @@ fn eight_threads() -> Result<()> {
         let threads: Vec<_> = (0..8).map(|thread| scope.spawn(move || work(thread))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })
-}
-
-/// Compares the usage after a tenth of the rounds, when all is warm, with that after all.
-fn stays_flat(rounds: usize, round: impl Fn(usize) -> Result<()>) -> Result<()> {
-    (0..rounds / 10).try_for_each(&round)?;
-    let before = Usage::now()?;
-    (rounds / 10..rounds).try_for_each(&round)?;
-    let after = Usage::now()?;
-    println!("from {before:?} to {after:?}");
-    let flat = after.heap <= before.heap + (128 << 10) && after.resident <= before.resident + (8 << 20);
-    ensure!(flat && (after.threads, after.files) == (before.threads, before.files), "it grew");
-    Ok(())
 }
 
 /// Debian 12's lavapipe keeps 1.3 MB of each pipeline that is destroyed. Version 26 does not.

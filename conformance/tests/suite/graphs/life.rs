@@ -1,7 +1,9 @@
 //! A model from loading to running: on the host's device, over changing shapes, and with wrong memory.
 
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
 use anyhow::{Error, Result, ensure};
-use ash::vk::{AccessFlags as Access, Handle, PipelineStageFlags as Stage};
+use ash::vk::{self, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{HostMemory, ModelInput, Type};
@@ -10,7 +12,8 @@ use vkreduce_tensor::Array;
 
 use super::plain::Plain;
 use crate::harness::model::{Sketch, lend, run};
-use crate::harness::{Suite, context, host, on_cpu, refused};
+use crate::harness::process::stays_flat;
+use crate::harness::{Suite, context, host, on_cpu, options, refused, tap};
 
 /// tanh(x w) w, with no input yet, and w.
 fn two_layers() -> (Sketch, Plain) {
@@ -65,18 +68,52 @@ fn on_the_hosts_device(supplies_memory: bool) -> Result<()> {
 }
 
 /// More shapes than the model keeps plans for.
-fn changing_shapes_on_several_threads() -> Result<()> {
+fn changing_shapes_on_eight_threads() -> Result<()> {
     let (sketch, weights) = two_layers();
     let model = context().load_model(&sketch.bytes(), None)?;
     let work = |thread: i64| {
-        (0..40)
+        (0..24)
             .map(|round| input_and_result(&weights, (round + 7 * thread) % 24))
             .try_for_each(|(x, expected)| expected.compare(&run(&model, &[x])?[0], 1e-5))
     };
     std::thread::scope(|scope| {
-        Vec::from_iter((0..4).map(|thread| scope.spawn(move || work(thread))))
+        Vec::from_iter((0..8).map(|thread| scope.spawn(move || work(thread))))
             .into_iter()
             .try_for_each(|one| one.join().unwrap())
+    })
+}
+
+/// How many VkDeviceMemory objects there are.
+static MEMORIES: AtomicIsize = AtomicIsize::new(0);
+
+fn count_memories(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Result {
+    MEMORIES
+        .fetch_add(isize::from(name == "vkAllocateMemory") - isize::from(name == "vkFreeMemory"), Relaxed);
+    call()
+}
+
+/// With more shapes than the model keeps plans for. The test above has the same under the validation layer, whose own
+/// records would be measured here.
+fn ten_thousand_runs_keep_memory_flat() -> Result<()> {
+    const SHAPES: usize = 24;
+    let (_turn, mut options) = (tap::listen(count_memories)?, options());
+    options.validate = false;
+    let (sketch, weights) = two_layers();
+    let model = tap::own_device(options)?.load_model(&sketch.bytes(), None)?;
+    let cases = Vec::from_iter((1..=SHAPES as i64).map(|rows| input_and_result(&weights, rows)));
+    let most_when_warm = AtomicIsize::new(0);
+    stays_flat(10_000, |number| {
+        let (x, expected) = &cases[number * 7 % SHAPES];
+        expected.compare(&run(&model, std::slice::from_ref(x))?[0], 1e-5)?;
+        let memories = MEMORIES.load(Relaxed);
+        if number < 10 * SHAPES {
+            most_when_warm.fetch_max(memories, Relaxed);
+        }
+        ensure!(
+            memories <= most_when_warm.load(Relaxed) && (memories == 0) == on_cpu(),
+            "{memories} memories"
+        );
+        Ok(())
     })
 }
 
@@ -162,8 +199,9 @@ pub fn add(suite: &mut Suite) {
         suite.add("graphs/life/on_the_hosts_device", || on_the_hosts_device(false));
         suite.add("graphs/life/in_the_hosts_memory", || on_the_hosts_device(true));
     }
-    suite.add("graphs/life/changing_shapes_on_several_threads", changing_shapes_on_several_threads);
+    suite.add("graphs/life/changing_shapes_on_eight_threads", changing_shapes_on_eight_threads);
     suite.add("graphs/life/a_binding_outlives_its_model", a_binding_outlives_its_model);
     suite.add("graphs/life/wrong_inputs_and_memory", wrong_inputs_and_memory);
+    suite.add_alone("lifetime/ten_thousand_runs_of_a_model", ten_thousand_runs_keep_memory_flat);
     suite.add("graphs/life/external_data", external_data);
 }

@@ -181,6 +181,7 @@ impl Suite {
                     "partials/",
                     "images/",
                     "graphs/",
+                    "faults/",
                     "models/expanded/",
                 ],
                 &mut rand_pcg::Pcg64::new(1, 1),

@@ -7,8 +7,9 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, ensure};
 use ash::vk;
+use vkreduce_api::{Context, ContextOptions, abi};
 
-use super::{Skip, host};
+use super::{Skip, host, plugin};
 
 /// Every argument of these calls is passed as a 64-bit integer would be, so one signature serves for all.
 type Call = unsafe extern "system" fn(u64, u64, u64, u64, u64, u64, u64, u64) -> vk::Result;
@@ -40,7 +41,7 @@ calls! {
     vkBindBufferMemory vkCreateDescriptorSetLayout vkCreatePipelineLayout vkCreateShaderModule vkCreateComputePipelines
     vkCreateDescriptorPool vkAllocateDescriptorSets vkResetCommandPool vkBeginCommandBuffer vkEndCommandBuffer
     vkResetFences vkQueueSubmit vkWaitForFences vkQueueWaitIdle vkGetQueryPoolResults vkSetDebugUtilsObjectNameEXT
-    vkDestroyInstance vkDestroyDevice
+    vkDestroyInstance vkDestroyDevice vkFreeMemory
 }
 
 #[derive(Default)]
@@ -95,4 +96,15 @@ pub unsafe extern "system" fn instance_function(
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the arguments are those of vkGetInstanceProcAddr.
     unsafe { wrapped(name, host::gpu().entry.get_instance_proc_addr(instance, name)) }
+}
+
+/// A device of the plugin's own, whose calls the listener sees.
+pub fn own_device(options: ContextOptions) -> vkreduce_api::Result<Context> {
+    // SAFETY: it is a vkGetInstanceProcAddr.
+    unsafe {
+        plugin().create_context_through(
+            options,
+            transmute::<vk::PFN_vkGetInstanceProcAddr, abi::VoidFn>(instance_function),
+        )
+    }
 }
