@@ -671,9 +671,10 @@ typedef struct VkrAllocator {
     void *user;
 } VkrAllocator;
 
-// A host's queue, for an engine that gives out no command buffer. With one, the context does all that one on the plugin's
-// own device does: VkrRuntime works, a model's `load` uploads its weights, and models can run in stages. Each submission
-// comes after all that the queue had before, and before all that it gets later, so the host needs no barrier.
+// A host's queue, for an engine that gives out no command buffer. With one, VkrRuntime works but for
+// `save_cache`, a model's `load` uploads its weights, and models can run in stages. Each submission
+// comes after all that the queue had before, and before all that it gets later, so the host needs no barrier. All but
+// VkrSubmissions' `submit` wait for their submission, and so for whatever the host has put on the queue before.
 typedef struct VkrQueue {
     // sizeof(VkrQueue).
     uint32_t size;
@@ -682,7 +683,7 @@ typedef struct VkrQueue {
     // The VkQueue.
     void *queue;
     // Called before each use of the queue, from the thread that is in the plugin. NULL promises that nothing else uses the
-    // queue during a call of the plugin.
+    // queue during a call of the plugin. A thread that holds this lock may call only `record` and VkrSubmissions' `wait`.
     void (*lock)(void *user);
     // Called after each, on the same thread.
     void (*unlock)(void *user);
@@ -1114,7 +1115,8 @@ typedef struct VkrSubmissions {
     // The size of this table in the plugin.
     uint32_t size;
     // As VkrRuntime's `run`, but it returns once the work is submitted, and an index that is out of range is not reported.
-    // `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed.
+    // `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed. On
+    // the plugin's own device it first waits for any upload that has not run yet, and so for the submissions before that.
     VkrStatus (*submit)(const struct VkrContext *context,
                         const struct VkrBinding *const *bindings,
                         uint32_t count,

@@ -136,6 +136,45 @@ fn a_model_binds_without_creating() -> Result<()> {
     Ok(())
 }
 
+fn a_run_reports_only_its_own_faults() -> Result<()> {
+    let sketch = lookup();
+    let model = sketch.load(context(), "")?;
+    let (input, output) = (context().upload(bytemuck::bytes_of(&[2, 1000]))?, context().allocate(8)?);
+    let binding = model.prepare(&lend(&model, &sketch.inputs))?.bind(&[&input], &[&output])?;
+    refused(context().run(&[&binding]), &["out of range"])?;
+    // SAFETY: the run comes after it, and waits.
+    unsafe { context().submit(&[&binding]) }?;
+    input.write(0, bytemuck::bytes_of(&[2, 3]))?;
+    context().run(&[&binding])?;
+    ensure!(output.download()? == bytemuck::bytes_of(&[4, 9]));
+    input.write(0, bytemuck::bytes_of(&[2, 1000]))?;
+    refused(context().run(&[&binding]), &["out of range"])
+}
+
+/// A render thread holds the engine's lock and polls, while a worker is in the plugin and waits for that lock.
+fn polling_under_the_hosts_lock() -> Result<()> {
+    let _turn = tap::listen(note)?;
+    let context = borrow(None, Some(queue_of(host::gpu())))?;
+    // SAFETY: it has no bindings.
+    let number = unsafe { context.submit(&[]) }?;
+    std::thread::scope(|scope| {
+        let held = host::gpu().queue.lock().unwrap();
+        calls(&[]);
+        let worker = scope.spawn(|| context.run(&[]));
+        while calls(&["vkEndCommandBuffer"]).is_empty() {
+            std::thread::yield_now();
+        }
+        let (sender, answer) = std::sync::mpsc::channel();
+        let context = &context;
+        scope.spawn(move || sender.send(context.wait(number, Duration::MAX)));
+        let answer = answer.recv_timeout(Duration::from_secs(60));
+        drop(held);
+        worker.join().unwrap()?;
+        ensure!(answer??);
+        Ok(())
+    })
+}
+
 fn the_host_allocates() -> Result<()> {
     let _turn = tap::listen(note)?;
     let allocator = Allocator::new(host::gpu());
@@ -314,6 +353,8 @@ fn a_wrong_queue() -> Result<()> {
 pub fn add(suite: &mut Suite) {
     suite.add("render_graphs/an_operator_binds_without_creating", an_operator_binds_without_creating);
     suite.add("render_graphs/a_model_binds_without_creating", a_model_binds_without_creating);
+    suite.add("render_graphs/a_run_reports_only_its_own_faults", a_run_reports_only_its_own_faults);
+    suite.add("render_graphs/polling_under_the_hosts_lock", polling_under_the_hosts_lock);
     suite.add("render_graphs/the_host_allocates", the_host_allocates);
     suite.add("render_graphs/an_allocator_fails", an_allocator_fails);
     suite.add("render_graphs/frames_on_the_hosts_queue", frames_on_the_hosts_queue);

@@ -161,6 +161,7 @@ impl Bound {
     /// The command buffer is recording on the program's device, and `self` outlives its execution.
     pub unsafe fn record(&self, commands: u64) {
         for (index, (bound, part)) in self.parts(0..self.dispatches()).enumerate() {
+            bound.reports().inspect(|reports| reports.note_unread());
             // SAFETY: by the caller's promise.
             unsafe {
                 if index > 0 {

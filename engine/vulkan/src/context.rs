@@ -13,6 +13,7 @@ use crate::allocator::HostsAllocator;
 use crate::cache;
 use crate::capacity::Capacity;
 use crate::device::{Device, Object, Owner};
+use crate::flights::Flights;
 use crate::fork::Fragile;
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
@@ -48,6 +49,7 @@ pub struct Context {
     pub(crate) device: Arc<Device>,
     /// On the plugin's own device, or if the host has lent one.
     pub(crate) queue: Option<Mutex<Queue>>,
+    pub(crate) flights: Flights,
     pub(crate) pipelines: Pipelines,
     /// How many buffers it has allocated that a host can bind.
     pub(crate) allocations: AtomicU64,
@@ -176,6 +178,7 @@ impl Context {
             capacity,
             device,
             queue: None,
+            flights: Flights::default(),
             pipelines,
             allocations: AtomicU64::new(0),
             own_cache: None,

@@ -21,7 +21,6 @@ pub struct Queue {
     pub submitter: Submitter,
     /// For the submissions that are waited for at once.
     batch: Batch,
-    pub flights: Flights,
     pub timestamps: Option<Timestamps>,
     pub uploads: Uploads,
     pub downloads: Staging,
@@ -47,7 +46,6 @@ impl Queue {
         Ok(Self {
             submitter,
             batch,
-            flights: Flights::default(),
             timestamps,
             uploads: Uploads::default(),
             downloads: Staging::default(),
@@ -76,10 +74,10 @@ impl Queue {
     }
 
     /// As `run`, but it waits only for the uploads. Gives the number of the submission.
-    pub fn launch(&mut self, record: impl FnOnce(vk::CommandBuffer)) -> Result<u64> {
+    pub fn launch(&mut self, flights: &Flights, record: impl FnOnce(vk::CommandBuffer)) -> Result<u64> {
         self.flush_uploads()?;
         self.read_ahead.forget_staged();
-        self.flights.launch(&mut self.submitter, record)
+        flights.launch(&mut self.submitter, record)
     }
 
     /// Gives a sparse buffer its memory, and waits for that.

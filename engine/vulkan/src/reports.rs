@@ -1,5 +1,6 @@
 //! The words by which the dispatches of one binding say that something was wrong.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
@@ -9,6 +10,7 @@ use vkreduce_program::{Dispatch, Resource};
 
 use crate::buffer::Buffer;
 use crate::device::Device;
+use crate::staging::record_copy_barrier;
 use crate::support::lock;
 
 /// The room for one word: a multiple of any alignment that a device may ask.
@@ -18,6 +20,8 @@ pub struct Reports {
     buffer: Mutex<Buffer>,
     /// In the program's order.
     messages: Vec<String>,
+    /// Whether work that nobody waits for may have made some.
+    may_be_unread: AtomicBool,
 }
 
 impl Reports {
@@ -35,12 +39,31 @@ impl Reports {
         // The host reads every word after every run, and the device hardly ever writes one.
         let bytes = (messages.len() * REPORT_BYTES) as u64;
         let buffer = Buffer::new(device, bytes, Residence::Host, "report")?;
-        Ok(Some(Self { buffer: Mutex::new(buffer), messages }))
+        Ok(Some(Self { buffer: Mutex::new(buffer), messages, may_be_unread: AtomicBool::new(false) }))
     }
 
     /// No run is under way.
     pub fn clear(&self) -> Result<()> {
         lock(&self.buffer).mapped().map(|words| words.fill(0))
+    }
+
+    /// Its binding has been recorded, or submitted without a wait.
+    pub fn note_unread(&self) {
+        self.may_be_unread.store(true, Relaxed);
+    }
+
+    /// Keeps a run from failing with what such work has reported. That may still be under way, so the device clears them.
+    ///
+    /// # Safety
+    /// The command buffer is recording on the device, after all earlier work.
+    pub unsafe fn record_clear_if_unread(&self, device: &Device, commands: vk::CommandBuffer) {
+        if self.may_be_unread.swap(false, Relaxed) {
+            // SAFETY: by the caller's promise.
+            unsafe {
+                device.raw.cmd_fill_buffer(commands, lock(&self.buffer).raw(), 0, vk::WHOLE_SIZE, 0);
+                record_copy_barrier(device, commands);
+            }
+        }
     }
 
     /// Where the program's report with this number is.

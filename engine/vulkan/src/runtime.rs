@@ -104,7 +104,7 @@ impl Context {
     /// They are this context's, and they and their memory outlive the work.
     pub unsafe fn submit(&self, bindings: &[&Bound]) -> Result<u64> {
         // SAFETY: by the caller's promise.
-        self.queue()?.launch(|commands| unsafe {
+        self.queue()?.launch(&self.flights, |commands| unsafe {
             for (index, binding) in bindings.iter().enumerate() {
                 if index > 0 {
                     self.device.record_compute_barrier(commands);
@@ -116,8 +116,7 @@ impl Context {
 
     /// Whether a submission has completed within this time. Other threads go on meanwhile.
     pub fn wait(&self, number: u64, nanoseconds: u64) -> Result<bool> {
-        let batch = self.queue()?.flights.find(number)?;
-        batch.map_or(Ok(true), |batch| batch.wait(nanoseconds))
+        self.flights.wait(number, nanoseconds)
     }
 
     /// Runs bindings in order, with a barrier between them. It fails with what their shaders report.
@@ -169,6 +168,9 @@ impl Context {
             (&self.device.raw, queue.timestamps.as_ref().map(|timestamps| timestamps.queries.raw));
         // SAFETY: the bindings are this device's, and outlive the wait. So does the guess, which a download has checked.
         queue.run(|commands| unsafe {
+            for reports in parts.iter().filter_map(|(binding, _)| binding.reports()) {
+                reports.record_clear_if_unread(&self.device, commands);
+            }
             queries.inspect(|&queries| device.cmd_reset_query_pool(commands, queries, 0, 2));
             queries
                 .inspect(|&queries| device.cmd_write_timestamp(commands, Stage::BOTTOM_OF_PIPE, queries, 0));

@@ -73,7 +73,8 @@ pub struct Submissions {
     /// The size of this table in the plugin.
     pub size: u32,
     /// As VkrRuntime's `run`, but it returns once the work is submitted, and an index that is out of range is not reported.
-    /// `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed.
+    /// `number` counts the context's submissions from 1. Keep the bindings and their memory until that one has completed. On
+    /// the plugin's own device it first waits for any upload that has not run yet, and so for the submissions before that.
     pub submit: unsafe extern "C" fn(
         context: *const Context,
         bindings: *const *const Binding,

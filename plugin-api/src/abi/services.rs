@@ -70,9 +70,10 @@ pub struct Allocator {
     pub user: *mut c_void,
 }
 
-/// A host's queue, for an engine that gives out no command buffer. With one, the context does all that one on the plugin's
-/// own device does: VkrRuntime works, a model's `load` uploads its weights, and models can run in stages. Each submission
-/// comes after all that the queue had before, and before all that it gets later, so the host needs no barrier.
+/// A host's queue, for an engine that gives out no command buffer. With one, VkrRuntime works but for
+/// `save_cache`, a model's `load` uploads its weights, and models can run in stages. Each submission
+/// comes after all that the queue had before, and before all that it gets later, so the host needs no barrier. All but
+/// VkrSubmissions' `submit` wait for their submission, and so for whatever the host has put on the queue before.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Queue {
@@ -83,7 +84,7 @@ pub struct Queue {
     /// The VkQueue.
     pub queue: *mut c_void,
     /// Called before each use of the queue, from the thread that is in the plugin. NULL promises that nothing else uses the
-    /// queue during a call of the plugin.
+    /// queue during a call of the plugin. A thread that holds this lock may call only `record` and VkrSubmissions' `wait`.
     pub lock: Option<unsafe extern "C" fn(user: *mut c_void)>,
     /// Called after each, on the same thread.
     pub unlock: Option<unsafe extern "C" fn(user: *mut c_void)>,
