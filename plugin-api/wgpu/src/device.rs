@@ -97,7 +97,11 @@ impl Device {
         adapter: &wgpu::Adapter,
         descriptor: &wgpu::DeviceDescriptor,
     ) -> Result<(Self, wgpu::Queue)> {
-        let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = descriptor;
+        // Before Vulkan 1.3, only this feature has wgpu turn on subgroupSizeControl.
+        let required_features =
+            descriptor.required_features | (adapter.features() & wgpu::Features::SUBGROUP);
+        let descriptor = &wgpu::DeviceDescriptor { required_features, ..descriptor.clone() };
+        let wgpu::DeviceDescriptor { required_limits, memory_hints, .. } = descriptor;
         // SAFETY: nothing of the adapter is destroyed here.
         let hal =
             unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| not_on_vulkan(adapter.get_info().backend))?;
@@ -108,6 +112,10 @@ impl Device {
         let lacking = required_features.difference(adapter.features());
         if !lacking.is_empty() {
             return Err(failed(&format_args!("the adapter lacks {lacking}")));
+        }
+        let experimental = required_features.intersection(wgpu::Features::all_experimental_mask());
+        if !experimental.is_empty() && !descriptor.experimental_features.is_enabled() {
+            return Err(failed(&format_args!("{experimental} need `experimental_features`")));
         }
         if !required_limits.check_limits(&adapter.limits()) {
             return Err(failed(&"`required_limits` are past the adapter's"));
@@ -123,7 +131,7 @@ impl Device {
         // SAFETY: the adapter has all that is asked for, and the callback takes nothing away.
         let (device, queue) = unsafe {
             let opened =
-                hal.open_with_callback(*required_features, required_limits, memory_hints, Some(amend));
+                hal.open_with_callback(required_features, required_limits, memory_hints, Some(amend));
             let opened = opened.map_err(|error| failed(&error))?;
             adapter.create_device_from_hal(opened, descriptor).map_err(|error| failed(&error))?
         };

@@ -2,7 +2,8 @@
 //!
 //! A [`Context`] prepares a descriptor or a model. Binding that to some [`Resource`]s gives a [`Binding`], which an
 //! [`Encoder`] records among wgpu's own commands. wgpu orders the work and keeps its resources alive, as it does for a
-//! compute pass of its own. All resources must come from one `wgpu::Instance`, as wgpu itself requires.
+//! compute pass of its own. All resources must come from one `wgpu::Instance`, as wgpu itself requires. Do not
+//! call `destroy` on one while another thread binds or records it.
 
 mod binding;
 mod context;

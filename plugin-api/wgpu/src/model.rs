@@ -7,7 +7,7 @@ use wgpu::TextureFormat;
 
 use crate::binding::Binding;
 use crate::device::Device;
-use crate::encoder::raw_commands;
+use crate::encoder::{raw_commands, when_done};
 use crate::errors::caught;
 use crate::resource::{Attached, Resource, STORED_FORMATS, Use};
 
@@ -53,9 +53,8 @@ impl Model {
         // SAFETY: the command buffer is recording, and the callback keeps the model until it has completed.
         let commands =
             raw_commands(device, |commands| unsafe { loaded.model.record_upload(None, commands) })?;
-        let uploading = loaded.clone();
         // SAFETY: it has completed. The call fails only where no upload was recorded.
-        commands.on_submitted_work_done(move || drop(unsafe { uploading.model.finish_upload() }));
+        when_done(&commands, loaded.clone(), |loaded| drop(unsafe { loaded.model.finish_upload() }));
         caught(&device.wgpu, "submit the weights", || queue.submit([commands]))?;
         Ok(Self(loaded))
     }

@@ -99,7 +99,9 @@ fn work_keeps_its_place_among_wgpus_commands() {
     let mut encoder = gpu.context.continue_encoder(gpu.device.create_command_encoder(&Default::default()));
     for number in 0..3 {
         encoder.copy_buffer_to_buffer(&gpu.upload(&vec![number as f32 + 1.0; LENGTH]), 0, &input, 0, None);
+        encoder.push_debug_group("around the work");
         encoder.record(&binding).unwrap();
+        encoder.pop_debug_group();
         encoder.copy_buffer_to_buffer(&sum, 0, &sums, 4 * number, 4);
     }
     // The work alone now holds these.
@@ -235,6 +237,10 @@ fn a_device_that_the_adapter_requests() {
 
     let greedy = wgpu::DeviceDescriptor { required_features: wgpu::Features::all(), ..Default::default() };
     assert_refused(Context::request_device(&adapter, &greedy), &["the adapter lacks"]);
+    if required_features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX) {
+        let careless = wgpu::DeviceDescriptor { required_features, ..Default::default() };
+        assert_refused(Context::request_device(&adapter, &careless), &["`experimental_features`"]);
+    }
 }
 
 #[test]
