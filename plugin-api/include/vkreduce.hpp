@@ -146,7 +146,7 @@ template <class Handle> VkrMemory image_memory(uint32_t slot, Handle view, uint3
     return memory;
 }
 
-// The same in the host's memory, for the CPU. An output's bytes are written, and so must not be const.
+// The same in the host's memory, for the CPU. The bytes must outlive the work, and an output's must not be const.
 inline VkrMemory host_memory(uint32_t slot, Bytes bytes) {
     auto memory = buffer_memory(slot, bytes.data, bytes.size);
     memory.kind = VkrMemoryKind_Host;
@@ -240,6 +240,7 @@ public:
         VKREDUCE_TRY(done, detail::outcome(plugin_, runtime_->download(raw_.get(), offset, elements.data(), count * sizeof(T))));
         return elements;
     }
+    const VkrBuffer *raw() const { return raw_.get(); }
 
 private:
     friend class Context;
@@ -363,15 +364,18 @@ private:
     detail::Owned<VkrOperation> raw_;
 };
 
-// One input of a model. Its elements are dense and row-major.
+// One input of a model. Its elements are dense and row-major, and it keeps a copy of their bytes.
 struct Input {
     Input(std::string input_name, VkrType type, Span<int64_t> extents, std::optional<Bytes> elements = {})
-        : name(std::move(input_name)), dtype(type), shape(extents.begin(), extents.end()), data(elements) {}
+        : name(std::move(input_name)), dtype(type), shape(extents.begin(), extents.end()) {
+        auto first = static_cast<const char *>(elements ? elements->data : nullptr);
+        if (elements) data.emplace(first, first + elements->size);
+    }
     std::string name;
     VkrType dtype;
     std::vector<int64_t> shape;
     // Model::run needs those of every input, and Model::prepare of the ones that decide shapes.
-    std::optional<Bytes> data;
+    std::optional<std::vector<char>> data;
 };
 
 // One output of Model::run.
@@ -436,7 +440,7 @@ public:
         Span<VkrMemory> values = lists.value().values;
         for (const Input &input : given) {
             uint64_t needed = detail::elements_in(input.shape) * size_of(input.dtype);
-            if (!input.data || input.data->size != needed) {
+            if (!input.data || input.data->size() != needed) {
                 return Error(VkrStatus_InvalidArgument, "the input `" + input.name + "` needs " + std::to_string(needed) + " bytes of data");
             }
             VKREDUCE_TRY(buffer, context_.upload(*input.data));

@@ -80,7 +80,9 @@ static void models(const Context &context, const std::string &cases) {
     auto negation = load("test_neg_example");
     EXPECT(negation.inputs().size() == 1 && negation.outputs()[0].name == std::string("y") && negation.inputs()[0].shape[0] == 2);
     Floats x = {-4, 2};
-    auto outputs = negation.run({{"x", VkrType_Float32, {2}, x}}).value();
+    vkreduce::Input kept("x", VkrType_Float32, {2}, x);
+    x[0] = 0;
+    auto outputs = negation.run({kept}).value();
     EXPECT(outputs[0].name == "y" && outputs[0].shape == Integers{2} && outputs[0].read<float>().value() == Floats{4, -2});
     EXPECT(refused(outputs[0].read<int32_t>(), "read as another") && refused(outputs[0].read<double>(), "read as another"));
     EXPECT(refused(negation.run({{"z", VkrType_Float32, {2}, x}}), "no input `z`: its inputs are x"));
