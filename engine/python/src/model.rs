@@ -70,7 +70,12 @@ impl Model {
                 Error::invalid(format!("the precision is {precision:?}: use \"full\" or \"half\""))
             })?;
             let inner = match &path {
-                None => context.inner.load_model_with(bytes, None, &options),
+                None => {
+                    let refuse: ReadExternal = &mut |_, _, _| {
+                        Err(Error::invalid("external data needs the model's path, and not its bytes"))
+                    };
+                    context.inner.load_model_with(bytes, Some(refuse), &options)
+                }
                 Some(path) => {
                     let folders = data_folders(path);
                     let read: ReadExternal = &mut |location, offset, data| {

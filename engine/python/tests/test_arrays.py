@@ -110,8 +110,11 @@ def test_arrays_stay_on_their_device(device):
     np.testing.assert_allclose(spread, X.var(2), rtol=1e-6)
     assert vkreduce.any(vkreduce.to_device([False, True], device))
     assert not vkreduce.all(vkreduce.to_device([False, True], device))
-    with pytest.raises(TypeError, match="needs float64 here.*int64"):
+    with pytest.raises(TypeError, match="needs float64.*int64"):
         vkreduce.softmax(vkreduce.to_device([1, 2], device))
+    assert float(vkreduce.sum(there)) == X.sum() and int(vkreduce.argmax(there)) == X.size - 1
+    with pytest.raises(TypeError, match="cannot be compared"):
+        assert vkreduce.sum(there) != 15
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(there)
     with pytest.raises(ValueError, match="cannot reshape"):

@@ -55,6 +55,10 @@ def test_errors_name_their_cause():
         vkreduce.dask.any(X)
     with pytest.raises(TypeError, match="complex64"):
         vkreduce.dask.sum(da.from_array(X + 1j))
+    with pytest.raises(TypeError, match="`dtype` by its name"):
+        vkreduce.dask.sum(da.from_array(X), 0, np.float64)
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        vkreduce.dask.argmax(da.from_array(X)[da.from_array(X[:, 0, 0] > 1)])
     with pytest.raises(np.exceptions.AxisError):
         vkreduce.dask.sum(da.from_array(X), 3)
     with pytest.raises(ValueError, match="no device `cuda`"):

@@ -76,7 +76,27 @@ def test_norm(order, device):
     )
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "prod", "cumsum", "var"])
+def test_a_swapped_dtype(name, device):
+    x = np.arange(1, 6).astype(">f4")
+    check(getattr(vkreduce, name)(x, dtype=x.dtype, device=device), getattr(np, name)(x), np.float32)
+
+
+def test_the_ends_of_a_histogram(device):
+    nanoseconds = 1_700_000_000_000_000_001 + np.arange(100) * 10_000_001
+    for x in (nanoseconds, -nanoseconds):
+        assert vkreduce.histogram(x, 2, device=device)[0].tolist() == [50, 50]
+    counts, edges = vkreduce.histogram(np.float32([0.1]), 2, (0, 0.1), device=device)
+    assert counts.tolist() == [0, 1] and edges.dtype == np.float32
+
+
 def test_hard_values(device):
+    assert vkreduce.var([1, 2, 3, 4, 5], device=device) == 2
+    assert vkreduce.var(np.float32([0, 3]), device=device) == 2.25
+    assert np.isnan(
+        [vkreduce.var(np.float32(x), device=device) for x in ([1, np.inf], [np.inf], [np.nan, 1], [])]
+    ).all()
+    assert vkreduce.sum(np.float16([6e4, 6e4]), out=np.empty(()), device=device) == 120_000
     assert vkreduce.logsumexp(np.float32([1000, 1000]), device=device) == pytest.approx(1000 + np.log(2))
     assert vkreduce.var(np.float32([5, 5, 5]), device=device) == 0
     assert vkreduce.std(np.float32([1e30, -1e30]), device=device) == pytest.approx(1e30)
@@ -172,6 +192,7 @@ def test_selections(device):
         (lambda: vkreduce.layer_norm(X, np.ones(5)), ValueError, r"\[5\].*does not broadcast"),
         (lambda: vkreduce.group_norm(X, 2), ValueError, "2 groups do not divide the 5 channels"),
         (lambda: vkreduce.norm(X[0], 2), ValueError, "matrix norms"),
+        (lambda: vkreduce.histogram(X, [0, 1]), TypeError, "`bins` must be a whole number"),
         (lambda: vkreduce.histogram([np.nan]), ValueError, "not finite"),
         (lambda: vkreduce.cumsum(np.broadcast_to(X[0, 0, :1], (2**20, 2**25)), 0), MemoryError, "allocate"),
     ],

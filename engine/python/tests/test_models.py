@@ -53,6 +53,24 @@ def test_any_array_is_an_input(device):
         )
 
 
+def test_pythons_own_numbers_are_held_exactly():
+    def run(declared, x):
+        model = model_of(f"({declared}[N] x) => ({declared}[N] y) {{ y = Identity(x) }}")
+        return vkreduce.Model(model.SerializeToString()).run({"x": x})["y"].tolist()
+
+    for declared, x in [("int64", []), ("uint64", [2**64 - 1, 1]), ("bool", [1, 0]), ("float16", [1, 2.5])]:
+        assert run(declared, x) == x
+    for declared, x in [
+        ("int32", [np.int64(2**32 + 5)]),
+        ("uint8", [-1]),
+        ("int8", [0.5]),
+        ("bool", [2]),
+        ("int8", ["a"]),
+    ]:
+        with pytest.raises(ValueError, match=f"`x` has values that the model's {declared} cannot hold"):
+            run(declared, x)
+
+
 def test_results_stay_on_the_device(device):
     model = vkreduce.Model(product().SerializeToString(), device)
     y = model.run({"x": X}, keep_on_device=True)["y"]
@@ -86,7 +104,7 @@ def test_external_data(device, tmp_path):
     path = tmp_path / "a model.onnx"
     onnx.save(product(), path, save_as_external_data=True, location="weights", size_threshold=0)
     np.testing.assert_array_equal(vkreduce.Model(path, device).run({"x": X})["y"], X @ WEIGHTS)
-    with pytest.raises(ValueError, match="external"):
+    with pytest.raises(ValueError, match="needs the model's path"):
         vkreduce.Model(path.read_bytes(), device)
     (tmp_path / "weights").unlink()
     with pytest.raises(ValueError, match="a model.onnx.*`weights` is not in the model's folder"):

@@ -61,6 +61,15 @@ class DeviceArray:
     def __bool__(self) -> bool:
         return bool(self.numpy())
 
+    def __float__(self) -> float:
+        return float(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.numpy())
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError(f"an array on {self.device} cannot be compared: take its `numpy()`")
+
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"an array on {self.device} cannot be pickled: take its `numpy()`")
 

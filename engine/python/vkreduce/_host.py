@@ -37,10 +37,13 @@ def _from_dlpack(source: Any, name: str) -> HostArray:
 def as_host_array(source: Any, name: str) -> HostArray:
     """In the same memory, unless its bytes are swapped or its strides are not whole elements."""
     if isinstance(source, np.ma.MaskedArray):
-        raise TypeError(f"{name} is a masked array: pass its `data`, and `where=~mask`")
+        raise TypeError(f"{name} is a masked array: use its `filled()`, or its `data` with `where=~mask`")
     is_foreign = hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
     array = _from_dlpack(source, name) if is_foreign else np.asarray(source)
-    name_of(array.dtype)
+    try:
+        name_of(array.dtype)
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from None
     if not array.dtype.isnative or any(stride % array.itemsize for stride in array.strides):
         return array.astype(array.dtype.newbyteorder("="))
     return array

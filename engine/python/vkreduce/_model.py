@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -32,6 +33,19 @@ class Port:
 def _port_of(port: "_native.Port") -> Port:
     shape = None if port["shape"] is None else tuple(port["shape"])
     return Port(port["name"], port["dtype"], shape, port["has_default"])
+
+
+def _typed(numbers: Any, declared: str, label: str) -> HostArray:
+    """Python's own numbers have no type. A float type rounds them, but any other must hold them exactly."""
+    dtype = dtype_of(declared)
+    if dtype.kind not in "iub":
+        array = np.asarray(numbers)
+        return array.astype(dtype) if dtype.kind == "f" and array.dtype.kind in "fiub" else array
+    exact = np.array(numbers, object)
+    with suppress(OverflowError, TypeError, ValueError):
+        if np.array_equal(typed := exact.astype(dtype), exact):
+            return typed
+    raise ValueError(f"{label} has values that the model's {declared} cannot hold")
 
 
 @dataclass
@@ -89,16 +103,12 @@ class Model:
         """Dense, and of the declared type."""
         if name not in self._ports:
             raise ValueError(f"the model has no input {name!r}: its inputs are {', '.join(self._ports)}")
-        array, declared = as_array(source, f"the input `{name}`"), self._ports[name]["dtype"]
+        label, declared = f"the input `{name}`", self._ports[name]["dtype"]
+        if declared is not None and isinstance(source, int | float | list | tuple):
+            source = _typed(source, declared, label)
+        array = as_array(source, label)
         if declared not in (None, name_of(array.dtype)):
-            # Python's own numbers have no type to be wrong, unless they are floats for an integer.
-            is_plain = isinstance(source, int | float | list | tuple)
-            wanted = dtype_of(declared)
-            if not (is_plain and (wanted.kind == "f" or (wanted.kind in "iu" and array.dtype.kind in "iub"))):
-                raise TypeError(
-                    f"the input `{name}` is {name_of(array.dtype)}, but the model takes {declared}"
-                )
-            array = np.asarray(source, wanted)
+            raise TypeError(f"{label} is {name_of(array.dtype)}, but the model takes {declared}")
         return array if isinstance(array, DeviceArray) else np.asarray(array, order="C")
 
     @overload

@@ -16,7 +16,7 @@ def _at_least_float32(array: Array) -> DType:
 
 def _normalize(descriptor: Descriptor, array: Array, device: str | None, **others: Any) -> Array:
     """`others` has arrays or None, by the names of their slots."""
-    inputs = {"Input": converted(array, floating(array.dtype), descriptor.operator)}
+    inputs = {"Input": converted(array, floating(array.dtype))}
     for slot, source in others.items():
         if source is not None:
             other = as_array(source, f"the {slot.lower()}")
@@ -24,7 +24,7 @@ def _normalize(descriptor: Descriptor, array: Array, device: str | None, **other
             is_plain = isinstance(source, int | float | list | tuple)
             takes_the_inputs_type = slot != "Mask" and (is_plain or not is_float(other.dtype))
             wanted = _at_least_float32(inputs["Input"]) if takes_the_inputs_type else other.dtype
-            inputs[slot] = converted(other, wanted, descriptor.operator)
+            inputs[slot] = converted(other, wanted)
     place = Place.of(inputs.values(), device)
     (result,) = run(place, descriptor, inputs, {"Output": inputs["Input"].dtype})
     return place.hand_over(result)
@@ -39,7 +39,7 @@ def softmax(
     where: HostArrayLike | DeviceArray = True,
     device: str | None = None,
 ) -> Array:
-    """exp(x) / sum(exp(x)), of x times `scale`. What `where` leaves out gives 0."""
+    """exp(x) / sum(exp(x)), of x times `scale`. What `where` leaves out gives 0, or NaN if that is all."""
     array = as_array(x, "the array")
     descriptor = Descriptor("Softmax", axes_of(axis, array.ndim), scale=scale)
     return _normalize(descriptor, array, device, **mask_of(where))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from . import _native
 from ._array import Array, DeviceArray, as_array
@@ -31,19 +32,33 @@ def one_axis(axis: int | None) -> int | None:
 
 def count_of(number: int, name: str) -> int:
     """One that the descriptor has room for."""
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"`{name}` must be a whole number, and is {number!r}")
     if not 0 <= operator_index(number) < 2**32:
         raise ValueError(f"`{name}` is {number}: it must be at least 0, and under 2^32")
     return operator_index(number)
 
 
-def converted(array: Array, dtype: DType, operator: str) -> Array:
+def keeps_axes(keepdims: object) -> bool:
+    """Refuses the `dtype` that NumPy has in its place."""
+    if not isinstance(keepdims, int | np.bool_):
+        raise TypeError(f"`keepdims` is {keepdims!r}: give a bool, and any `dtype` by its name")
+    return bool(keepdims)
+
+
+def requested_type(dtype: DTypeLike | None, out: HostArray | None) -> DTypeLike | None:
+    """As in NumPy, an `out` of floats says what to compute in."""
+    return out.dtype if dtype is None and isinstance(out, np.ndarray) and out.dtype.kind == "f" else dtype
+
+
+def converted(array: Array, dtype: DType) -> Array:
     """In the type that an operator reads. Only the host converts, as NumPy would."""
     if array.dtype == dtype:
         return array
     if isinstance(array, DeviceArray):
         raise TypeError(
-            f"{operator} needs {name_of(dtype)} here, and the array on {array.device} is "
-            f"{name_of(array.dtype)}: convert it before `to_device`"
+            f"this call needs {name_of(dtype)}, and the array on {array.device} is {name_of(array.dtype)}: "
+            "convert it before `to_device`"
         )
     return widened(array).astype(dtype, copy=False)
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,8 +21,15 @@ class Recipe:
     writes: dict[str, DType]
     """By the names of slots."""
     p: float = 2.0
-    finish: Callable[[list[HostArray], Any], HostArray] | None = None
-    """Makes the result on the host, of what was written and of the count of each reduction's elements."""
+    finish: Callable[[list[HostArray]], HostArray] | None = None
+    """Makes the results on the host, of what was written."""
+    is_partial: bool = False
+    """Whether that is the partial states, which are uint32 [results, words]."""
+
+
+def _requested(dtype: DTypeLike | None, usual: DType) -> DType:
+    """In this machine's byte order."""
+    return usual if dtype is None else np.dtype(dtype).newbyteorder("=")
 
 
 def floating(own: DType) -> DType:
@@ -34,7 +40,7 @@ def floating(own: DType) -> DType:
 def accumulating(operator: str, own: DType, dtype: DTypeLike | None) -> Recipe:
     """For sums and products, running ones too."""
     widest = own if is_float(own) else np.dtype(np.uint64) if own.kind == "u" else _INT64
-    result = widest if dtype is None else np.dtype(dtype)
+    result = _requested(dtype, widest)
     reads = own if is_float(own) == is_float(result) else result
     if operator in ("CumSum", "CumProd") and _FLOAT64 in (own, result):
         reads = result
@@ -43,7 +49,7 @@ def accumulating(operator: str, own: DType, dtype: DTypeLike | None) -> Recipe:
 
 
 def mean(own: DType, dtype: DTypeLike | None) -> Recipe:
-    result = floating(own) if dtype is None else np.dtype(dtype)
+    result = _requested(dtype, floating(own))
     return Recipe("Average", own if is_float(result) else result, {"Output": result})
 
 
@@ -63,26 +69,30 @@ def logsumexp(own: DType) -> Recipe:
     return Recipe("LogSumExp", floating(own), {"Output": floating(own)})
 
 
-def _spread(is_squared: bool, ddof: float, dtype: DType, written: list[HostArray], count: Any) -> HostArray:
-    _, inverse_deviation = written
+def _spread(
+    is_squared: bool, ddof: float, exact: DType, result: DType, written: list[HostArray]
+) -> HostArray:
+    """From the states, whose fields docs/partials.md lists. The operator's inverse root would cost digits."""
+    count, _pivot, _offset, squares, unit = written[0].view(exact).astype(np.float64).T
     with np.errstate(all="ignore"):
-        correction = np.divide(count, np.maximum(count - ddof, 0))
-        deviation = np.sqrt(correction) / inverse_deviation.astype(np.float64)
-        return np.asarray(np.square(deviation) if is_squared else deviation).astype(dtype)
+        in_units = squares / np.maximum(count - ddof, 0)
+        return np.asarray(in_units * unit * unit if is_squared else np.sqrt(in_units) * unit, result)
 
 
 def spread(own: DType, dtype: DTypeLike | None, ddof: float, is_squared: bool) -> Recipe:
     """For the standard deviation and the variance."""
     reads = floating(own)
-    result = np.dtype(dtype) if dtype is not None else _FLOAT32 if reads == BARE_BFLOAT16 else reads
+    result = _requested(dtype, _FLOAT32 if reads == BARE_BFLOAT16 else reads)
     if not is_float(result):
         raise TypeError(f"a variance needs a float type, and not {name_of(result)}")
     exact = _FLOAT64 if _FLOAT64 in (reads, result) else _FLOAT32
-    finish = partial(_spread, is_squared, ddof, result)
-    return Recipe("AverageInvStdDev", reads, {"Output": exact, "InvStdDev": exact}, finish=finish)
+    finish = partial(_spread, is_squared, ddof, exact, result)
+    return Recipe(
+        "AverageInvStdDev", reads, {"Output": exact, "InvStdDev": exact}, finish=finish, is_partial=True
+    )
 
 
-def _greatest_magnitude(written: list[HostArray], count: Any) -> HostArray:
+def _greatest_magnitude(written: list[HostArray]) -> HostArray:
     least, greatest = written
     # With no elements, both are the wrong infinity. Adding zero takes the sign off a zero.
     return np.asarray(np.maximum(np.maximum(-least, greatest), 0) + 0, least.dtype)

@@ -4,16 +4,24 @@ Each runs where its array is, or on `device`. `where` broadcasts to the array, a
 reaches a result. The names here hide Python's own `sum`, `max` and so on.
 """
 
-import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _recipes
 from ._array import Array, DeviceArray, HostArrayLike, as_array, on_host
 from ._descriptor import Descriptor
-from ._operation import Axis, as_numpy_gives, axes_of, converted, mask_of, one_axis, run
+from ._operation import (
+    Axis,
+    as_numpy_gives,
+    axes_of,
+    converted,
+    keeps_axes,
+    mask_of,
+    one_axis,
+    requested_type,
+    run,
+)
 from ._place import Place, placed
 from ._recipes import Recipe
 from ._types import HostArray, widened
@@ -30,18 +38,15 @@ def _reduce(
     where: Where,
     device: str | None,
 ) -> Array:
-    if not isinstance(keepdims, int | np.bool_):
-        raise TypeError(f"`keepdims` is {keepdims!r}: give a bool, and any `dtype` by its name")
-    inputs = {"Input": converted(array, recipe.reads, recipe.operator), **mask_of(where)}
-    place, axes = Place.of(inputs.values(), device), axes_of(axis, array.ndim)
-    descriptor = Descriptor(recipe.operator, axes, keep_dims=bool(keepdims), p=recipe.p)
+    inputs = {"Input": converted(array, recipe.reads), **mask_of(where)}
+    place, axes, keepdims = Place.of(inputs.values(), device), axes_of(axis, array.ndim), keeps_axes(keepdims)
+    descriptor = Descriptor(recipe.operator, axes, keep_dims=keepdims, partial=recipe.is_partial, p=recipe.p)
     written = run(place, descriptor, inputs, recipe.writes)
     result = written[0]
     if recipe.finish is not None:
-        count: Any = math.prod(array.shape[axis] for axis in axes)
-        if "Mask" in inputs:
-            count = sum(np.broadcast_to(on_host(inputs["Mask"]), array.shape), axes, keepdims)
-        result = recipe.finish([widened(on_host(one)) for one in written], count)
+        shape = [1 if axis in axes else extent for axis, extent in enumerate(array.shape)]
+        result = recipe.finish([widened(on_host(one)) for one in written]).reshape(shape)
+        result = result if keepdims else result.squeeze(axes)
     return as_numpy_gives(place.hand_over(result), out)
 
 
@@ -59,7 +64,13 @@ def sum(
     """The sum. That of integers or bool has 64 bits."""
     array = as_array(x, "the array")
     return _reduce(
-        _recipes.accumulating("Sum", array.dtype, dtype), array, axis, keepdims, out, where, device
+        _recipes.accumulating("Sum", array.dtype, requested_type(dtype, out)),
+        array,
+        axis,
+        keepdims,
+        out,
+        where,
+        device,
     )
 
 
@@ -77,7 +88,13 @@ def prod(
     """The product. That of integers or bool has 64 bits."""
     array = as_array(x, "the array")
     return _reduce(
-        _recipes.accumulating("Prod", array.dtype, dtype), array, axis, keepdims, out, where, device
+        _recipes.accumulating("Prod", array.dtype, requested_type(dtype, out)),
+        array,
+        axis,
+        keepdims,
+        out,
+        where,
+        device,
     )
 
 
@@ -94,7 +111,9 @@ def mean(
 ) -> Array:
     """The mean. That of integers or bool is float64."""
     array = as_array(x, "the array")
-    return _reduce(_recipes.mean(array.dtype, dtype), array, axis, keepdims, out, where, device)
+    return _reduce(
+        _recipes.mean(array.dtype, requested_type(dtype, out)), array, axis, keepdims, out, where, device
+    )
 
 
 @placed
@@ -112,7 +131,13 @@ def var(
     """The variance, with the divisor `count - ddof`."""
     array = as_array(x, "the array")
     return _reduce(
-        _recipes.spread(array.dtype, dtype, ddof, is_squared=True), array, axis, keepdims, out, where, device
+        _recipes.spread(array.dtype, requested_type(dtype, out), ddof, is_squared=True),
+        array,
+        axis,
+        keepdims,
+        out,
+        where,
+        device,
     )
 
 
@@ -131,7 +156,13 @@ def std(
     """The square root of `var`."""
     array = as_array(x, "the array")
     return _reduce(
-        _recipes.spread(array.dtype, dtype, ddof, is_squared=False), array, axis, keepdims, out, where, device
+        _recipes.spread(array.dtype, requested_type(dtype, out), ddof, is_squared=False),
+        array,
+        axis,
+        keepdims,
+        out,
+        where,
+        device,
     )
 
 

@@ -1,5 +1,7 @@
 """Scans, top-k and histograms. Each runs where its array is, or on `device`."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import overload
 
@@ -8,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ._array import Array, DeviceArray, HostArrayLike, as_array, on_host
 from ._descriptor import Descriptor
-from ._operation import as_numpy_gives, axes_of, converted, count_of, one_axis, run
+from ._operation import as_numpy_gives, axes_of, converted, count_of, one_axis, requested_type, run
 from ._place import Place, placed
 from ._recipes import accumulating
 from ._types import HostArray, widened
@@ -25,8 +27,11 @@ def _scan(
     array = as_array(x, "the array")
     if axis is None:
         array = array.reshape(-1)
-    recipe, place = accumulating(descriptor.operator, array.dtype, dtype), Place.of([array], device)
-    inputs = {"Input": converted(array, recipe.reads, recipe.operator)}
+    recipe, place = (
+        accumulating(descriptor.operator, array.dtype, requested_type(dtype, out)),
+        Place.of([array], device),
+    )
+    inputs = {"Input": converted(array, recipe.reads)}
     (result,) = run(
         place, replace(descriptor, axes=axes_of(one_axis(axis), array.ndim)), inputs, recipe.writes
     )
@@ -105,12 +110,22 @@ def histogram(
     """The counts in even bins, and their edges. Both are on the host, wherever the array is."""
     array = as_array(x, "the array")
     place, axes = replace(Place.of([array], device), keeps_results=False), axes_of(None, array.ndim)
+    ends: Sequence[float] = ()
     if range is None and array.size > 0:
-        ends = {"Output": array.dtype, "Maximum": array.dtype}
-        least, greatest = run(place, Descriptor("MinMax", axes), {"Input": array}, ends)
-        range = (float(widened(on_host(least))), float(widened(on_host(greatest))))
-    # NumPy's rules for a range that is missing, empty or wrong.
-    edges = np.histogram_bin_edges([], count_of(bins, "bins"), range)
-    descriptor = Descriptor("Histogram", axes, bins=len(edges) - 1, low=edges[0], high=edges[-1])
+        slots = {"Output": array.dtype, "Maximum": array.dtype}
+        ends = [
+            widened(on_host(end)).item()
+            for end in run(place, Descriptor("MinMax", axes), {"Input": array}, slots)
+        ]
+        range = (float(ends[0]), float(ends[1]))
+    # NumPy's rules for the type of the edges, and for a range that is missing, empty or wrong.
+    edges = np.histogram_bin_edges(widened(np.empty(0, array.dtype)), count_of(bins, "bins"), range)
+    low, high = float(edges[0]), float(edges[-1])
+    # A large integer may have been rounded inward, and elements are compared exactly.
+    if ends and ends[0] < low:
+        low = math.nextafter(low, -math.inf)
+    if ends and ends[1] > high:
+        high = math.nextafter(high, math.inf)
+    descriptor = Descriptor("Histogram", axes, bins=len(edges) - 1, low=low, high=high)
     (counts,) = run(place, descriptor, {"Input": array}, {"Output": np.dtype(np.int64)})
     return on_host(counts), edges

@@ -51,12 +51,13 @@ class Reduction:
     def start(self, piece: object, device: str) -> States:
         array = as_host_array(piece, "a chunk")
         shape = tuple(1 if axis in self.axes else extent for axis, extent in enumerate(array.shape))
-        if array.size == 0:
+        count = math.prod(array.shape[axis] for axis in self.axes)
+        if count == 0:
             return States(shape, 0, None)
-        inputs = {"Input": converted(array, self.recipe.reads, self.recipe.operator)}
+        inputs = {"Input": converted(array, self.recipe.reads)}
         place = Place(context_of(device), keeps_results=False)
         (words,) = run(place, replace(self._descriptor(), partial=True), inputs, self.recipe.writes)
-        return States(shape, math.prod(array.shape[axis] for axis in self.axes), on_host(words))
+        return States(shape, count, on_host(words))
 
     def merge(self, pieces: Iterable[States]) -> States:
         """The pieces are in the order of their elements. None is changed: a task may be run again."""
@@ -70,19 +71,24 @@ class Reduction:
                 _native.merge_states(self._whole(merged), span_of(words), span_of(piece.words), offset)
         return merged
 
-    def finish(self, states: States) -> HostArray:
-        """With 1 for each reduced axis."""
-        written = [np.empty(states.shape, dtype) for dtype in self.recipe.writes.values()]
-        if states.words is not None:
-            spans = dict(zip(self.recipe.writes, map(span_of, written), strict=True))
-            _native.finish_states(self._whole(states), span_of(states.words), spans)
-        elif math.prod(states.shape) > 0:
+    def _written(self, states: States) -> list[HostArray]:
+        if states.words is None:
             nothing = {"Input": np.empty(self._whole_shape(states), self.recipe.reads)}
             place = Place(context_of("cpu"), keeps_results=False)
-            written = list(map(on_host, run(place, self._descriptor(), nothing, self.recipe.writes)))
-        return written[0] if self.recipe.finish is None else self.recipe.finish(written, states.count)
+            descriptor = replace(self._descriptor(), partial=self.recipe.is_partial)
+            return list(map(on_host, run(place, descriptor, nothing, self.recipe.writes)))
+        if self.recipe.is_partial:
+            return [states.words]
+        written = {slot: np.empty(states.shape, dtype) for slot, dtype in self.recipe.writes.items()}
+        spans = {slot: span_of(array) for slot, array in written.items()}
+        _native.finish_states(self._whole(states), span_of(states.words), spans)
+        return list(written.values())
 
-    def result_type(self) -> DType:
-        if self.recipe.finish is None:
-            return self.recipe.writes["Output"]
-        return self.recipe.finish([np.empty(0, dtype) for dtype in self.recipe.writes.values()], 1).dtype
+    def finish(self, states: States) -> HostArray:
+        """With 1 for each reduced axis."""
+        written = self._written(states)
+        return written[0] if self.recipe.finish is None else self.recipe.finish(written).reshape(states.shape)
+
+    def result_type(self, rank: int) -> DType:
+        """Of an array with so many axes."""
+        return self.finish(self.start(np.zeros((1,) * rank, self.recipe.reads), "cpu")).dtype

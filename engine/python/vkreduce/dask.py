@@ -18,7 +18,7 @@ except ImportError as error:
     raise ImportError("vkreduce.dask needs Dask: pip install 'vkreduce[dask]'") from error
 
 from . import _recipes
-from ._operation import Axis, axes_of, one_axis
+from ._operation import Axis, axes_of, keeps_axes, one_axis
 from ._recipes import Recipe
 from ._states import Reduction
 from ._types import DType, name_of
@@ -71,7 +71,7 @@ def _type_of(x: da.Array) -> DType:
 def _reduce(recipe: Recipe, x: da.Array, axis: Axis, keepdims: bool, device: str | None) -> da.Array:
     _type_of(x)
     reduction = Reduction(recipe, axes_of(axis, x.ndim))
-    dtype = reduction.result_type()
+    dtype, keepdims = reduction.result_type(x.ndim), keeps_axes(keepdims)
     return da.reduction(
         x,
         chunk=partial(_start, reduction, device),
@@ -89,6 +89,10 @@ def _reduce(recipe: Recipe, x: da.Array, axis: Axis, keepdims: bool, device: str
 def _find(recipe: Recipe, x: da.Array, axis: int | None, keepdims: bool, device: str | None) -> da.Array:
     if one_axis(axis) is not None or x.ndim == 1:
         return _reduce(recipe, x, axis, keepdims, device)
+    if np.isnan(x.size):
+        raise ValueError(
+            "an index into the whole array needs the sizes of its chunks: call `compute_chunk_sizes()`"
+        )
     # An index counts through the whole array, so each chunk must be one stretch of it.
     return _reduce(recipe, x.ravel(), 0, True, device).reshape((1,) * x.ndim if keepdims else ())
 
