@@ -67,11 +67,11 @@ impl Row {
     fn to_cells(&self) -> Vec<String> {
         let text = |figure: Number| match figure {
             Number::Integer(value) => value.to_string(),
-            // Five digits, written as shortly as they can be.
-            Number::Real(value) => format!(
-                "{:?}",
-                format!("{value:.4e}").parse().ok().filter(|short: &f64| short.is_finite()).unwrap_or(value)
-            ),
+            // Five digits, with no padding that would pass for more.
+            Number::Real(value) => match format!("{value:.4e}").parse::<f64>() {
+                Ok(short) if short.abs() < 1e5 => format!("{short:?}"),
+                _ => format!("{value:.4e}"),
+            },
         };
         // A name is the file's to choose, and must not steer the terminal.
         let plain = |text: &str| text.replace(char::is_control, "?");
