@@ -117,7 +117,8 @@ need_python() {
     cp "$wanted" "$venv/requirements.txt"
 }
 
-# Puts `cargo zigbuild` on the PATH. Zig's linker can aim at an older glibc than the system's.
+# Puts Zig on the PATH, and cargo-zigbuild, which translates rustc's arguments for it.
+# Zig's linker can aim at an older glibc than the system's.
 need_zig() {
     if [ ! -e "$TOOLS/zig/ready" ]; then
         say "installing with pip into $TOOLS/zig: cargo-zigbuild ziglang"
