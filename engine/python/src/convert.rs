@@ -39,23 +39,22 @@ impl Span {
     /// # Safety
     /// The memory is there for `'a`.
     pub unsafe fn as_slice<'a>(self) -> &'a [u8] {
-        // SAFETY: by the caller's promise. An empty array's address may be null.
+        // An empty array's address may be null.
         if self.bytes == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.address as *const u8, self.bytes) }
+            return &[];
         }
+        // SAFETY: by the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.address as *const u8, self.bytes) }
     }
 
     /// # Safety
     /// The same, and nothing else uses it.
     pub unsafe fn as_mut_slice<'a>(self) -> &'a mut [u8] {
-        // SAFETY: as in `as_slice`.
         if self.bytes == 0 {
-            &mut []
-        } else {
-            unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.bytes) }
+            return &mut [];
         }
+        // SAFETY: by the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.bytes) }
     }
 }
 

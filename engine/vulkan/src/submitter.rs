@@ -59,12 +59,8 @@ impl Submitter {
     /// For a device of the plugin's own, which was created with one queue of this family.
     pub fn own(device: &Arc<Device>, family: u32) -> Self {
         // SAFETY: as said above.
-        Self {
-            device: device.clone(),
-            raw: unsafe { device.raw.get_device_queue(family, 0) },
-            family,
-            lent: None,
-        }
+        let raw = unsafe { device.raw.get_device_queue(family, 0) };
+        Self { device: device.clone(), raw, family, lent: None }
     }
 
     /// # Safety

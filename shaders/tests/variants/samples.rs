@@ -239,10 +239,12 @@ pub fn constants(shader: Shader, number: usize) -> Vec<u32> {
             }
             .words()
         }
-        Shader::Scatter(_) => {
-            index::Constants { workgroup_size: 64, combines: number % 2 == 0, common: common(shader, number) }
-                .words()
+        Shader::Scatter(_) => index::Constants {
+            workgroup_size: 64,
+            combines: number.is_multiple_of(2),
+            common: common(shader, number),
         }
+        .words(),
         Shader::Product(_) | Shader::IntegerProduct | Shader::CooperativeProduct(_) | Shader::FewRows => {
             product_constants(shader, number).words()
         }
@@ -254,7 +256,7 @@ pub fn constants(shader: Shader, number: usize) -> Vec<u32> {
             subgroup_size: 8,
             tiles: 2,
             vector: 8,
-            segments_adjoin: number % 2 == 0,
+            segments_adjoin: number.is_multiple_of(2),
             prefetches: true,
             pass: scan::Pass::ALL[number % 4],
             polls: 5,
