@@ -11,7 +11,7 @@ use vkreduce_api::{Descriptor, HostDevice, HostServices, Operator, Slot, Status,
 use crate::harness::gpu::Gpu;
 use crate::harness::model::{self, Sketch, integers};
 use crate::harness::tap::{self, instance_function};
-use crate::harness::{Suite, host, logger, options, plugin, services};
+use crate::harness::{Suite, host, logger, options, options_with, plugin, services};
 
 /// The plugin may go on without a name, and the allocator may try other memory.
 const SURVIVABLE: [&str; 3] = ["vkSetDebugUtilsObjectNameEXT", "vkAllocateMemory", "vkMapMemory"];
@@ -142,8 +142,10 @@ fn staged_model() -> Sketch {
     sketch
 }
 
+/// Each dispatch has a leg of its own.
 fn a_model_on_its_own_device(fault: Fault, _: &Gpu) -> Result<()> {
-    let (context, sketch) = (step(fault, || tap::own_device(options()))?, staged_model());
+    let (context, sketch) =
+        (step(fault, || tap::own_device(options_with("leg_effort=1000000")))?, staged_model());
     let model = step(fault, || sketch.load(&context, ""))?;
     let places = step(fault, || model::run(&model, &sketch.inputs))?;
     ensure!(places == [integers(Type::Int64, &[1, 2], [0, 3])], "a wrong result");

@@ -19,6 +19,7 @@ mod invariance;
 mod json;
 mod large;
 mod left_out;
+mod legs;
 mod lifetime;
 mod models;
 mod nne;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
     } else {
         &[
             faults::add,
+            legs::add,
             embedding::add,
             render_graphs::add,
             addresses::add,

@@ -83,6 +83,7 @@ impl Probe {
             push: bytemuck::bytes_of(&Push { quads: quads as u32 }).to_vec(),
             bindings: vec![whole(INPUT, input, Access::Read), whole(OUTPUT, output, Access::Write)],
             grid: grid.map(|workgroups| workgroups as u32),
+            arithmetic: 0,
         };
         Program { label: "probe".into(), dispatches: vec![dispatch], ..Program::default() }
     }

@@ -107,6 +107,7 @@ mod tests {
             push: Vec::new(),
             bindings: vec![Binding { number: 0, resource: resource.clone() }],
             grid: [1; 3],
+            arithmetic: 0,
         };
         let place_of = |MemoryId(id)| Place { handle: u64::from(id % 2), offset: u64::from(id / 2) * 1000 };
         barriers(&resources.iter().map(dispatch).collect::<Vec<_>>(), place_of)

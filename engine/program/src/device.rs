@@ -2,6 +2,8 @@
 
 use vkreduce_api::DeviceKind;
 
+use crate::effort;
+
 /// A device as hosts see it. The fields are those of [`vkreduce_api::abi::DeviceInfo`].
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -67,6 +69,8 @@ pub struct Limits {
     pub grid: [u32; 3],
     /// Storage buffers in one shader.
     pub storage_buffers: u32,
+    /// The most [effort] of one leg, and so of one dispatch's arithmetic.
+    pub leg_effort: u64,
     /// Invocations in a subgroup; 0 where shuffles are missing or cannot be trusted.
     pub subgroup_size: u32,
     /// Whether shaderFloat64 is enabled.
@@ -92,6 +96,7 @@ impl Limits {
         binding_bytes: 1 << 27,
         grid: [65535; 3],
         storage_buffers: 9,
+        leg_effort: effort::LEG_OF_INTEGRATED,
         subgroup_size: 0,
         float64: false,
         storage_16bit: false,
@@ -108,6 +113,7 @@ impl Limits {
         binding_bytes: u32::MAX,
         grid: [i32::MAX as u32, 65535, 65535],
         storage_buffers: 1 << 20,
+        leg_effort: 132 * effort::LEG_OF_MULTIPROCESSOR,
         subgroup_size: 32,
         float64: true,
         storage_16bit: true,

@@ -99,6 +99,8 @@ pub struct Dispatch {
     pub bindings: Vec<Binding>,
     /// Workgroups along x, y and z.
     pub grid: [u32; 3],
+    /// The [effort](crate::effort) of its arithmetic, or 0 where that is in proportion to its memory.
+    pub arithmetic: u64,
 }
 
 /// Dispatches that take effect as if each began when the one before had ended.

@@ -6,6 +6,7 @@
 mod barriers;
 mod device;
 mod dispatch;
+pub mod effort;
 mod words;
 
 pub use barriers::{Place, barriers};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 use vkreduce_api::{Error, Result, Status};
-use vkreduce_program::{Binding, MemoryId, Resource, barriers};
+use vkreduce_program::{Binding, MemoryId, Resource, barriers, effort};
 use vkreduce_shaders::Pushed;
 
 use crate::buffer::Buffer;
@@ -19,6 +19,7 @@ use crate::reports::Reports;
 /// What one dispatch needs beside its pipeline and its grid.
 struct Arguments {
     follows_barrier: bool,
+    effort: u64,
     set: Option<vk::DescriptorSet>,
     /// The shader's own push constants, and then any addresses.
     push: Vec<u8>,
@@ -119,6 +120,7 @@ impl Bound {
             }
             arguments.push(is_run.then(|| Arguments {
                 follows_barrier: barriers.next() == Some(true),
+                effort: effort::of(dispatch),
                 set,
                 push,
             }));
@@ -153,6 +155,11 @@ impl Bound {
     /// How many of a part's dispatches it records.
     pub(crate) fn recorded_among(&self, part: Range<usize>) -> usize {
         self.arguments[part].iter().flatten().count()
+    }
+
+    /// That of one of its own dispatches.
+    pub(crate) fn effort_of(&self, dispatch: usize) -> u64 {
+        self.arguments[dispatch].as_ref().map_or(0, |arguments| arguments.effort)
     }
 
     /// Records the work. It allocates nothing and takes no lock.

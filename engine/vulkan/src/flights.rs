@@ -38,11 +38,16 @@ impl State {
 pub struct Flights(Mutex<State>);
 
 impl Flights {
-    /// Submits what `record` records, and gives the number of that submission.
-    pub fn launch(&self, submitter: &mut Submitter, record: impl FnOnce(vk::CommandBuffer)) -> Result<u64> {
+    /// As [`Submitter::submit`], and gives the number of that submission.
+    pub fn launch(
+        &self,
+        submitter: &mut Submitter,
+        legs: usize,
+        record: impl FnMut(usize, vk::CommandBuffer),
+    ) -> Result<u64> {
         let spare = lock(&self.0).take_spare()?;
         let mut batch = spare.map_or_else(|| submitter.new_batch(), Ok)?;
-        submitter.submit(&mut batch, record)?;
+        submitter.submit(&mut batch, legs, record)?;
         let mut state = lock(&self.0);
         state.under_way.push_back(Arc::new(batch));
         Ok(state.submitted())

@@ -9,7 +9,7 @@ use vkreduce_api::abi::{
     VKR_FEATURE_SUBGROUP_SIZE_CONTROL,
 };
 use vkreduce_api::{DeviceKind, Error, Result, Status};
-use vkreduce_program::{Description, Fragment, Limits, Profile};
+use vkreduce_program::{Description, Fragment, Limits, Profile, effort};
 use vkreduce_shaders::SpecialValues;
 
 use crate::capacity::Capacity;
@@ -213,6 +213,16 @@ impl<'a> Physical<'a> {
         .map_or(Profile::HOPPER, |builtins| Profile::Nvidia { multiprocessors: builtins.shader_sm_count })
     }
 
+    fn leg_effort(&self) -> u64 {
+        match (self.profile(), self.properties.device_type) {
+            (Profile::Nvidia { multiprocessors }, _) => {
+                u64::from(multiprocessors) * effort::LEG_OF_MULTIPROCESSOR
+            }
+            (Profile::Unmeasured, vk::PhysicalDeviceType::DISCRETE_GPU) => effort::LEG_OF_DISCRETE,
+            (Profile::Unmeasured, _) => effort::LEG_OF_INTEGRATED,
+        }
+    }
+
     /// The most subgroups in a workgroup, if with `features` a pipeline can require that they are full and of one size.
     fn most_pinned_subgroups(&self, features: u32) -> Option<u32> {
         let control = (features & VKR_FEATURE_SUBGROUP_SIZE_CONTROL != 0)
@@ -251,6 +261,7 @@ impl<'a> Physical<'a> {
             binding_bytes: limits.max_storage_buffer_range,
             grid: limits.max_compute_work_group_count,
             storage_buffers: limits.max_per_stage_descriptor_storage_buffers,
+            leg_effort: self.leg_effort(),
             subgroup_size: if has_shuffles && subgroups_are_full { subgroups.subgroup_size } else { 0 },
             float64: features & VKR_FEATURE_FLOAT64 != 0,
             storage_16bit: features & VKR_FEATURE_STORAGE_16BIT != 0,

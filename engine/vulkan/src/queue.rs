@@ -1,27 +1,22 @@
 //! A context's queue, with what waits for its next submission and what is left of its last.
 
+use std::sync::Arc;
+
 use ash::vk;
 use vkreduce_api::Result;
 
 use crate::buffer::Buffer;
-use crate::device::Object;
 use crate::flights::Flights;
 use crate::read_ahead::ReadAhead;
 use crate::staging::{Staging, Uploads};
 use crate::submitter::{Batch, Submitter};
-
-/// Two timestamp queries, for the start and the end of a run.
-pub struct Timestamps {
-    pub queries: Object<vk::QueryPool>,
-    pub valid_bits: u64,
-    pub tick_seconds: f64,
-}
+use crate::timestamps::Timestamps;
 
 pub struct Queue {
     pub submitter: Submitter,
     /// For the submissions that are waited for at once.
     batch: Batch,
-    pub timestamps: Option<Timestamps>,
+    pub timestamps: Option<Arc<Timestamps>>,
     pub uploads: Uploads,
     pub downloads: Staging,
     pub read_ahead: ReadAhead,
@@ -33,16 +28,10 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(submitter: Submitter, timestamp_bits: u32, nanoseconds: f32) -> Result<Self> {
-        let (device, batch, mut timestamps) = (&submitter.device, submitter.new_batch()?, None);
-        if timestamp_bits > 0 {
-            let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
-            timestamps = Some(Timestamps {
-                // SAFETY: it has no conditions.
-                queries: device.own(unsafe { device.raw.create_query_pool(&info, None) }, "timestamps")?,
-                valid_bits: u64::MAX >> (64 - timestamp_bits.min(64)),
-                tick_seconds: f64::from(nanoseconds) * 1e-9,
-            });
-        }
+        let batch = submitter.new_batch()?;
+        let timestamps = (timestamp_bits > 0)
+            .then(|| Timestamps::new(&submitter.device, timestamp_bits, nanoseconds).map(Arc::new))
+            .transpose()?;
         Ok(Self {
             submitter,
             batch,
@@ -55,14 +44,16 @@ impl Queue {
         })
     }
 
-    /// Runs what `record` records, after all earlier work and uploads and before the host's reads, and waits for it.
-    pub fn run(&mut self, record: impl FnOnce(vk::CommandBuffer)) -> Result<()> {
+    /// Runs what `record` records for each leg, after all earlier work and uploads and before the host's reads, and waits for it.
+    pub fn run(&mut self, legs: usize, mut record: impl FnMut(usize, vk::CommandBuffer)) -> Result<()> {
         self.read_ahead.forget_staged();
         let device = self.submitter.device.clone();
-        self.submitter.submit(&mut self.batch, |commands| {
-            // SAFETY: the command buffer is recording, and the uploads are cleared only once it has completed.
-            unsafe { self.uploads.record(&device, commands) };
-            record(commands);
+        self.submitter.submit(&mut self.batch, legs, |leg, commands| {
+            if leg == 0 {
+                // SAFETY: the command buffer is recording, and the uploads are cleared only once it has completed.
+                unsafe { self.uploads.record(&device, commands) };
+            }
+            record(leg, commands);
         })?;
         self.has_sent_uploads = true;
         self.wait()
@@ -70,14 +61,19 @@ impl Queue {
 
     /// Runs the uploads that wait, if any do.
     pub fn flush_uploads(&mut self) -> Result<()> {
-        if self.uploads.is_empty() { Ok(()) } else { self.run(|_| ()) }
+        if self.uploads.is_empty() { Ok(()) } else { self.run(1, |_, _| ()) }
     }
 
     /// As `run`, but it waits only for the uploads. Gives the number of the submission.
-    pub fn launch(&mut self, flights: &Flights, record: impl FnOnce(vk::CommandBuffer)) -> Result<u64> {
+    pub fn launch(
+        &mut self,
+        flights: &Flights,
+        legs: usize,
+        record: impl FnMut(usize, vk::CommandBuffer),
+    ) -> Result<u64> {
         self.flush_uploads()?;
         self.read_ahead.forget_staged();
-        flights.launch(&mut self.submitter, record)
+        flights.launch(&mut self.submitter, legs, record)
     }
 
     /// Gives a sparse buffer its memory, and waits for that.

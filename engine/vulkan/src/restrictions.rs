@@ -25,6 +25,8 @@ pub struct Restrictions {
     pub binding_bytes: Option<u64>,
     /// Fewer storage buffers in a shader.
     pub storage_buffers: Option<u64>,
+    /// Less effort in a leg.
+    pub leg_effort: Option<u64>,
 }
 
 /// A planner needs room for its alignment, and for some elements after that.
@@ -52,8 +54,9 @@ impl Restrictions {
             lowered(limits.binding_bytes.into(), self.binding_bytes).max(LEAST_BINDING_BYTES) as u32;
         limits.storage_buffers = lowered(limits.storage_buffers.into(), self.storage_buffers) as u32;
         if self.nvidia_tuning {
-            limits.profile = Profile::HOPPER;
+            (limits.profile, limits.leg_effort) = (Profile::HOPPER, Limits::H100.leg_effort);
         }
+        limits.leg_effort = lowered(limits.leg_effort, self.leg_effort);
         if self.no_subgroups {
             (limits.subgroup_size, limits.fragment) = (0, None);
         }

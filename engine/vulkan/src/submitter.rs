@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use ash::prelude::VkResult;
 use ash::vk::{self, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
 use vkreduce_api::{Error, Result, abi};
 
 use crate::device::{Device, Object, Scope};
 use crate::support::Checked;
 
-/// A command buffer, and the fence of its submission.
+/// The command buffers of a submission, one for each leg, and its fence.
 pub struct Batch {
     pool: Object<vk::CommandPool>,
-    pub commands: vk::CommandBuffer,
+    /// As many as any of its submissions has needed.
+    legs: Vec<vk::CommandBuffer>,
     /// Made on first use. The device with which RADV compiles without a card has none.
     fence: Option<Object<vk::Fence>>,
 }
@@ -31,6 +33,23 @@ impl Batch {
         // SAFETY: `&mut self` stands for the external synchronisation.
         unsafe { device.raw.reset_fences(&[fence]) }.or_name("vkResetFences")?;
         Ok(fence)
+    }
+
+    /// So many empty command buffers. The batch is not running.
+    fn fresh_legs(&mut self, count: usize) -> Result<&[vk::CommandBuffer]> {
+        let (device, missing) = (&self.pool.device.raw, count.saturating_sub(self.legs.len()) as u32);
+        // SAFETY: `&mut self` stands for the external synchronisation.
+        unsafe {
+            let flags = vk::CommandPoolResetFlags::empty();
+            device.reset_command_pool(self.pool.raw, flags).or_name("vkResetCommandPool")?;
+            if missing > 0 {
+                let info = vk::CommandBufferAllocateInfo::default()
+                    .command_pool(self.pool.raw)
+                    .command_buffer_count(missing);
+                self.legs.extend(device.allocate_command_buffers(&info).or_name("vkAllocateCommandBuffers")?);
+            }
+        }
+        Ok(&self.legs[..count])
     }
 
     /// Whether its submission has completed within this time.
@@ -95,22 +114,23 @@ impl Submitter {
     }
 
     pub fn new_batch(&self) -> Result<Batch> {
-        let device = &self.device;
-        // SAFETY: the device has a queue of this family, and the pool is ours alone.
-        unsafe {
-            let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.family);
-            let pool = device.own(device.raw.create_command_pool(&info, None), "command pool")?;
-            let info =
-                vk::CommandBufferAllocateInfo::default().command_pool(pool.raw).command_buffer_count(1);
-            let commands = device.raw.allocate_command_buffers(&info).or_name("vkAllocateCommandBuffers")?[0];
-            Ok(Batch { pool, commands, fence: None })
-        }
+        let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.family);
+        // SAFETY: the device has a queue of this family.
+        let pool =
+            self.device.own(unsafe { self.device.raw.create_command_pool(&info, None) }, "command pool")?;
+        Ok(Batch { pool, legs: Vec::new(), fence: None })
     }
 
-    /// Submits what `record` records, after all earlier work, and before all later work and the host's reads. The batch is
-    /// not running.
-    pub fn submit(&mut self, batch: &mut Batch, record: impl FnOnce(vk::CommandBuffer)) -> Result<()> {
-        let (fence, commands, device) = (batch.fresh_fence()?, batch.commands, &self.device);
+    /// Submits what `record` records for each of so many legs, by its number. That comes after all earlier work, and before
+    /// all later work and the host's reads. The batch is not running, and there is at least one leg.
+    pub fn submit(
+        &mut self,
+        batch: &mut Batch,
+        legs: usize,
+        mut record: impl FnMut(usize, vk::CommandBuffer),
+    ) -> Result<()> {
+        let (fence, last, device) = (batch.fresh_fence()?, legs - 1, &self.device);
+        let legs = batch.fresh_legs(legs)?;
         let own_stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
         let own_writes = Scope { stages: own_stages, access: Access::SHADER_WRITE | Access::TRANSFER_WRITE };
         let own_work = Scope {
@@ -122,24 +142,24 @@ impl Submitter {
             Scope { stages: Stage::ALL_COMMANDS, access: Access::MEMORY_READ | Access::MEMORY_WRITE };
         let later = if self.is_lent() { any_work } else { own_work };
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: `&mut` stands for the external synchronisation of the batch.
-        unsafe {
-            let flags = vk::CommandPoolResetFlags::empty();
-            device.raw.reset_command_pool(batch.pool.raw, flags).or_name("vkResetCommandPool")?;
-            device.raw.begin_command_buffer(commands, &begin).or_name("vkBeginCommandBuffer")?;
-            if self.is_lent() {
-                device.record_barrier(commands, any_work, own_work);
+        let later_and_host =
+            Scope { stages: later.stages | Stage::HOST, access: later.access | Access::HOST_READ };
+        for (leg, &commands) in legs.iter().enumerate() {
+            // SAFETY: `&mut` stands for the external synchronisation of the batch.
+            unsafe {
+                device.raw.begin_command_buffer(commands, &begin).or_name("vkBeginCommandBuffer")?;
+                if leg == 0 && self.is_lent() {
+                    device.record_barrier(commands, any_work, own_work);
+                }
+                record(leg, commands);
+                if leg == last {
+                    device.record_barrier(commands, own_writes, later_and_host);
+                }
+                device.raw.end_command_buffer(commands).or_name("vkEndCommandBuffer")?;
             }
-            record(commands);
-            let after =
-                Scope { stages: later.stages | Stage::HOST, access: later.access | Access::HOST_READ };
-            device.record_barrier(commands, own_writes, after);
-            device.raw.end_command_buffer(commands).or_name("vkEndCommandBuffer")?;
         }
-        let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
         // SAFETY: the commands are recorded, and the queue is ours for the call.
-        self.with_queue(|device, queue| unsafe { device.queue_submit(queue, &[submit], fence) })
-            .or_name("vkQueueSubmit")
+        self.with_queue(|device, queue| unsafe { send(device, queue, legs, fence) }).or_name("vkQueueSubmit")
     }
 
     /// Starts to give a sparse buffer its memory. The batch, which is not running, lends its fence.
@@ -161,4 +181,28 @@ impl Submitter {
         // SAFETY: the queue is ours for the call.
         self.with_queue(|device, queue| unsafe { device.queue_wait_idle(queue) }).or_name("vkQueueWaitIdle")
     }
+}
+
+/// Gives each leg a call of its own, since a driver may join what one call submits. After an error none is running.
+///
+/// # Safety
+/// The legs are recorded, the fence is unsignalled, and nobody else uses the queue.
+unsafe fn send(
+    device: &ash::Device,
+    queue: vk::Queue,
+    legs: &[vk::CommandBuffer],
+    fence: vk::Fence,
+) -> VkResult<()> {
+    for (leg, commands) in legs.iter().enumerate() {
+        let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(commands));
+        let fence = if leg + 1 == legs.len() { fence } else { vk::Fence::null() };
+        // SAFETY: by the caller's promise.
+        let sent = unsafe { device.queue_submit(queue, &[submit], fence) };
+        if sent.is_err() && leg > 0 {
+            // SAFETY: as above. It fails only where the device is past helping.
+            _ = unsafe { device.queue_wait_idle(queue) };
+        }
+        sent?;
+    }
+    Ok(())
 }

@@ -8,7 +8,9 @@ use vkreduce_api::{Precision, Type};
 
 use super::plain::Plain;
 use crate::harness::model::{Sketch, int, real};
-use crate::harness::{Suite, context, need_cooperative_matrices, need_type, on_a_gpu, on_cpu, refused};
+use crate::harness::{
+    Suite, context, need_cooperative_matrices, need_type, on_a_gpu, on_cpu, options_with, plugin, refused,
+};
 
 const PLAIN: &str = "attention=1";
 const COOPERATIVE: &str = "attention=2";
@@ -71,6 +73,16 @@ impl Shape {
     }
 
     fn check(&self, random: &mut Pcg64, dtype: Type, forced: &str) -> Result<()> {
+        self.check_on(context(), random, dtype, forced)
+    }
+
+    fn check_on(
+        &self,
+        context: &vkreduce_api::Context,
+        random: &mut Pcg64,
+        dtype: Type,
+        forced: &str,
+    ) -> Result<()> {
         let Self { batch, key_heads, group, queries, keys, width, value_width, .. } = *self;
         let [q, k, v] =
             [[key_heads * group, queries, width], [key_heads, keys, width], [key_heads, keys, value_width]]
@@ -131,7 +143,7 @@ impl Shape {
             real("scale", self.scale),
         ];
         let result = sketch.with("Attention", &Vec::from_iter(inputs.iter().map(String::as_str)), attributes);
-        let actual = sketch.output(&result).run_on(context(), forced)?;
+        let actual = sketch.output(&result).run_on(context, forced)?;
         // A float32 score of some hundreds has an error that its exponential keeps.
         let share = tolerance(if sketch.precision == Precision::Half { Type::Float16 } else { dtype });
         let share = if self.scale > 1.0 { share.max(3e-5) } else { share };
@@ -153,6 +165,15 @@ fn several(seed: u64, dtype: Type, forced: &str) -> Result<()> {
         let shape = Shape::random(random, widths);
         shape.check(random, dtype, forced).with_context(|| format!("{shape:?}"))
     })
+}
+
+/// It is cut along its queries and its heads, and each portion must still know which keys its queries see.
+fn in_short_legs() -> Result<()> {
+    let context = plugin().create_context(options_with("leg_effort=80000"))?;
+    let causal = Shape { batch: 2, group: 3, is_causal: true, ..simple(21, 77, 16) };
+    [Shape { before: 20, mask: Mask::Added, ..causal }, Shape { has_lengths: true, ..causal }]
+        .iter()
+        .try_for_each(|shape| shape.check_on(&context, &mut Pcg64::seed_from_u64(2), Type::Float32, ""))
 }
 
 fn simple(queries: i64, keys: i64, width: i64) -> Shape {
@@ -252,6 +273,7 @@ pub fn add(suite: &mut Suite) {
     }
     if !on_cpu() {
         suite.add("graphs/attention/no_score_is_in_memory", no_score_is_in_memory);
+        suite.add("graphs/attention/in_short_legs", in_short_legs);
     }
     suite.add("graphs/attention/wrong_shapes_are_named", wrong_shapes_are_named);
 }

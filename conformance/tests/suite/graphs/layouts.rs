@@ -8,7 +8,7 @@ use vkreduce_api::Type;
 use super::plain::Plain;
 use super::windows::{Axis, Window};
 use crate::harness::model::{Sketch, int, real, text};
-use crate::harness::{Suite, context, on_cpu, options, plugin};
+use crate::harness::{Suite, context, on_cpu, options_with, plugin};
 
 /// A value's name, and what it should hold.
 type Value = (String, Plain);
@@ -164,21 +164,21 @@ fn a_classifier() -> Result<()> {
 }
 
 /// Every step is cut into several dispatches, as that of a large frame is on a small device.
-fn in_small_bindings() -> Result<()> {
+fn in_portions(restriction: &str) -> Result<()> {
     let (mut network, x) = Network::starting_with(&[2, 8, 37, 12]);
     let y = network.reflected(&x);
     let y = network.convolution(&y, 8, Axis::padded(3, 1), 1);
     let y = network.doubled(&y);
     let y = network.convolution(&y, 8, Axis::padded(3, 2), 8);
     let (name, expected) = network.convolution(&y, 6, Axis::padded(5, 2), 2);
-    let mut options = options();
-    options.restrict = Some(format!("{},binding_bytes=8192", options.restrict.unwrap_or_default()));
-    expected.compare(&network.sketch.output(&name).run_on(&plugin().create_context(options)?, "")?[0], 1e-5)
+    let context = plugin().create_context(options_with(restriction))?;
+    expected.compare(&network.sketch.output(&name).run_on(&context, "")?[0], 1e-5)
 }
 
 pub fn add(suite: &mut Suite) {
     if !on_cpu() {
-        suite.add("graphs/layouts/in_small_bindings", in_small_bindings);
+        suite.add("graphs/layouts/in_small_bindings", || in_portions("binding_bytes=8192"));
+        suite.add("graphs/layouts/in_short_legs", || in_portions("leg_effort=200000"));
     }
     suite.add("graphs/layouts/residual_blocks", residual_blocks);
     suite.add("graphs/layouts/a_level_of_a_u_net", a_level_of_a_u_net);

@@ -58,6 +58,13 @@ pub fn options() -> ContextOptions {
     options
 }
 
+/// The same, for a poorer device.
+pub fn options_with(restriction: &str) -> ContextOptions {
+    let mut options = options();
+    options.restrict = Some(format!("{},{restriction}", options.restrict.unwrap_or_default()));
+    options
+}
+
 /// The context that most tests share.
 pub fn context() -> &'static Context {
     static CONTEXT: LazyLock<vkreduce_api::Result<Context>> =

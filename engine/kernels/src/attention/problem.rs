@@ -21,6 +21,9 @@ pub const MOST_WIDTH: u64 = 256;
 /// The most queries, and the most keys. A few of these added up still fit 31 bits.
 pub const MOST_POSITIONS: u64 = 1 << 28;
 
+/// Its expression and its exponential, beside the two products.
+const EFFORT_OF_A_SCORE: u64 = 32;
+
 /// The keys that a query sees, counted from its own position among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
@@ -108,6 +111,8 @@ impl Attention {
         space.uncut =
             self.elements.iter().enumerate().map(|(operand, &axis)| Axis::of_one(operand, axis)).collect();
         space.uncut.push(Axis { extent: self.keys, strides });
+        space.effort_of_each =
+            self.keys * (self.elements[KEYS].0 + self.elements[VALUES].0 + EFFORT_OF_A_SCORE);
         space
     }
 }

@@ -198,5 +198,6 @@ pub fn dispatch(
         push: bytemuck::cast_slice(&parameters).to_vec(),
         bindings,
         grid: [launch.workgroups.div_ceil(rows) as u32, rows as u32, 1],
+        arithmetic: space.arithmetic(),
     })
 }

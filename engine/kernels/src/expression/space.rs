@@ -54,6 +54,8 @@ pub struct Space {
     /// Further axes that the work runs along, such as the terms of a product. They are never cut apart.
     pub uncut: Vec<Axis>,
     pub offsets: ByOperand,
+    /// The [effort](vkreduce_program::effort) of each position's arithmetic, or 0 where that is in proportion to its memory.
+    pub effort_of_each: u64,
 }
 
 impl Space {
@@ -69,7 +71,7 @@ impl Space {
         let axis =
             |axis: usize| Axis { extent: work.shape[axis], strides: each(&|view| view.strides[axis], false) };
         let axes = (0..work.shape.len()).rev().map(axis).collect();
-        Self { axes, uncut: Vec::new(), offsets: each(&|view| view.offset, true) }
+        Self { axes, uncut: Vec::new(), offsets: each(&|view| view.offset, true), effort_of_each: 0 }
     }
 
     /// Leaves the first `kept` axes alone. The others are put in the order of the output's memory, and joined where they
@@ -90,6 +92,11 @@ impl Space {
 
     pub fn elements(&self) -> u64 {
         self.axes.iter().map(|axis| axis.extent).product()
+    }
+
+    /// The effort of all its positions.
+    pub fn arithmetic(&self) -> u64 {
+        self.elements().saturating_mul(self.effort_of_each)
     }
 
     /// The offsets from an operand's lowest element to past its highest.
@@ -154,7 +161,12 @@ impl Space {
         }
         let is_too_large =
             self.elements() > positions.min(MOST_ELEMENTS) || self.axes.len() > MOST_AXES as usize;
-        Ok(long_axes().next_back().filter(|_| is_too_large))
+        if is_too_large {
+            return Ok(long_axes().next_back());
+        }
+        // Halving the longest keeps a product's portions square, so that they read their factors least often.
+        let takes_too_long = self.arithmetic() > limits.leg_effort;
+        Ok(long_axes().max_by_key(|&axis| self.axes[axis].extent).filter(|_| takes_too_long))
     }
 
     /// Parts that each fit one dispatch, in order along every axis.

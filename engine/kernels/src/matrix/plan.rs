@@ -11,7 +11,7 @@ use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use super::tile::{Kernel, Tile};
 use super::tuning::Forced;
 use crate::expression::encode::{self, Launch, radix};
-use crate::expression::space::FIRST_COORDINATE;
+use crate::expression::space::{FIRST_COORDINATE, Space};
 
 /// All but those that the families share.
 fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
@@ -152,6 +152,7 @@ fn dispatch(chooser: &Chooser) -> Result<Dispatch> {
 
 /// Its dispatches, or why the device cannot run it. `may_round` lets float32 terms be rounded to float16.
 pub fn plan(product: &Product, limits: &Limits, forced: &Forced, may_round: bool) -> Result<Vec<Dispatch>> {
-    let portions = product.space().portions(&product.work, limits)?;
+    let space = Space { effort_of_each: product.effort_of_a_result(), ..product.space() };
+    let portions = space.portions(&product.work, limits)?;
     portions.iter().map(|space| dispatch(&Chooser { product, space, limits, forced, may_round })).collect()
 }

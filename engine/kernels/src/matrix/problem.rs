@@ -1,6 +1,7 @@
 //! A product.
 
 use vkreduce_api::Type;
+use vkreduce_program::effort;
 
 use crate::expression::space::{Axis, Space};
 use crate::expression::{Formula, Work};
@@ -110,6 +111,10 @@ impl Product {
     /// The terms of each result.
     pub(super) fn depth(&self) -> u64 {
         self.depths[0].0 * count_taps(self.slides())
+    }
+
+    pub(super) fn effort_of_a_result(&self) -> u64 {
+        self.depth() * if self.sum_type() == Type::Float32 { 1 } else { effort::OF_WIDE_TERM }
     }
 
     /// The one stride of the right factor through all its terms, unless its taps need their own.

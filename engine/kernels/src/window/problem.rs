@@ -4,10 +4,13 @@ use vkreduce_shaders::window::{Combination, MOST_COLUMNS};
 
 use crate::expression::space::{Axis, Space};
 use crate::expression::{Formula, Work};
-use crate::slide::{INPUT, Slide};
+use crate::slide::{INPUT, Slide, count_taps};
 
 /// The most taps of a window, which one invocation goes through. lavapipe 22 ends a longer loop, and a watchdog may.
 pub const MOST_TAPS: u64 = 1 << 15;
+
+/// Each is a load, which the cache serves.
+const EFFORT_OF_A_TAP: u64 = 4;
 
 /// The most slides of a window that has lists. With them it needs the four storage buffers that every device has.
 pub const MOST_LISTS: usize = 2;
@@ -81,6 +84,7 @@ impl Window {
     pub(super) fn space(&self) -> Space {
         let mut space = Space::new(&self.work).with_coordinates(&self.slides).simplified(0);
         space.axes.resize(space.axes.len().max(2), Axis::SINGLE);
+        space.effort_of_each = count_taps(&self.slides) * EFFORT_OF_A_TAP;
         if self.has_lists {
             for (list, slide) in (FIRST_LIST..).zip(&self.slides) {
                 let lines = if self.has_weights() { 1 + slide.taps } else { 1 };

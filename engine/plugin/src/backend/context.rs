@@ -15,8 +15,8 @@ pub struct Request<'a> {
     pub cache: &'a [u8],
     pub loader: abi::VoidFn,
     /// The draft extension's settings. For Vulkan: `features` (a mask); `subgroups`, `least_limits`,
-    /// `nvidia_tuning` and `contraction` (0 or 1); `allocation_bytes`, `buffer_bytes`, `binding_bytes` and
-    /// `storage_buffers`; and `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
+    /// `nvidia_tuning` and `contraction` (0 or 1); `allocation_bytes`, `buffer_bytes`, `binding_bytes`, `storage_buffers`
+    /// and `leg_effort`; and `validation` (1 for GPU-assisted, 2 for best practices). For "cpu": `vector_bits`.
     pub restrict: &'a str,
 }
 
@@ -25,6 +25,7 @@ impl Request<'_> {
         let (mut features, mut subgroups) = (u64::MAX, 1);
         let (mut least_limits, mut nvidia_tuning, mut contraction, mut validation) = (0, 0, 0, 0);
         let [mut allocation_bytes, mut buffer_bytes, mut binding_bytes, mut storage_buffers] = [u64::MAX; 4];
+        let mut leg_effort = u64::MAX;
         settings::apply(
             self.restrict,
             &mut [
@@ -37,6 +38,7 @@ impl Request<'_> {
                 ("buffer_bytes", &mut buffer_bytes),
                 ("binding_bytes", &mut binding_bytes),
                 ("storage_buffers", &mut storage_buffers),
+                ("leg_effort", &mut leg_effort),
                 ("validation", &mut validation),
             ],
         )?;
@@ -55,6 +57,7 @@ impl Request<'_> {
             buffer_bytes: Some(buffer_bytes),
             binding_bytes: Some(binding_bytes),
             storage_buffers: Some(storage_buffers),
+            leg_effort: Some(leg_effort),
         };
         let Self { selector, cache, loader, .. } = *self;
         Ok(OwnDevice { selector, validation: self.validate.then_some(checks), cache, loader, restrictions })

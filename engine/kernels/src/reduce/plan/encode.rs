@@ -71,6 +71,7 @@ impl Encoded {
             push: bytemuck::bytes_of(&self.push).to_vec(),
             bindings: self.bindings.clone(),
             grid: self.grid,
+            arithmetic: 0,
         }
     }
 }
