@@ -26,10 +26,16 @@ def has_a_reduction(case):
     return any(REDUCTION.search(name) for name in operators(case))
 
 
+def cases_in(folder):
+    """With VKREDUCE_TEST_QUICK, a quarter of a large folder. The Rust suites run them all."""
+    found = [path.parent for path in sorted(folder.glob("*/model.onnx"))]
+    return found[::4] if "VKREDUCE_TEST_QUICK" in os.environ and len(found) > 100 else found
+
+
 def cases(generated, variable):
     """Each on Vulkan, and those with a reduction on the CPU too."""
     folders = [generated, *map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep)))]
-    found = [path.parent for folder in folders for path in sorted(folder.glob("*/model.onnx"))]
+    found = [case for folder in folders for case in cases_in(folder)]
     pairs = [(case, "vulkan") for case in found] + [(case, "cpu") for case in found if has_a_reduction(case)]
     names = [f"{device}/{case.parent.name}/{case.name}" for case, device in pairs]
     return pytest.mark.parametrize(("case", "device"), pairs, ids=names, indirect=["device"])
@@ -68,7 +74,9 @@ def skip_if_not_loadable(case):
 @cases(GENERATED, "VKREDUCE_TEST_CASES")
 def test_runs_on_our_provider_alone(case, device):
     skip_if_not_loadable(case)
-    is_alone = not operators(case) & LEFT_TO_THE_HOST
+    # On the CPU the provider takes only reductions, and what fuses into them.
+    has_others = any(name != "Constant" and not REDUCTION.search(name) for name in operators(case))
+    is_alone = not (has_others if device == "cpu" else operators(case) & LEFT_TO_THE_HOST)
     session = vkreduce.session(case / "model.onnx", device, options(alone=is_alone))
     compare(case, session.run(None, feeds(case)))
 
