@@ -30,42 +30,49 @@ fn forms(operator: Operator) -> &'static [&'static [Slot]] {
     }
 }
 
-#[test]
-fn row_lengths_to_8192_need_at_most_32_pipelines() {
+fn row_lengths_to_8192_need_at_most_32_pipelines(limits: Limits) {
     let mut excess = Vec::new();
-    for (name, limits) in
-        [("nvidia", NVIDIA), ("lavapipe", LAVAPIPE), ("least", Limits { float64: true, ..Limits::LEAST })]
-    {
-        for operator in operators() {
-            // The planner goes by a type's size and by whether it is a float.
-            let types = [Type::Float32, Type::Float16, Type::Float64, Type::Int8, Type::Int32, Type::Bool];
-            for dtype in Entry::of(operator).types().filter(|dtype| types.contains(dtype)) {
-                for (rows, slots) in [1, 64, 100_000]
-                    .into_iter()
-                    .flat_map(|rows| forms(operator).iter().map(move |slots| (rows, slots)))
-                {
-                    let dispatches = (1..=8192).flat_map(|length| {
-                        let mut descriptor =
-                            Descriptor::new(operator, View::dense(dtype, &[rows, length]), &[1]);
-                        for &slot in *slots {
-                            let each_row = matches!(slot, Slot::Residual | Slot::Sum);
-                            descriptor = descriptor
-                                .with(slot, View::dense(dtype, &[rows, length][usize::from(!each_row)..]));
-                        }
-                        plan_on(&limits, &descriptor).unwrap().dispatches
-                    });
-                    let count = dispatches
-                        .map(|dispatch| (dispatch.variant, dispatch.constants))
-                        .collect::<HashSet<_>>()
-                        .len();
-                    excess.extend(
-                        (count > 32).then(|| format!("{name} {operator} {dtype} x{rows} {slots:?}: {count}")),
-                    );
-                }
+    for operator in operators() {
+        // The planner goes by a type's size and by whether it is a float.
+        let types = [Type::Float32, Type::Float16, Type::Float64, Type::Int8, Type::Int32, Type::Bool];
+        for dtype in Entry::of(operator).types().filter(|dtype| types.contains(dtype)) {
+            for (rows, slots) in [1, 64, 100_000]
+                .into_iter()
+                .flat_map(|rows| forms(operator).iter().map(move |slots| (rows, slots)))
+            {
+                let dispatches = (1..=8192).flat_map(|length| {
+                    let mut descriptor = Descriptor::new(operator, View::dense(dtype, &[rows, length]), &[1]);
+                    for &slot in *slots {
+                        let each_row = matches!(slot, Slot::Residual | Slot::Sum);
+                        descriptor = descriptor
+                            .with(slot, View::dense(dtype, &[rows, length][usize::from(!each_row)..]));
+                    }
+                    plan_on(&limits, &descriptor).unwrap().dispatches
+                });
+                let count = dispatches
+                    .map(|dispatch| (dispatch.variant, dispatch.constants))
+                    .collect::<HashSet<_>>()
+                    .len();
+                excess.extend((count > 32).then(|| format!("{operator} {dtype} x{rows} {slots:?}: {count}")));
             }
         }
     }
     assert!(excess.is_empty(), "{}", excess.join("\n"));
+}
+
+#[test]
+fn row_lengths_need_few_pipelines_on_nvidia() {
+    row_lengths_to_8192_need_at_most_32_pipelines(NVIDIA);
+}
+
+#[test]
+fn row_lengths_need_few_pipelines_on_lavapipe() {
+    row_lengths_to_8192_need_at_most_32_pipelines(LAVAPIPE);
+}
+
+#[test]
+fn row_lengths_need_few_pipelines_on_the_least_device() {
+    row_lengths_to_8192_need_at_most_32_pipelines(Limits { float64: true, ..Limits::LEAST });
 }
 
 #[test]
