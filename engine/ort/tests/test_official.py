@@ -26,6 +26,14 @@ def has_a_reduction(case):
     return any(REDUCTION.search(name) for name in operators(case))
 
 
+def has_only_live_reductions(case):
+    """On the CPU the provider takes those, and what fuses into them."""
+    graph = onnx.load(case / "model.onnx").graph
+    read = {name for node in graph.node for name in node.input} | {port.name for port in graph.output}
+    nodes = [node for node in graph.node if node.op_type != "Constant"]
+    return all(REDUCTION.search(node.op_type) and read & set(node.output) for node in nodes)
+
+
 def cases_in(folder):
     """With VKREDUCE_TEST_QUICK, a quarter of a large folder. The Rust suites run them all."""
     found = [path.parent for path in sorted(folder.glob("*/model.onnx"))]
@@ -74,9 +82,7 @@ def skip_if_not_loadable(case):
 @cases(GENERATED, "VKREDUCE_TEST_CASES")
 def test_runs_on_our_provider_alone(case, device):
     skip_if_not_loadable(case)
-    # On the CPU the provider takes only reductions, and what fuses into them.
-    has_others = any(name != "Constant" and not REDUCTION.search(name) for name in operators(case))
-    is_alone = not (has_others if device == "cpu" else operators(case) & LEFT_TO_THE_HOST)
+    is_alone = has_only_live_reductions(case) if device == "cpu" else not operators(case) & LEFT_TO_THE_HOST
     session = vkreduce.session(case / "model.onnx", device, options(alone=is_alone))
     compare(case, session.run(None, feeds(case)))
 
