@@ -18,6 +18,7 @@ mod pools;
 mod products;
 mod random;
 mod resampling;
+mod rotations;
 mod scans;
 mod spelled_attention;
 mod stages;
@@ -52,6 +53,7 @@ pub fn add(suite: &mut Suite) {
         noise::add,
         scans::add,
         images::add,
+        rotations::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));
 }

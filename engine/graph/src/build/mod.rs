@@ -7,6 +7,7 @@ mod elementwise;
 mod fold;
 mod images;
 mod indexing;
+mod rotation;
 mod sums;
 mod views;
 mod windows;

@@ -104,6 +104,9 @@ impl Builder {
             shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
         }
         Self::check_shape(&shape)?;
+        if let Some(halves) = self.rotated_halves(parts, axis)? {
+            return self.reshape(&halves, &shape);
+        }
         let (whole, mut first) = (Strided::dense(&shape), 0);
         let inputs: Vec<_> = parts.iter().filter(|part| part.elements() > 0).cloned().collect();
         let place = |part: &Tensor| {

@@ -84,6 +84,21 @@ fn with_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize, tar
     Some(joined)
 }
 
+/// A map over the shape of what gives its input `number`, if it alone reads that, in order and with fewer axes.
+fn with_the_axes_of_its_producer(graph: &Graph, readers: &[u32], node: &Node, number: usize) -> Option<Node> {
+    let (read, output) = (&node.inputs[number], &node.outputs[0]);
+    let shape = graph.producer(read)?.1.outputs[0].shape();
+    let is_a_reshape = graph.is_whole(read) && read.view.is_dense() && shape.len() > read.rank();
+    (matches!(node.op, Op::Map(_)) && is_a_reshape && readers[read.value] == 1 && !graph.is_an_image(output))
+        .then_some(())?;
+    let mut moved = node.clone();
+    for (own, input) in moved.inputs.iter_mut().enumerate().filter(|&(own, _)| !node.has_table(own)) {
+        *input = node.inputs[own].reshaped(shape)?;
+    }
+    moved.outputs[0] = output.reshaped(shape)?;
+    Some(moved)
+}
+
 /// A map that stores an image, over the shape of the map that gives its input `number`. A pixel shuffle has more axes than its
 /// result, so only in that shape do the two line up.
 fn in_the_shape_of_its_producer(graph: &Graph, node: &Node, number: usize) -> Option<Node> {
@@ -138,16 +153,15 @@ pub fn fuse(graph: &mut Graph, target: Target) {
             replace(graph, &mut readers, number, node);
             let node = &graph.nodes[number];
             let joined = |input: usize| {
+                let joined_with = |node: &Node| with_producer(graph, &readers, node, input, target);
+                // A map under a window keeps its axes, by which it is later given the window's layout.
+                let may_split_axes = !is_under_a_window[node.outputs[0].value];
                 let reshaped = || {
-                    with_producer(
-                        graph,
-                        &readers,
-                        &in_the_shape_of_its_producer(graph, node, input)?,
-                        input,
-                        target,
-                    )
+                    in_the_shape_of_its_producer(graph, node, input).or_else(|| {
+                        with_the_axes_of_its_producer(graph, &readers, node, input).filter(|_| may_split_axes)
+                    })
                 };
-                with_producer(graph, &readers, node, input, target).or_else(reshaped)
+                joined_with(node).or_else(|| joined_with(&reshaped()?))
             };
             next = (0..node.inputs.len())
                 .filter(|&input| !is_under_a_window[node.inputs[input].value])
