@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use vkreduce_api::{Result, Type};
 
+use super::one_row::{self, Float};
 use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
 use crate::cpu::Threads;
 use crate::expression::cpu::memory::Memory;
@@ -27,6 +28,36 @@ impl<T> Matrix<T> {
     fn dense(elements: &[T], columns: u64) -> Self {
         Self { first: elements.as_ptr(), row_stride: columns as isize, column_stride: 1 }
     }
+}
+
+/// Multiplies, if the left factor is one row and the factors lie as [`one_row`] needs them. Says whether it has.
+///
+/// # Safety
+/// As for [`Term::multiply`].
+unsafe fn multiply_one_row<T: Float>(
+    [rows, depth, columns]: [usize; 3],
+    [left, right]: [Matrix<T>; 2],
+    results: &mut [T],
+) -> bool {
+    // SAFETY: by the caller's promise, and each line that is asked for adjoins in memory.
+    let line = |first: *const T, offset: isize, length: usize| unsafe {
+        std::slice::from_raw_parts(first.offset(offset), length)
+    };
+    let Matrix { first, row_stride, column_stride } = right;
+    match (rows, left.column_stride, row_stride, column_stride) {
+        (1, 1, 1, _) => one_row::times_columns(
+            line(left.first, 0, depth),
+            |column| line(first, column as isize * column_stride, depth),
+            results,
+        ),
+        (1, 1, _, 1) => one_row::times_rows(
+            line(left.first, 0, depth),
+            |row| line(first, row as isize * row_stride, columns),
+            results,
+        ),
+        _ => return false,
+    }
+    true
 }
 
 /// What a product is summed in.
@@ -61,6 +92,9 @@ macro_rules! float_term {
             unsafe fn multiply([rows, depth, columns]: [usize; 3], [left, right]: [Matrix<Self>; 2], results: &mut [Self]) {
                 // SAFETY: by the caller's promise.
                 unsafe {
+                    if multiply_one_row([rows, depth, columns], [left, right], results) {
+                        return;
+                    }
                     matrixmultiply::$multiply(
                         rows, depth, columns,
                         1.0, left.first, left.row_stride, left.column_stride,
