@@ -32,7 +32,7 @@ Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor Not IsNaN IsInf Where C
 BitwiseAnd BitwiseOr BitwiseXor BitwiseNot BitShift
 Shape Size Constant ConstantOfShape Range Identity Reshape Flatten Squeeze Unsqueeze Transpose Slice Split
 Expand Tile DepthToSpace SpaceToDepth Concat Pad Gather GatherElements GatherND Scatter ScatterElements
-ScatterND Trilu OneHot EyeLike MatMul Gemm If
+ScatterND Trilu OneHot EyeLike MatMul Gemm Einsum RNN GRU LSTM If
 Conv ConvTranspose MaxPool AveragePool LpPool Resize Upsample GridSample NonZero CumSum CumProd TopK
 Attention RotaryEmbedding QuantizeLinear DequantizeLinear DynamicQuantizeLinear MatMulInteger
 """

@@ -116,12 +116,14 @@ fn known(
     Ok(Known::dense(&array, Constant { array: on_host, weight_offset, varies: false }))
 }
 
-/// Whether every node that matters is of an operator that can be run. No constant is read.
+/// Whether every node that matters is of an operator that can be run, and is not written out. No constant is read.
 pub fn has_only_known_operators(bytes: Bytes) -> bool {
     let Ok(proto) = proto::Model::decode(bytes) else { return false };
     read(&proto).is_ok_and(|Outline { mut model, constants }| {
         needs::find(&mut model, constants.len());
-        refuse_unsupported(&model).is_ok()
+        let is_written_out =
+            |node: &Node| node.operator.as_ref().is_ok_and(|operator| operator.is_written_out);
+        refuse_unsupported(&model).is_ok() && !model.nodes.iter().any(is_written_out)
     })
 }
 

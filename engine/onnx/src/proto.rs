@@ -103,6 +103,8 @@ pub struct Attribute {
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(bytes = "vec", repeated, tag = "9")]
+    pub strings: Vec<Vec<u8>>,
     #[prost(string, tag = "21")]
     pub ref_attr_name: String,
     #[prost(message, optional, boxed, tag = "22")]

@@ -109,6 +109,14 @@ unsafe fn attribute(raw: *const OrtOpAttr) -> Result<Attribute> {
             kind if kind == ORT_OP_ATTR_STRING as u32 => {
                 attribute.s = Some(read_list(raw, ORT_OP_ATTR_STRING)?)
             }
+            kind if kind == ORT_OP_ATTR_STRINGS as u32 => {
+                let joined: Vec<u8> = read_list(raw, ORT_OP_ATTR_STRINGS)?;
+                // Each ends with a zero.
+                attribute.strings = joined
+                    .split_inclusive(|&byte| byte == 0)
+                    .map(|one| one[..one.len() - 1].to_vec())
+                    .collect();
+            }
             kind if kind == ORT_OP_ATTR_TENSOR as u32 => {
                 let value = get!(api(), OpAttr_GetTensorAttributeAsOrtValue(raw))?;
                 let tensor = Tensor::new(value).map(|tensor| copy_of("", &tensor));

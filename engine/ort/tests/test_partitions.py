@@ -50,7 +50,14 @@ def test_a_dead_node_stops_nothing(dead, device):
     assert ours > 0
 
 
-@pytest.mark.parametrize("after", ["y = Sqrt(t)", 'e = Einsum<equation="i->i">(t) y = Sqrt(e)'])
+@pytest.mark.parametrize(
+    "after",
+    [
+        "y = Sqrt(t)",
+        'e = Einsum<equation="i->i">(t) y = Sqrt(e)',
+        "s1 = Constant<value_ints=[1, 1, 1]>() m = Reshape(t, s1) d = Det(m) y = Sqrt(d)",
+    ],
+)
 def test_a_half_precision_sum_does_not_overflow_because_of_us(after, device):
     source = model(f"(float16[C] x) => (y) {{ s = Mul(x, x) t = ReduceSum(s) {after} }}").SerializeToString()
     (y,), _, _ = profiled(source, device, {"x": np.full(400, 30, np.float16)}, takes_every_reduction=False)

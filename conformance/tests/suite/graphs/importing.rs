@@ -149,11 +149,11 @@ fn faults_name_their_node() -> Result<()> {
         single("Expand", &[three.clone(), integers(Type::Int64, &[2], [1 << 60, 1])]),
         &["the Expand node", "too large"],
     )?;
-    let mut sketch = Sketch::single("LSTM", &[three], Vec::new());
-    let (again, last) = (sketch.op("LSTM", &["v0"]), sketch.op("STFT", &["v1"]));
-    refused(sketch.output(&again).output(&last).run(), &["2 LSTM: the operator is not supported", "1 STFT"])?;
+    let mut sketch = Sketch::single("Det", &[three], Vec::new());
+    let (again, last) = (sketch.op("Det", &["v0"]), sketch.op("STFT", &["v1"]));
+    refused(sketch.output(&again).output(&last).run(), &["2 Det: the operator is not supported", "1 STFT"])?;
     sketch.graph.node[0].input[0] = last;
-    refused(sketch.run(), &["the LSTM node", "`v2`, which nothing before it gives"])
+    refused(sketch.run(), &["the Det node", "`v2`, which nothing before it gives"])
 }
 
 /// The sum of the squares passes 65504, and its root does not.

@@ -3,6 +3,7 @@
 mod attention;
 mod convolutions;
 mod decoding;
+mod einsum;
 mod few_rows;
 mod formulas;
 mod functions;
@@ -53,6 +54,7 @@ pub fn add(suite: &mut Suite) {
         noise::add,
         scans::add,
         images::add,
+        einsum::add,
         rotations::add,
     ];
     all.into_iter().for_each(|add: fn(&mut Suite)| add(suite));

@@ -53,9 +53,9 @@ fn run_names_what_is_wrong() {
     folder.fails("run model.onnx y=x.npy", 1, &["no input `y`", "x, axes"]);
     folder.write("cut.onnx", &folder.read("model.onnx")[..20]);
     folder.fails("run cut.onnx x.npy", 1, &["cut.onnx", "cut off"]);
-    folder.model(vec![node("Det", &["x"], "a"), node("Det", &["a"], "b"), node("LSTM", &["b"], "y")]);
+    folder.model(vec![node("Det", &["x"], "a"), node("Det", &["a"], "b"), node("STFT", &["b"], "y")]);
     for line in ["run model.onnx x.npy", "explain model.onnx"] {
-        folder.fails(line, 1, &["2 Det: the operator is not supported", "`a`", "1 LSTM"]);
+        folder.fails(line, 1, &["2 Det: the operator is not supported", "`a`", "1 STFT"]);
     }
 }
 

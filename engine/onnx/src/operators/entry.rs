@@ -32,6 +32,8 @@ pub struct Operator {
     pub lengths: Option<LengthInputs>,
     /// Whether its results are data even where they decide shapes, and so are never computed on the host for those.
     pub gives_data: bool,
+    /// Whether its nodes grow with an extent of its first input, so that each new shape is slow to plan.
+    pub is_written_out: bool,
     /// What it computes of its inputs to find its shape. It is given that, on the host, as an input after its last.
     pub question: Option<fn(&mut Call) -> Result<Tensor>>,
 }
@@ -65,6 +67,7 @@ pub const fn operator(
         cache: None,
         lengths: None,
         gives_data: false,
+        is_written_out: false,
         question: None,
     }
 }
@@ -88,6 +91,10 @@ impl Operator {
 
     pub const fn giving_data(self) -> Self {
         Self { gives_data: true, ..self }
+    }
+
+    pub const fn written_out(self) -> Self {
+        Self { is_written_out: true, ..self }
     }
 
     pub const fn with_a_question(self, question: fn(&mut Call) -> Result<Tensor>) -> Self {

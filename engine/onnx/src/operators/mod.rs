@@ -4,6 +4,7 @@ mod activations;
 mod arithmetic;
 mod attention;
 mod convolutions;
+mod einsum;
 mod entry;
 mod gathers;
 mod grid;
@@ -17,6 +18,7 @@ mod padding;
 mod pools;
 mod quantized;
 mod random;
+mod recurrent;
 mod reductions;
 mod resize;
 mod rotary;
@@ -56,6 +58,8 @@ const GROUPS: &[&[Operator]] = &[
     scatters::ALL,
     logic::ALL,
     matrices::ALL,
+    einsum::ALL,
+    recurrent::ALL,
     reductions::ALL,
     sources::ALL,
     views::ALL,

@@ -79,6 +79,11 @@ impl Prober<'_> {
             is_exact &= input.as_ref().is_none_or(|&(_, is_true)| is_true);
             inputs.push(input.map(|(tensor, _)| tensor));
         }
+        // The host runs such a node in less time than it takes to plan it for a new length.
+        let has_an_open_shape = node.input(0).is_some_and(|value| !self.is_exact[value]);
+        if operator.is_written_out && has_an_open_shape {
+            return Verdict::Refused;
+        }
         // The answer to a question may depend on data.
         let answer = operator.question.and_then(|_| self.tracer.builder.scalar(Type::Int64, 1.0).ok());
         is_exact &= answer.is_none();
