@@ -14,6 +14,7 @@ pub mod link;
 pub mod outline;
 pub mod passes;
 mod print;
+mod problem;
 mod schedule;
 mod scores;
 mod step;

@@ -7,22 +7,11 @@ use vkreduce_kernels::index::Scatter;
 use vkreduce_kernels::matrix::{Loaders, Product};
 use vkreduce_kernels::scan::Scan;
 use vkreduce_kernels::select::top::TopK;
-use vkreduce_kernels::window::Window;
 use vkreduce_kernels::{Strided, reduce};
 
 use crate::graph::{Graph, Node, Op, Tensor, Updates, ValueId};
+use crate::problem::Problem;
 use crate::windows::{self, Kind};
-
-pub enum Problem {
-    Map(Work),
-    Scatter(Scatter),
-    Product(Box<Product>),
-    Window(Box<Window>),
-    Scan(Scan),
-    TopK(TopK),
-    Reduce(Box<reduce::Problem>),
-    Attention(Box<Attention>),
-}
 
 /// One problem, and the value in each of its memories, by the family's number for that.
 pub struct Step {

@@ -9,7 +9,7 @@ use vkreduce_kernels::expression::MOST_OPERANDS;
 use vkreduce_kernels::select::top;
 use vkreduce_kernels::{index, map, matrix, reduce, scan, window};
 
-use crate::step::Problem;
+use crate::problem::Problem;
 
 const SCRATCH: usize = MOST_OPERANDS as usize;
 

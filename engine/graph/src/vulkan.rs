@@ -8,8 +8,8 @@ use vkreduce_program::{Limits, MemoryId, Profile, Program, Resource};
 use vkreduce_tensor::error::Within;
 
 use crate::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
+use crate::problem::Problem;
 use crate::schedule::{Memory, Place, PlacedStep, Schedule};
-use crate::step::Problem;
 
 /// What the planners are told.
 #[derive(Clone, Copy)]

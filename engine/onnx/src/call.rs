@@ -13,6 +13,9 @@ use crate::proto::Attribute;
 /// The most elements of a list that is read on the host: the sizes of a Split's parts are the longest.
 pub const MOST_LISTED: u64 = 1 << 20;
 
+/// The most elements of an input whose values can decide shapes, and of a constant that stays on the host for folding.
+pub const MOST_SHAPING_ELEMENTS: u64 = 1 << 12;
+
 /// One node, while it is built. It can be used as the builder.
 pub struct Call<'a> {
     pub builder: &'a mut Builder,

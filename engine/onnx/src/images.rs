@@ -8,7 +8,7 @@ use vkreduce_graph::Function::{Add, Max, Min, Multiply, Round};
 use vkreduce_graph::{Builder, Encoding, Strided, Tensor, Texel, TexelFormat};
 use vkreduce_tensor::{Array, Number, invalid, unsupported};
 
-use crate::trace::Given;
+use crate::model::Given;
 
 /// How a tensor lies in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

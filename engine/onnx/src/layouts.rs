@@ -6,7 +6,8 @@ use vkreduce_graph::Strided;
 use vkreduce_tensor::Array;
 use vkreduce_tensor::files::zeros;
 
-use crate::model::{MOST_SHAPING_ELEMENTS, Model};
+use crate::call::MOST_SHAPING_ELEMENTS;
+use crate::model::Model;
 
 /// The elements of the kernels' longest vector.
 const VECTOR: usize = 8;

@@ -24,13 +24,13 @@ mod stages;
 pub mod survey;
 mod trace;
 
+pub use call::MOST_SHAPING_ELEMENTS;
 pub use constants::{Fetch, Weights};
 pub use images::{Image, Images};
 pub use layouts::Lines;
 pub use load::{has_only_known_operators, load};
-pub use model::{MOST_SHAPING_ELEMENTS, Model, Port};
+pub use model::{Given, Model, Port};
 pub use operators::operator_names;
 pub use pieces::{Handed, Piece};
 pub use read::NEWEST_OPSET;
 pub use stages::{Handover, Progress, Source};
-pub use trace::Given;

@@ -9,9 +9,10 @@ use vkreduce_tensor::Array;
 use vkreduce_tensor::error::{OrInvalid, Within};
 
 use crate::build::build;
+use crate::call::MOST_SHAPING_ELEMENTS;
 use crate::constants::{Fetch, Weights, check_sparse_bytes};
 use crate::layouts::{self, Lines, Purpose};
-use crate::model::{Known, MOST_FOLDED, MOST_SHAPING_ELEMENTS, Model, Node};
+use crate::model::{Known, MOST_FOLDED, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
 use crate::read::{Outline, read};

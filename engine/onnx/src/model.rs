@@ -1,14 +1,12 @@
 //! A model whose values have numbers, and whose shapes are still open.
 
 use vkreduce_api::{Result, Type};
-use vkreduce_graph::{Constant, Origin, Strided};
+use vkreduce_graph::{Constant, Origin, Strided, Tensor};
 use vkreduce_tensor::{Array, invalid};
 
+use crate::call::MOST_SHAPING_ELEMENTS;
 use crate::operators::Operator;
 use crate::proto::Attribute;
-
-/// The most elements of an input whose values can decide shapes, and of a constant that stays on the host for folding.
-pub const MOST_SHAPING_ELEMENTS: u64 = 1 << 12;
 
 /// The most elements of a result that is folded just because its inputs are known. A larger one is as well made on the
 /// device, where it usually fuses with what reads it.
@@ -52,6 +50,30 @@ impl Port {
             invalid!("the input `{name}` has shape {given:?}, but the model wants [{}]", extents.join(", "));
         }
         Ok(())
+    }
+}
+
+/// What a host says of an input.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Given {
+    /// Its type.
+    pub dtype: Type,
+    /// Its extents.
+    pub shape: Vec<u64>,
+    /// Its bytes, if they are part of the graph.
+    pub values: Option<Vec<u8>>,
+}
+
+impl Given {
+    /// A tensor's type and shape.
+    pub fn form_of(tensor: &Tensor) -> Self {
+        Self { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None }
+    }
+
+    /// Whether its values are part of the graph, so that it needs no memory.
+    pub fn must_have_values(&self, port: &Port) -> bool {
+        let elements = self.shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent));
+        port.decides_shapes && elements.is_some_and(|elements| elements <= MOST_SHAPING_ELEMENTS)
     }
 }
 

@@ -6,8 +6,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use vkreduce_api::{Result, Type};
 use vkreduce_graph::{Graph, Origin, Target};
 
-use crate::model::{MOST_SHAPING_ELEMENTS, Model, Node, ValueNumber};
-use crate::trace::{Given, Tracer};
+use crate::call::MOST_SHAPING_ELEMENTS;
+use crate::model::{Given, Model, Node, ValueNumber};
+use crate::trace::Tracer;
 
 /// A model with more caches than this is not cut. It bounds the search for twins.
 const MOST_CACHES: usize = 1 << 10;

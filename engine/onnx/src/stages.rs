@@ -9,10 +9,10 @@ use vkreduce_tensor::error::Within;
 use vkreduce_tensor::unsupported;
 
 use crate::build::question;
-use crate::call::MOST_LISTED;
-use crate::model::{MOST_SHAPING_ELEMENTS, Model, ValueNumber};
+use crate::call::{MOST_LISTED, MOST_SHAPING_ELEMENTS};
+use crate::model::{Given, Model, ValueNumber};
 use crate::operators::Need;
-use crate::trace::{Given, Tracer};
+use crate::trace::Tracer;
 
 /// Where a run stands before a stage, which is all that the stage's graph depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]

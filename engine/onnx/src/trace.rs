@@ -9,33 +9,7 @@ use vkreduce_tensor::{Array, invalid, unsupported};
 use crate::build::build;
 use crate::call::values_on_host;
 use crate::images::Images;
-use crate::model::{
-    Body, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, MOST_SHAPING_ELEMENTS, Model, Node, Port, ValueNumber,
-};
-
-/// What a host says of an input.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Given {
-    /// Its type.
-    pub dtype: Type,
-    /// Its extents.
-    pub shape: Vec<u64>,
-    /// Its bytes, if they are part of the graph.
-    pub values: Option<Vec<u8>>,
-}
-
-impl Given {
-    /// A tensor's type and shape.
-    pub fn form_of(tensor: &Tensor) -> Self {
-        Self { dtype: tensor.dtype, shape: tensor.shape().to_vec(), values: None }
-    }
-
-    /// Whether its values are part of the graph, so that it needs no memory.
-    pub fn must_have_values(&self, port: &Port) -> bool {
-        let elements = self.shape.iter().try_fold(1u64, |product, &extent| product.checked_mul(extent));
-        port.decides_shapes && elements.is_some_and(|elements| elements <= MOST_SHAPING_ELEMENTS)
-    }
-}
+use crate::model::{Body, Given, Known, MOST_FOLDED, MOST_FOLDED_FOR_SHAPES, Model, Node, Port, ValueNumber};
 
 pub(crate) struct Tracer<'a> {
     pub model: &'a Model,

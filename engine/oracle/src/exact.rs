@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::Number;
 
+use crate::expected::Expected;
+use crate::oracle::Oracle;
 use crate::rules::Reduction;
-use crate::{Expected, Oracle};
 
 /// The least and the greatest value of bool or an integer type.
 pub fn range_of(dtype: Type) -> (i128, i128) {

@@ -3,9 +3,10 @@
 use vkreduce_api::{Operator, Slot, Type};
 use vkreduce_tensor::{Array, Number};
 
+use crate::expected::Expected;
+use crate::oracle::Oracle;
 use crate::precision::{Precision, RunningProduct, sum};
 use crate::rules::{Normalization, Reduction};
-use crate::{Expected, Oracle};
 
 /// A value, and the error that it may have.
 type Bounded = (f64, f64);

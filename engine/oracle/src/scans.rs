@@ -3,9 +3,10 @@
 use vkreduce_api::Slot;
 use vkreduce_tensor::Number;
 
+use crate::expected::Expected;
+use crate::oracle::Oracle;
 use crate::precision::{Precision, RunningProduct, RunningSum};
 use crate::rules::Reduction;
-use crate::{Expected, Oracle};
 
 /// All that is known of the elements so far.
 #[derive(Clone, Copy)]

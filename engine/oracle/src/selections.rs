@@ -6,7 +6,8 @@ use vkreduce_api::Slot;
 use vkreduce_tensor::Number;
 
 use crate::exact::worst_of;
-use crate::{Expected, Oracle};
+use crate::expected::Expected;
+use crate::oracle::Oracle;
 
 /// NaN is the greatest.
 fn order(a: Number, b: Number) -> Ordering {

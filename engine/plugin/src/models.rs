@@ -12,7 +12,7 @@ use vkreduce_tensor::files::tensor_proto::External;
 use vkreduce_tensor::files::zeros;
 use vkreduce_tensor::{invalid, unsupported};
 
-use crate::backend::{Held, Model, Operation, port_in};
+use crate::backend::{Model, Operation, StageBuffers, port_in};
 use crate::boundary::{create, destroy, guard, null, object, text};
 use crate::operations::read_memories;
 
@@ -246,7 +246,7 @@ unsafe extern "C" fn prepare_with_images(
             let inputs = parse_inputs(model, (views, view_count), (values, value_count))?;
             Ok(Operation::Model(
                 model.prepare(inputs, parse_images(model, images, image_count)?)?,
-                Held::default(),
+                StageBuffers::default(),
             ))
         })
     }

@@ -11,6 +11,7 @@ mod memory;
 pub mod model;
 pub mod process;
 pub mod services;
+mod skip;
 pub mod tap;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow, ensure};
 pub use case::{Arrays, Case, is_a_reduction, random_array, reals, takes_one_axis};
 use libtest_mimic::{Arguments, Completion, Trial};
+pub use skip::Skip;
 use vkreduce_api::{Context, ContextOptions, LogLevel, Logger, Plugin, Type, abi};
 
 /// The conformance folder, in the checkout that the tests are run from or else the one they were built in.
@@ -104,18 +106,6 @@ pub fn refused<T, E: std::fmt::Display>(result: Result<T, E>, words: &[&str]) ->
     ensure!(words.iter().all(|word| message.contains(word)), "`{message}` lacks some of {words:?}");
     Ok(())
 }
-
-/// An error that makes a test count as skipped, with this reason.
-#[derive(Debug)]
-pub struct Skip(pub String);
-
-impl std::fmt::Display for Skip {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Skip {}
 
 /// Skips the test on a device that does not take a type.
 pub fn need_type(dtype: Type) -> Result<()> {

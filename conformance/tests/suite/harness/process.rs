@@ -27,7 +27,7 @@ impl Usage {
 
     #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
     pub fn now() -> Result<Self> {
-        Err(super::Skip("measuring the process needs Linux and glibc".into()).into())
+        Err(super::skip::Skip("measuring the process needs Linux and glibc".into()).into())
     }
 }
 
@@ -53,5 +53,5 @@ pub fn cap(gibibytes: u64, seconds: u32) -> Result<()> {
         Ok(())
     }
     #[cfg(not(target_os = "linux"))]
-    Err(super::Skip(format!("a cap of {gibibytes} GiB and {seconds} seconds needs Linux")).into())
+    Err(super::skip::Skip(format!("a cap of {gibibytes} GiB and {seconds} seconds needs Linux")).into())
 }

@@ -10,7 +10,8 @@ use vkreduce_tensor::error::Within;
 use vkreduce_tensor::unsupported;
 
 use crate::graph::{Constant, Graph, Node, Origin, Source, Value, ValueId};
-use crate::step::{Problem, Step, steps_of};
+use crate::problem::Problem;
+use crate::step::{Step, steps_of};
 
 /// What every value's place is a multiple of, in the weights as elsewhere: the most that a device may ask of a binding.
 pub const PLACE_ALIGNMENT: u64 = 256;

@@ -9,7 +9,7 @@ use vkreduce_tensor::unsupported;
 
 use super::parts::{self, Part};
 use super::{Kind, Sweeps, Windowed};
-use crate::step::Problem;
+use crate::problem::Problem;
 
 /// The operands after the output.
 const INPUT: usize = 1;

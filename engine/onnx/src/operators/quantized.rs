@@ -179,7 +179,7 @@ fn centred(call: &mut Call, number: usize) -> Result<Tensor> {
     let wide = call.cast(&factor, Type::Int32)?;
     let Some(mut zero_point) = call.optional(2 + number) else { return Ok(wide) };
     // Symmetric weights have one number many times over, and with one number the product can subtract as it loads.
-    let known = call.known(&zero_point, crate::model::MOST_SHAPING_ELEMENTS)?;
+    let known = call.known(&zero_point, crate::call::MOST_SHAPING_ELEMENTS)?;
     let is_uniform =
         known.is_some_and(|all| all.elements() > 0 && all.numbers().all(|one| one == all.get(0)));
     if is_uniform || zero_point.elements() == 1 {

@@ -8,9 +8,9 @@ use vkreduce_api::{Error, Result};
 use vkreduce_kernels::{lowered, reduce};
 use vkreduce_vulkan::Bound;
 
+use super::buffer::StageBuffers;
 use super::context::Context;
 use super::prepared_model::{Plan, PreparedModel};
-use super::stages::Held;
 
 /// How often a step is run on Vulkan for its time, so that the cost of the submission is lost.
 const REPEATS: usize = 20;
@@ -18,7 +18,7 @@ const REPEATS: usize = 20;
 /// What the binding of a model keeps alive: its weights, and what earlier stages gave.
 pub struct Kept {
     pub model: Arc<PreparedModel>,
-    pub _held: Held,
+    pub _held: StageBuffers,
 }
 
 /// An operation and its memory.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vkreduce_api::abi::{self, MemoryKind, Versioned};
+use vkreduce_api::abi::{self, MemoryKind, VKR_SLOT_FIRST_INPUT, Versioned};
 use vkreduce_api::{Error, Result, Status};
 use vkreduce_vulkan as vulkan;
 
@@ -95,5 +95,19 @@ impl Context {
             }
         };
         Ok(Buffer { storage, context: self.clone() })
+    }
+}
+
+/// For each input of a stage: its buffer, if an earlier stage gave it.
+#[derive(Clone, Default)]
+pub struct StageBuffers(pub(super) Vec<Option<Arc<Buffer>>>);
+
+impl StageBuffers {
+    /// With the memory that the host has offered.
+    pub fn with(&self, offered: &[abi::Memory]) -> Vec<abi::Memory> {
+        let own = (VKR_SLOT_FIRST_INPUT..)
+            .zip(&self.0)
+            .filter_map(|(slot, buffer)| Some(buffer.as_ref()?.memory(slot)));
+        offered.iter().copied().chain(own).collect()
     }
 }

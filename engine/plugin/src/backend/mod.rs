@@ -9,14 +9,14 @@ mod pieces;
 mod prepared_model;
 mod problem;
 mod rest;
+mod stage_plans;
 mod stages;
 mod weights;
 
 pub use binding::Binding;
-pub use buffer::Buffer;
+pub use buffer::{Buffer, StageBuffers};
 pub use context::{Context, Request, devices};
 pub use model::Model;
 pub use operation::Operation;
 pub use prepared_model::port_in;
 pub use problem::Problem;
-pub use stages::Held;

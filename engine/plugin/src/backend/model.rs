@@ -19,7 +19,7 @@ use vkreduce_vulkan::Prepared;
 use super::context::Context;
 use super::pieces::Pieces;
 use super::prepared_model::{Form, Plan, PreparedModel};
-use super::stages::Stages;
+use super::stage_plans::Stages;
 use super::weights::DeviceWeights;
 
 const KEPT_PLANS: NonZeroUsize = NonZeroUsize::new(16).unwrap();

@@ -11,10 +11,10 @@ use vkreduce_program::Access;
 use vkreduce_vulkan::{Bound, Memory, Prepared};
 
 use super::binding::{Binding, Kept};
+use super::buffer::StageBuffers;
 use super::context::Context;
 use super::prepared_model::{self, PreparedModel};
 use super::problem::{Plan, Problem};
-use super::stages::Held;
 
 /// A prepared descriptor or model, or a probe.
 pub enum Operation {
@@ -23,7 +23,7 @@ pub enum Operation {
     Cpu(Arc<reduce::cpu::Operation>),
     CpuLowered(Arc<lowered::Operation>),
     /// A whole model, or the last stage of one with what the earlier ones gave.
-    Model(Arc<PreparedModel>, Held),
+    Model(Arc<PreparedModel>, StageBuffers),
 }
 
 impl Context {
@@ -170,7 +170,11 @@ impl Operation {
 
 /// # Safety
 /// As for [`Operation::bind`].
-pub unsafe fn bind_model(model: &Arc<PreparedModel>, offered: &[abi::Memory], held: Held) -> Result<Binding> {
+pub unsafe fn bind_model(
+    model: &Arc<PreparedModel>,
+    offered: &[abi::Memory],
+    held: StageBuffers,
+) -> Result<Binding> {
     let prepared_model::Checked { memories, left_out } = model.check(offered)?;
     let (memories, kept) = (memories.into_iter(), Kept { model: model.clone(), _held: held });
     match &model.plan {

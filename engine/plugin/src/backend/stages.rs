@@ -1,55 +1,19 @@
 //! Runs a model whose shapes depend on data, up to its last stage.
 
-use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError};
 
-use lru::LruCache;
-use vkreduce_api::abi::{self, VKR_SLOT_FIRST_INPUT, VKR_SLOT_FIRST_OUTPUT};
+use vkreduce_api::abi::{self, VKR_SLOT_FIRST_OUTPUT};
 use vkreduce_api::{Result, Slot, Status};
-use vkreduce_onnx::{Given, Handover, Images, Progress, Source};
+use vkreduce_onnx::{Given, Images, Progress, Source};
 use vkreduce_tensor::unsupported;
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, StageBuffers};
 use super::context::Context;
 use super::model::Model;
 use super::operation::{Operation, bind_model};
 use super::prepared_model::PreparedModel;
-
-/// Enough for a few runs of a model with dozens of stages.
-const KEPT_STAGES: NonZeroUsize = NonZeroUsize::new(128).unwrap();
-
-struct Stage {
-    prepared: Arc<PreparedModel>,
-    handover: Option<Handover>,
-}
-
-/// The plans of a model's stages.
-pub struct Stages {
-    plans: Mutex<LruCache<Progress, Arc<Stage>>>,
-    /// Whether the last run had more than one, so that the next need not try without.
-    were_needed: AtomicBool,
-}
-
-impl Stages {
-    pub fn new() -> Self {
-        Self { plans: Mutex::new(LruCache::new(KEPT_STAGES)), were_needed: AtomicBool::new(false) }
-    }
-}
-
-/// For each input of a stage: its buffer, if an earlier stage gave it.
-#[derive(Clone, Default)]
-pub struct Held(Vec<Option<Arc<Buffer>>>);
-
-impl Held {
-    /// With the memory that the host has offered.
-    pub fn with(&self, offered: &[abi::Memory]) -> Vec<abi::Memory> {
-        let own = (VKR_SLOT_FIRST_INPUT..)
-            .zip(&self.0)
-            .filter_map(|(slot, buffer)| Some(buffer.as_ref()?.memory(slot)));
-        offered.iter().copied().chain(own).collect()
-    }
-}
+use super::stage_plans::Stage;
 
 impl Model {
     fn stage(&self, progress: &Progress) -> Result<Arc<Stage>> {
@@ -82,7 +46,7 @@ impl Model {
             buffers.push(Arc::new(buffer));
         }
         // SAFETY: by the caller's promise, and the other buffers outlive the run.
-        unsafe { self.context.run(&[&bind_model(prepared, &memories, Held::default())?]) }?;
+        unsafe { self.context.run(&[&bind_model(prepared, &memories, StageBuffers::default())?]) }?;
         Ok(buffers)
     }
 
@@ -104,11 +68,11 @@ impl Model {
             match self.prepare(inputs.clone(), Images::new()) {
                 // If stages are not what it lacks, they fail in the same way.
                 Err(error) if error.status == Status::Unsupported => {}
-                whole => return whole.map(|prepared| Operation::Model(prepared, Held::default())),
+                whole => return whole.map(|prepared| Operation::Model(prepared, StageBuffers::default())),
             }
         }
         self.onnx.accept(&mut inputs)?;
-        let (mut held, mut has_run_one) = (Held(vec![None; inputs.len()]), false);
+        let (mut held, mut has_run_one) = (StageBuffers(vec![None; inputs.len()]), false);
         let mut progress = self.onnx.no_progress(inputs);
         loop {
             let stage = self.stage(&progress)?;
@@ -128,7 +92,7 @@ impl Model {
                 }
                 _ => Ok(None),
             };
-            held = Held(
+            held = StageBuffers(
                 handover.sources.iter().zip(&mut progress.inputs).map(buffer_of).collect::<Result<_>>()?,
             );
         }
