@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Error, Result};
 
-/// Declares a struct of numbers with its `DEFAULT`, and `fields` for [`apply`].
+/// Declares a struct of numbers with its `DEFAULT`, and `settings` for [`apply`].
 macro_rules! settings {
     ($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident = $default:expr,)* }) => {
         $(#[$meta])*
@@ -12,7 +12,8 @@ macro_rules! settings {
         impl $name {
             const DEFAULT: Self = Self { $($field: $default,)* };
 
-            fn fields(&mut self) -> Vec<(&'static str, &mut u64)> {
+            /// For [`crate::settings::apply`].
+            pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
                 vec![$((stringify!($field), &mut self.$field),)*]
             }
         }

@@ -7,6 +7,9 @@ use vkreduce_shaders::{Shader, TexelFormat};
 
 use crate::words::Words;
 
+/// A binding starts on a multiple of this, the most that a device may ask.
+pub const BINDING_ALIGNMENT: u64 = 256;
+
 /// All that a pipeline is made from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PipelineKey {
@@ -45,7 +48,7 @@ pub enum Resource {
     Buffer {
         /// Which.
         memory: MemoryId,
-        /// The part that the shader sees. It is not empty, and starts on a multiple of 256.
+        /// The part that the shader sees. It is not empty, and starts on a multiple of [`BINDING_ALIGNMENT`].
         bytes: Range<u64>,
         /// What the shader does with it.
         access: Access,

@@ -11,5 +11,5 @@ mod words;
 
 pub use barriers::{Place, barriers};
 pub use device::{Description, Fragment, Limits, Profile};
-pub use dispatch::{Access, Binding, Dispatch, MemoryId, PipelineKey, Program, Resource};
+pub use dispatch::{Access, BINDING_ALIGNMENT, Binding, Dispatch, MemoryId, PipelineKey, Program, Resource};
 pub use words::Words;

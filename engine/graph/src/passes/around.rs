@@ -4,6 +4,7 @@
 use vkreduce_api::{Operator, Slot};
 use vkreduce_kernels::expression::Function::{Add, Cast, Divide, Multiply, Not, Select};
 
+use super::absorb::absorb_into_producers;
 use super::growing::Growing;
 use super::matcher::{Matcher, either_way};
 use crate::graph::{Graph, Node, Tensor};
@@ -45,15 +46,7 @@ fn grown_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target: T
 }
 
 pub fn absorb_after(graph: &mut Graph, target: Target) {
-    let readers = graph.readers();
-    for number in 0..graph.nodes.len() {
-        let map = &graph.nodes[number];
-        if let Some(node) =
-            (0..map.inputs.len()).find_map(|input| grown_by(graph, &readers, map, input, target))
-        {
-            graph.replace(number, node);
-        }
-    }
+    absorb_into_producers(graph, target, grown_by);
 }
 
 struct Before<'a> {

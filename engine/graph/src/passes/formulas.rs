@@ -5,6 +5,7 @@ use vkreduce_api::{Slot, Type};
 use vkreduce_kernels::expression::{Formula, Function, Instruction};
 use vkreduce_kernels::reduce::{LOAD_OPERAND, RESULT_OPERAND};
 
+use super::absorb::absorb_into_producers;
 use super::growing::Growing;
 use super::maps::is_cheap;
 use crate::graph::{Graph, Node, Op, Tensor};
@@ -57,14 +58,8 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
 }
 
 pub fn fuse_into_results(graph: &mut Graph, target: Target) {
-    let readers = graph.readers();
-    for number in (0..graph.nodes.len()).filter(|_| target.is_vulkan) {
-        let map = &graph.nodes[number];
-        if let Some(node) =
-            (0..map.inputs.len()).find_map(|input| finished_by(graph, &readers, map, input, target))
-        {
-            graph.replace(number, node);
-        }
+    if target.is_vulkan {
+        absorb_into_producers(graph, target, finished_by);
     }
 }
 

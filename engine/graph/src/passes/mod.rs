@@ -1,5 +1,6 @@
 //! The passes. Each takes a graph to one with the same results, which is checked before the next begins.
 
+mod absorb;
 mod around;
 mod attention;
 mod dead;

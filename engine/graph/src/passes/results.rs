@@ -4,6 +4,7 @@ use vkreduce_api::Type;
 use vkreduce_kernels::Strided;
 use vkreduce_kernels::expression::{Expression, Function};
 
+use super::absorb::absorb_into_producers;
 use crate::body::Body;
 use crate::graph::{Graph, Node, Op, Tensor};
 use crate::target::Target;
@@ -72,13 +73,5 @@ fn finished_by(graph: &Graph, readers: &[u32], map: &Node, number: usize, target
 }
 
 pub fn fuse(graph: &mut Graph, target: Target) {
-    let readers = graph.readers();
-    for number in 0..graph.nodes.len() {
-        let map = &graph.nodes[number];
-        if let Some(node) =
-            (0..map.inputs.len()).find_map(|input| finished_by(graph, &readers, map, input, target))
-        {
-            graph.replace(number, node);
-        }
-    }
+    absorb_into_producers(graph, target, finished_by);
 }

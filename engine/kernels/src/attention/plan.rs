@@ -1,23 +1,21 @@
 //! Plans an attention for Vulkan.
 
 use vkreduce_api::{Result, Type};
-use vkreduce_program::{Dispatch, Limits, MemoryId, Resource};
+use vkreduce_program::{Dispatch, Limits, Resource};
 use vkreduce_shaders::Shader;
 use vkreduce_shaders::attention::{Constants, Kernel};
-use vkreduce_shaders::expression::{MOST_OPERANDS, Reach};
+use vkreduce_shaders::expression::Reach;
 
 use super::choose::{Chooser, Tile, rows_of};
 use super::problem::{
     Attention, GROUP_AXIS, KEYS, Lengths, OUTPUT, Options, QUERIES, VALUES, element_axis, key_axis,
 };
 use super::tuning::Forced;
+use crate::expression::along::WORKING_MEMORY;
 use crate::expression::encode::{self, Launch};
 use crate::expression::space::{Axis, Space};
 use crate::expression::{Expression, Operand, Role, Work};
 use crate::strided::Strided;
-
-/// The memory of the parts' results. No operand has this number.
-const WORKING_MEMORY: MemoryId = MemoryId(MOST_OPERANDS);
 
 /// How an attention runs.
 #[derive(Default)]

@@ -19,11 +19,6 @@ settings! {
 impl Forced {
     /// Nothing is forced.
     pub const NONE: Self = Self::DEFAULT;
-
-    /// For [`crate::settings::apply`].
-    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
-        self.fields()
-    }
 }
 
 /// The most rows of the kernel for few rows.

@@ -15,6 +15,9 @@ use vkreduce_program::Description;
 
 use crate::settings;
 
+/// Enough to be worth waking a thread for.
+pub(crate) const TASK_ELEMENTS: u64 = 1 << 14;
+
 /// Locks a mutex whose data a caught panic cannot have left half-made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -82,6 +85,20 @@ impl<'a> Threads<'a> {
     /// `host` keeps to the ABI.
     pub unsafe fn new(context: &'a Context, host: Option<&'a abi::Parallel>) -> Self {
         Self { context, host }
+    }
+
+    /// Runs `visit` with each number below `count`, where each has so many elements. A task takes enough of them to be worth it.
+    pub(crate) fn share_each<R>(
+        self,
+        count: u64,
+        elements_of_each: u64,
+        room: impl Fn() -> R + Sync,
+        visit: impl Fn(u64, &mut R) + Sync,
+    ) -> Result<()> {
+        let in_a_task = TASK_ELEMENTS.div_ceil(elements_of_each.max(1));
+        self.share(count.div_ceil(in_a_task), room, |task, room| {
+            (task * in_a_task..count.min((task + 1) * in_a_task)).for_each(|number| visit(number, room));
+        })
     }
 
     /// Runs `task` with each number below `tasks`. A thread has one `room` for all that it takes.

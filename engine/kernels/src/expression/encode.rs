@@ -1,15 +1,20 @@
 //! Makes a dispatch of some work over a space: the counterpart of `glsl/expression/parameters.glsl`.
 
 use vkreduce_api::{Error, Result, Type};
-use vkreduce_program::{Access, Binding, Dispatch, Limits, MemoryId, PipelineKey, Resource};
+use vkreduce_program::{
+    Access, BINDING_ALIGNMENT, Binding, Dispatch, Limits, MemoryId, PipelineKey, Resource,
+};
 use vkreduce_shaders::expression::{
     Common, Format, Function, Instruction, OUTPUT_TEXELS, PUSHED_WORDS, Precision, REPORT, Reach,
     SAMPLED_TEXELS, TABLE, Texel,
 };
 use vkreduce_shaders::{Shader, divide};
 
-use super::space::{BINDING_ALIGNMENT, Space};
+use super::space::Space;
 use super::work::{Role, SLACK_BYTES, Work};
+
+/// The widest load or store.
+pub const PIECE_BYTES: u64 = 16;
 
 /// What a family has chosen for one dispatch.
 pub struct Launch {

@@ -3,13 +3,10 @@
 use std::ops::Range;
 
 use vkreduce_api::{Error, Result};
-use vkreduce_program::Limits;
+use vkreduce_program::{BINDING_ALIGNMENT, Limits};
 use vkreduce_shaders::expression::{MOST_AXES, MOST_OPERANDS, MOST_SLIDES};
 
 use super::work::{Role, Work};
-
-/// What a binding's start is rounded down to.
-pub const BINDING_ALIGNMENT: u64 = 256;
 
 /// The shaders count positions and offsets in 31 bits.
 const MOST_ELEMENTS: u64 = 1 << 30;

@@ -7,9 +7,6 @@ use crate::expression::Work;
 use crate::expression::cpu::{BLOCK, Evaluator, Registers};
 use crate::expression::space::Space;
 
-/// The elements of a task: enough to be worth waking a thread for.
-const TASK: u64 = 1 << 14;
-
 /// A map that is prepared for the CPU.
 pub struct Twin {
     work: Work,
@@ -31,10 +28,9 @@ impl Twin {
         // SAFETY: by the caller's promise, and each task has its own positions.
         let (evaluator, total) =
             (unsafe { Evaluator::new(&self.work, &self.space, addresses) }, self.space.elements());
-        threads.share(total.div_ceil(TASK), Registers::new, |task, registers| {
-            for first in (task * TASK..total.min((task + 1) * TASK)).step_by(BLOCK) {
-                evaluator.finish(first, (total - first).min(BLOCK as u64) as usize, &[], registers);
-            }
+        let size = BLOCK as u64;
+        threads.share_each(total.div_ceil(size), size, Registers::new, |block, registers| {
+            evaluator.finish(block * size, (total - block * size).min(size) as usize, &[], registers);
         })?;
         evaluator.verdict()
     }

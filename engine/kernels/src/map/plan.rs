@@ -7,12 +7,9 @@ use vkreduce_shaders::expression::Reach;
 use vkreduce_shaders::map::Constants;
 
 use super::tuning::Tuning;
-use crate::expression::encode::{self, Launch};
+use crate::expression::encode::{self, Launch, PIECE_BYTES};
 use crate::expression::space::Space;
 use crate::expression::{Role, Work};
-
-/// The widest load or store.
-const PIECE_BYTES: u64 = 16;
 
 /// The most elements that an invocation computes. Each is a copy of the expression for the driver to compile.
 const MOST_ELEMENTS: u64 = 16;

@@ -27,9 +27,4 @@ impl Tuning {
     pub fn as_for_much_work(self) -> Self {
         Self { few_blocks: 0, ..self }
     }
-
-    /// For [`crate::settings::apply`].
-    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
-        self.fields()
-    }
 }

@@ -22,11 +22,6 @@ settings! {
 impl Forced {
     /// Nothing is forced.
     pub const NONE: Self = Self::DEFAULT;
-
-    /// For [`crate::settings::apply`].
-    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
-        self.fields()
-    }
 }
 
 /// The multiply-adds that a multiprocessor could do while it waits for a load.

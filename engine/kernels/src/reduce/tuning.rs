@@ -318,7 +318,7 @@ impl Tuning {
         if forced.is_empty() {
             return Ok(self);
         }
-        settings::apply(forced, &mut self.fields())?;
+        settings::apply(forced, &mut self.settings())?;
         let workgroups = [
             self.workgroup,
             self.row_workgroup,

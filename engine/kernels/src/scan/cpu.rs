@@ -9,9 +9,6 @@ use crate::expression::along::{INPUT, OUTPUT, SECOND};
 use crate::expression::cpu::{BLOCK, Evaluator};
 use crate::expression::space::Space;
 
-/// The elements of a task: enough to be worth waking a thread for.
-const TASK: u64 = 1 << 14;
-
 /// What is kept of the elements so far.
 #[derive(Clone, Copy)]
 enum State {
@@ -153,15 +150,8 @@ impl Twin {
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own segments.
         let evaluator = unsafe { Evaluator::new(&self.scan.along.work, &self.space, addresses) };
-        let (segments, each) = (self.space.elements(), TASK.div_ceil(self.scan.along.extent().max(1)));
-        threads.share(
-            segments.div_ceil(each),
-            || (),
-            |task, ()| {
-                (task * each..segments.min((task + 1) * each))
-                    .for_each(|segment| self.segment(&evaluator, segment));
-            },
-        )
+        let visit = |segment, (): &mut ()| self.segment(&evaluator, segment);
+        threads.share_each(self.space.elements(), self.scan.along.extent(), || (), visit)
     }
 }
 

@@ -55,9 +55,4 @@ impl Tuning {
             },
         }
     }
-
-    /// For [`crate::settings::apply`].
-    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
-        self.fields()
-    }
 }

@@ -8,13 +8,10 @@ use vkreduce_shaders::window::{Constants, Form, MOST_BLOCK_TAPS, MOST_SPAN};
 
 use super::problem::{LONGEST_VECTOR, Pattern, Window};
 use super::tuning::Tuning;
-use crate::expression::encode::{self, Launch};
+use crate::expression::encode::{self, Launch, PIECE_BYTES};
 use crate::expression::space::{FIRST_COORDINATE, Space};
 use crate::settings::forced_or;
 use crate::slide::{INPUT, Slide};
-
-/// The widest load or store.
-const PIECE_BYTES: u64 = 16;
 
 /// One portion of a window. The block's axes are the first two of its space.
 struct Planner<'a> {

@@ -20,9 +20,4 @@ settings! {
 impl Tuning {
     /// The one tuning.
     pub const STANDARD: Self = Self::DEFAULT;
-
-    /// For [`crate::settings::apply`].
-    pub fn settings(&mut self) -> Vec<(&'static str, &mut u64)> {
-        self.fields()
-    }
 }

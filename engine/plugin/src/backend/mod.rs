@@ -3,6 +3,7 @@
 mod binding;
 mod buffer;
 mod context;
+mod lock;
 mod model;
 mod operation;
 mod pieces;

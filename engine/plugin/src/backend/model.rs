@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use lru::LruCache;
@@ -17,6 +17,7 @@ use vkreduce_tensor::unsupported;
 use vkreduce_vulkan::Prepared;
 
 use super::context::Context;
+use super::lock::lock;
 use super::pieces::Pieces;
 use super::prepared_model::{Form, Plan, PreparedModel};
 use super::stage_plans::Stages;
@@ -88,7 +89,7 @@ impl Model {
         }
         let request = (inputs, images);
         // The lock is not held while planning, so that a thread with known shapes never waits for a driver.
-        let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        let plans = || lock(&self.plans);
         if let Some(prepared) = plans().get(&request) {
             return Ok(prepared.clone());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 use vkreduce_api::Result;
@@ -12,6 +12,7 @@ use vkreduce_graph::{Graph, Target};
 use vkreduce_onnx::{Given, Model, Piece};
 use vkreduce_vulkan::Context;
 
+use super::lock::lock;
 use super::rest::Rest;
 
 /// For each piece: enough for a few lengths of prompt, and for a token.
@@ -65,7 +66,7 @@ impl Pieces {
         planner: Planner,
     ) -> Result<Arc<Planned>> {
         model.round_length_up(piece, &mut inputs);
-        let kept = || self.kept[piece.twin].lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || lock(&self.kept[piece.twin]);
         if let Some(planned) = kept().get(&inputs) {
             return Ok(planned.clone());
         }
@@ -162,7 +163,7 @@ impl Pieces {
     ) -> Result<(Plan, Arc<Rest>, Vec<Given>)> {
         let plans = self.plan_each(model, inputs, Target::of(&context.limits), planner)?;
         let (mut prologue, later) = (self.link(model, inputs, &plans[..1], 0)?, &plans[1..]);
-        let linked = || self.linked.lock().unwrap_or_else(PoisonError::into_inner);
+        let linked = || lock(&self.linked);
         let addresses = Vec::from_iter(later.iter().map(|planned| Arc::as_ptr(planned).addr()));
         let kept = linked().get(&addresses).map(|kept| kept.rest.clone());
         let rest = match kept {

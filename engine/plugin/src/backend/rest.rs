@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use lru::LruCache;
 use vkreduce_api::Result;
@@ -10,6 +10,8 @@ use vkreduce_graph::outline::{FIRST_TENSOR, Outline};
 use vkreduce_graph::vulkan::Plan;
 use vkreduce_program::MemoryId;
 use vkreduce_vulkan::{Bound, Context, Memory, Prepared};
+
+use super::lock::lock;
 
 /// A host's buffers of one size may take turns.
 const KEPT_BINDINGS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
@@ -86,6 +88,6 @@ impl Rest {
         let Some(epoch) = self.prepared.context.epoch() else { return bind() };
         let reached = self.reached.iter().map(|id| memories[id.0 as usize]).collect();
         let key = Key { epoch, memories: reached, left_out: left_out.to_vec() };
-        self.bindings.lock().unwrap_or_else(PoisonError::into_inner).try_get_or_insert(key, bind).cloned()
+        lock(&self.bindings).try_get_or_insert(key, bind).cloned()
     }
 }

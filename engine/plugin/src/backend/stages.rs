@@ -1,7 +1,7 @@
 //! Runs a model whose shapes depend on data, up to its last stage.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError};
 
 use vkreduce_api::abi::{self, VKR_SLOT_FIRST_OUTPUT};
 use vkreduce_api::{Result, Slot, Status};
@@ -10,6 +10,7 @@ use vkreduce_tensor::unsupported;
 
 use super::buffer::{Buffer, StageBuffers};
 use super::context::Context;
+use super::lock::lock;
 use super::model::Model;
 use super::operation::{Operation, bind_model};
 use super::prepared_model::PreparedModel;
@@ -17,7 +18,7 @@ use super::stage_plans::Stage;
 
 impl Model {
     fn stage(&self, progress: &Progress) -> Result<Arc<Stage>> {
-        let plans = || self.stages.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        let plans = || lock(&self.stages.plans);
         if let Some(stage) = plans().get(progress) {
             return Ok(stage.clone());
         }

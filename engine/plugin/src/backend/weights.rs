@@ -1,6 +1,6 @@
 //! A model's weights on its device.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use vkreduce_api::abi::{self, MemoryKind, Versioned};
 use vkreduce_api::{Error, Result};
@@ -10,6 +10,7 @@ use vkreduce_vulkan::{self as vulkan, Memory, Parcel};
 
 use super::buffer::Buffer;
 use super::context::Context;
+use super::lock::lock;
 
 /// Weights are put together on the host in pieces of this size.
 const PIECE_BYTES: u64 = 16 << 20;
@@ -55,7 +56,7 @@ impl DeviceWeights {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn memory(&self) -> Result<abi::Memory> {

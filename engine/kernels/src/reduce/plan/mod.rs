@@ -39,7 +39,7 @@ use schedule::Scheduler;
 use space::Space;
 use vectors::Widths;
 use vkreduce_api::{Error, Result, Slot};
-use vkreduce_program::{Dispatch, Limits, Program};
+use vkreduce_program::{BINDING_ALIGNMENT, Dispatch, Limits, Program};
 use vkreduce_shaders::reduce::Accumulator;
 
 use super::problem::Problem;
@@ -117,7 +117,7 @@ impl Plan {
     fn through_scratch(problem: Problem, Device { limits, tuning }: Device) -> Result<Self> {
         let mut plan = Self::new(through_scratch::into_a_buffer(&problem)?, limits, tuning)?;
         let (start, between) =
-            (plan.scratch_bytes.next_multiple_of(region::BINDING_ALIGNMENT), plan.problem.output());
+            (plan.scratch_bytes.next_multiple_of(BINDING_ALIGNMENT), plan.problem.output());
         for dispatch in &mut plan.dispatches {
             through_scratch::move_to_scratch(&mut dispatch.bindings, memory_of(Slot::Output), start);
         }

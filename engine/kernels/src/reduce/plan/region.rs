@@ -3,15 +3,13 @@
 use std::ops::{Range, RangeInclusive};
 
 use vkreduce_api::Slot;
+use vkreduce_program::BINDING_ALIGNMENT;
 use vkreduce_shaders::reduce::Operand;
 
 use super::space::Space;
 use crate::reduce::axes::{Axis, Offsets, operand_of, positions};
 use crate::reduce::problem::Problem;
 use crate::tensor::Tensor;
-
-/// A binding starts on a multiple of this, the most that a device may ask.
-pub const BINDING_ALIGNMENT: u64 = 256;
 
 /// A box of the kept or of the reduced axes.
 #[derive(Clone, Debug)]

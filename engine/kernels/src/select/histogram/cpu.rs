@@ -9,9 +9,6 @@ use crate::expression::cpu::{BLOCK, Evaluator};
 use crate::expression::space::Space;
 use crate::select::keys::key_of;
 
-/// The elements of a task: enough to be worth waking a thread for.
-const TASK: u64 = 1 << 14;
-
 /// A histogram that is prepared for the CPU.
 pub struct Twin {
     histogram: Histogram,
@@ -72,14 +69,7 @@ impl Twin {
         // SAFETY: by the caller's promise, and each task has its own segments.
         let evaluator = unsafe { Evaluator::new(&self.histogram.work, &self.space, addresses) };
         let size = segment_size(&self.space);
-        let (segments, each) = (self.space.elements() / size, TASK.div_ceil(size));
-        threads.share(
-            segments.div_ceil(each),
-            || (),
-            |task, ()| {
-                (task * each..segments.min((task + 1) * each))
-                    .for_each(|segment| self.segment(&evaluator, edges, segment * size, size));
-            },
-        )
+        let visit = |segment: u64, (): &mut ()| self.segment(&evaluator, edges, segment * size, size);
+        threads.share_each(self.space.elements() / size, size, || (), visit)
     }
 }

@@ -7,15 +7,12 @@ use vkreduce_api::{Result, Type};
 use vkreduce_tensor::Number;
 
 use super::problem::TopK;
-use crate::cpu::{Context, Threads};
+use crate::cpu::{Context, TASK_ELEMENTS, Threads};
 use crate::expression::along::{INPUT, OUTPUT, SECOND};
 use crate::expression::bits_of;
 use crate::expression::cpu::{BLOCK, Evaluator};
 use crate::expression::space::Space;
 use crate::select::keys::{key_of, range_of};
-
-/// The elements of a task: enough to be worth waking a thread for.
-const TASK: u64 = 1 << 14;
 
 /// A key with the best as the least, and an index. So the best entries sort first.
 type Entry = (u64, u64);
@@ -34,7 +31,8 @@ impl Twin {
     pub fn new(context: &Context, top: TopK) -> Self {
         let (space, extent) = (top.along.space(), top.along.extent());
         let capacity = (2 * top.k()).min(extent) as usize + BLOCK;
-        let lists = space.elements().div_ceil(TASK.div_ceil(extent)).min(context.threads as u64) as usize;
+        let lists =
+            space.elements().div_ceil(TASK_ELEMENTS.div_ceil(extent)).min(context.threads as u64) as usize;
         Self { top, space, capacity, lists }
     }
 
@@ -119,7 +117,6 @@ impl Twin {
     pub unsafe fn execute(&self, addresses: &[usize], scratch: usize, threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own segments.
         let evaluator = unsafe { Evaluator::new(&self.top.along.work, &self.space, addresses) };
-        let (segments, each) = (self.space.elements(), TASK.div_ceil(self.top.along.extent()));
         let (lists, taken) = (scratch.next_multiple_of(align_of::<Entry>()), AtomicUsize::new(0));
         let own_list = || {
             let number = taken.fetch_add(1, Relaxed);
@@ -132,9 +129,8 @@ impl Twin {
                 )
             }
         };
-        threads.share(segments.div_ceil(each), own_list, |task, list| {
-            (task * each..segments.min((task + 1) * each))
-                .for_each(|segment| self.segment(&evaluator, segment, list));
+        threads.share_each(self.space.elements(), self.top.along.extent(), own_list, |segment, list| {
+            self.segment(&evaluator, segment, list)
         })
     }
 }

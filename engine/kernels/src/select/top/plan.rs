@@ -1,14 +1,14 @@
 //! Plans a top-k for Vulkan. An invocation or a workgroup chooses for each segment, or else runs are sorted and merged.
 
 use vkreduce_api::Result;
-use vkreduce_program::{Access, Binding, Dispatch, Limits};
+use vkreduce_program::{Access, BINDING_ALIGNMENT, Binding, Dispatch, Limits};
 use vkreduce_shaders::Shader;
 use vkreduce_shaders::select::{Constants, FAN, MOST_COUNTED, Pass, SOURCE, TARGET};
 
 use super::problem::TopK;
 use crate::expression::along::{Choices, INPUT, Plan, working};
 use crate::expression::encode::radix;
-use crate::expression::space::{BINDING_ALIGNMENT, Space};
+use crate::expression::space::Space;
 use crate::select::Tuning;
 use crate::settings::forced_or;
 
