@@ -29,7 +29,7 @@ pub use graph::{Constant, Graph, Op, Origin, Reduction, Tensor};
 pub use schedule::{Carried, PLACE_ALIGNMENT, Schedule};
 pub use target::Target;
 pub use vkreduce_kernels::Strided;
-pub use vkreduce_kernels::attention::{EmptyRows, Lengths, Window};
+pub use vkreduce_kernels::attention::{KeyWindow, Lengths};
 pub use vkreduce_kernels::expression::{Encoding, Function, Texel, TexelFormat};
 pub use vkreduce_kernels::matrix::Packing;
 pub use vkreduce_kernels::scan::{Kind as ScanKind, Options as ScanOptions};

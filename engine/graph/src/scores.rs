@@ -21,6 +21,13 @@ struct Link<'a> {
     input: usize,
 }
 
+/// What becomes of a map that multiplies a factor by a number.
+#[derive(Clone, Copy, PartialEq)]
+enum Scaling {
+    MovesToTheScores,
+    Kept,
+}
+
 /// A factor before the maps that attention can do without.
 struct Bare<'a> {
     tensor: Tensor,
@@ -103,15 +110,18 @@ impl<'a> Finder<'a> {
     }
 
     /// For a factor whose elements are along its last axis. A copy that makes those adjoin is kept.
-    fn bare(&self, factor: Tensor, may_be_scaled: bool) -> Bare<'a> {
+    fn bare(&self, factor: Tensor, scaling: Scaling) -> Bare<'a> {
         let lies_well = |tensor: &Tensor| tensor.view.strides.last().is_some_and(|stride| stride.abs() <= 1);
         let mut bare = Bare { tensor: factor, scalings: Vec::new(), saved_maps: 0 };
-        while let Some(link) = self.dispensable(&bare.tensor).filter(|_| bare.saved_maps < MOST_LINKS)
-            && let Some(before) = link.map.inputs[link.input].seen_through(&bare.tensor.view)
-            && (lies_well(&before) || !lies_well(&bare.tensor))
-            && (may_be_scaled || link.map.inputs.len() == 1)
-        {
-            bare.scalings.extend((link.map.inputs.len() > 1).then_some(link));
+        while bare.saved_maps < MOST_LINKS {
+            let Some(link) = self.dispensable(&bare.tensor) else { break };
+            let Some(before) = link.map.inputs[link.input].seen_through(&bare.tensor.view) else { break };
+            let (is_a_useful_copy, is_a_scaling) =
+                (lies_well(&bare.tensor) && !lies_well(&before), link.map.inputs.len() > 1);
+            if is_a_useful_copy || is_a_scaling && scaling == Scaling::Kept {
+                break;
+            }
+            bare.scalings.extend(is_a_scaling.then_some(link));
             (bare.tensor, bare.saved_maps) = (before, bare.saved_maps + 1);
         }
         bare
@@ -138,9 +148,9 @@ impl<'a> Finder<'a> {
     ) -> Option<(usize, Found)> {
         let &[queries, keys] = ends.scores.shape().last_chunk()?;
         let lines = [
-            self.bare(framed(&factors[0], frame)?, true),
-            self.bare(transposed(framed(&factors[1], frame)?), true),
-            self.bare(framed(ends.values, frame)?, false),
+            self.bare(framed(&factors[0], frame)?, Scaling::MovesToTheScores),
+            self.bare(transposed(framed(&factors[1], frame)?), Scaling::MovesToTheScores),
+            self.bare(framed(ends.values, frame)?, Scaling::Kept),
         ];
         let mut leading = Vec::from_iter(lines.iter().map(|bare| bare.tensor.clone()));
         let can_be_read =

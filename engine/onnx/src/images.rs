@@ -104,8 +104,11 @@ impl Image {
             let count = if bits[..channels].iter().all(|&own| own == bits[0]) { 1 } else { channels };
             if bits[..count] != [neutral.to_bits()] {
                 let numbers = bits[..count].iter().map(|&own| Number::Real(f32::from_bits(own).into()));
-                let numbers =
-                    builder.array(Array::from_numbers(Type::Float32, vec![count as i64], numbers)?, true)?;
+                let numbers = builder.varying_array(Array::from_numbers(
+                    Type::Float32,
+                    vec![count as i64],
+                    numbers,
+                )?)?;
                 x = builder.apply(function, &[&x, &numbers])?;
             }
         }
@@ -131,7 +134,7 @@ impl Image {
         if self.is_bgr {
             let order = [2, 1, 0, 3].into_iter().take(channels as usize).map(Number::Integer);
             let order =
-                builder.array(Array::from_numbers(Type::Int64, vec![channels as i64], order)?, false)?;
+                builder.fixed_array(Array::from_numbers(Type::Int64, vec![channels as i64], order)?)?;
             offsets = builder.apply(Add, &[&texels, &order])?;
         }
         let sampled = builder.sample(number, [width, height], &offsets)?;

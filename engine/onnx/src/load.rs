@@ -61,7 +61,7 @@ fn folded(
     let most = freed.max(MOST_FOLDED);
     (builder.most_folded, builder.host_work_left) = (most, *host_work_left + PASSES_OVER_A_WEIGHT * freed);
     let inputs = node.inputs.iter().map(|value| {
-        value.and_then(|value| arrays[value].clone()).map(|array| builder.array(array, false)).transpose()
+        value.and_then(|value| arrays[value].clone()).map(|array| builder.fixed_array(array)).transpose()
     });
     let inputs = inputs.collect::<Result<Vec<_>>>().ok()?;
     // A node that fails here fails again when the model is prepared, unless it is in a branch that is not taken.

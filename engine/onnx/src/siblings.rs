@@ -27,8 +27,23 @@ struct Sibling {
     bias: Option<Array>,
 }
 
-/// What siblings have in common: their input, their operator, their attributes, and the forms of their parts for one column.
-type Kinship = (ValueNumber, String, String, Vec<(usize, u32, usize)>);
+/// What siblings have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Kinship {
+    input: ValueNumber,
+    op_type: String,
+    /// As they are printed.
+    attributes: String,
+    parts: Vec<PartForm>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct PartForm {
+    /// Among the node's inputs.
+    place: usize,
+    dtype: u32,
+    elements_of_a_column: usize,
+}
 
 pub struct Joiner<'a> {
     pub model: &'a mut Model,
@@ -111,20 +126,23 @@ impl Joiner<'_> {
         let mut attributes: Vec<_> =
             node.attributes.iter().filter(|attribute| attribute.name != "N").collect();
         attributes.sort_by_key(|attribute| &attribute.name);
-        let form = |(place, part): &(usize, Array)| {
-            (*place, part.dtype() as u32, part.elements() / sibling.columns as usize)
+        let form = |&(place, ref part): &(usize, Array)| PartForm {
+            place,
+            dtype: part.dtype() as u32,
+            elements_of_a_column: part.elements() / sibling.columns as usize,
         };
-        let types_agree = sibling
-            .bias
-            .as_ref()
-            .is_none_or(|bias| bias.dtype() == sibling.parts[sibling.parts.len().min(2) - 1].1.dtype());
-        let input = node.input(0).filter(|_| types_agree && !node.decides_shapes && node.opset >= 7)?;
-        Some((
+        // Packed weights have the type of their scales.
+        let (_, typed_part) = sibling.parts.get(1).unwrap_or(&sibling.parts[0]);
+        let types_agree = sibling.bias.as_ref().is_none_or(|bias| bias.dtype() == typed_part.dtype());
+        let broadcasts_as_numpy_does = node.opset >= 7;
+        let input =
+            node.input(0).filter(|_| types_agree && !node.decides_shapes && broadcasts_as_numpy_does)?;
+        Some(Kinship {
             input,
-            node.op_type.clone(),
-            format!("{attributes:?}"),
-            sibling.parts.iter().map(form).collect(),
-        ))
+            op_type: node.op_type.clone(),
+            attributes: format!("{attributes:?}"),
+            parts: sibling.parts.iter().map(form).collect(),
+        })
     }
 
     fn add_value(&mut self, array: Option<Array>) -> Option<ValueNumber> {

@@ -50,7 +50,7 @@ impl<'a> Tracer<'a> {
             Some(values) => {
                 let array =
                     Array::new(*dtype, shape.iter().map(|&extent| extent as i64).collect(), values.clone())?;
-                self.builder.array(array, true)?
+                self.builder.varying_array(array)?
             }
             None => self.builder.input(number, *dtype, shape)?,
         });

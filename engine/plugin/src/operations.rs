@@ -7,7 +7,7 @@ use vkreduce_api::abi::{self, Versioned};
 use vkreduce_api::{Descriptor, Error, Operator, Result, Status};
 use vkreduce_kernels::descriptor::{Entry, resized};
 
-use crate::backend::Problem;
+use crate::backend::{Problem, SlotNeeds};
 use crate::boundary::{c_array, create, guard, null, object};
 
 /// The most extents that one call of `warm` goes through.
@@ -94,7 +94,7 @@ pub unsafe extern "C" fn slot_info(
 ) -> Status {
     guard(|| {
         let operation = unsafe { object(operation) }?;
-        let (dtype, shape, bytes) = operation.slot(slot)?;
+        let SlotNeeds { dtype, shape, bytes } = operation.slot(slot)?;
         let filled = abi::SlotInfo {
             dtype: dtype as u32,
             bytes,

@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Operator, Result, Slot, Type};
 use vkreduce_kernels::Strided;
-use vkreduce_kernels::attention::{EmptyRows, Lengths, Options, Window};
+use vkreduce_kernels::attention::{EmptyRows, KeyWindow, Lengths, Options};
 use vkreduce_kernels::expression::Function::{
     Add, And, Equal, Less, LessOrEqual, Max, Min, Select, Subtract,
 };
@@ -15,7 +15,7 @@ use crate::scores::{Ends, Finder, Found};
 #[derive(Clone, Default)]
 pub struct Visible {
     /// Without one, all that exist.
-    pub window: Option<Window>,
+    pub window: Option<KeyWindow>,
     /// Integers that broadcast to the batch.
     pub lengths: Option<(Tensor, Lengths)>,
 }

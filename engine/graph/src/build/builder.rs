@@ -122,8 +122,17 @@ impl Builder {
         self.add_value(dtype, shape, Source::Constant(constant))
     }
 
-    /// The same, from the host alone.
-    pub fn array(&mut self, array: Array, varies: bool) -> Result<Tensor> {
+    /// Elements from the host that are the same for all inputs.
+    pub fn fixed_array(&mut self, array: Array) -> Result<Tensor> {
+        self.array(array, false)
+    }
+
+    /// Elements from the host that follow from one set of inputs, and so must not become part of a pipeline.
+    pub fn varying_array(&mut self, array: Array) -> Result<Tensor> {
+        self.array(array, true)
+    }
+
+    fn array(&mut self, array: Array, varies: bool) -> Result<Tensor> {
         let shape: Vec<_> = array.shape().iter().map(|&extent| extent as u64).collect();
         self.constant(array.dtype(), &shape, Constant { array: Some(array), weight_offset: None, varies })
     }
@@ -158,7 +167,7 @@ impl Builder {
 
     pub(super) fn empty(&mut self, dtype: Type, shape: &[u64]) -> Result<Tensor> {
         Self::check_shape(shape)?;
-        self.array(Array::new(dtype, shape.iter().map(|&extent| extent as i64).collect(), Vec::new())?, false)
+        self.fixed_array(Array::new(dtype, shape.iter().map(|&extent| extent as i64).collect(), Vec::new())?)
     }
 
     /// The int64 offsets that a view picks, from 0 up.

@@ -191,10 +191,11 @@ impl Builder {
         let bits = weights.iter().flatten().map(|&weight| bits_of(Number::Real(weight), sum_type));
         let entries = corners.iter().map(|&corner| corner as u64).chain(bits);
         let bytes = entries.flat_map(|entry| entry.to_le_bytes().into_iter().take(dtype.size()));
-        self.array(
-            Array::new(dtype, vec![1 + weights.len() as i64, corners.len() as i64], Vec::from_iter(bytes))?,
-            true,
-        )
+        self.varying_array(Array::new(
+            dtype,
+            vec![1 + weights.len() as i64, corners.len() as i64],
+            Vec::from_iter(bytes),
+        )?)
     }
 
     /// Resamples some different axes, which either all have weights or have none. With weights the input must be of floats.

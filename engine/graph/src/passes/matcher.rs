@@ -28,6 +28,14 @@ pub struct Statistic {
     pub axes: Vec<usize>,
 }
 
+/// A tensor that a plain reduction gives.
+pub struct Reduced<'a> {
+    /// The tensor's view of the results.
+    pub view: Strided,
+    pub node: &'a Node,
+    pub axes: &'a [usize],
+}
+
 #[derive(Clone, Copy)]
 pub struct Matcher<'a>(pub &'a Graph);
 
@@ -81,19 +89,18 @@ impl<'a> Matcher<'a> {
         self.0.scalar(tensor).map(|(number, _)| number.real())
     }
 
-    /// If a plain reduction gives the tensor: the view of its results, its input, and its axes.
-    pub fn reduced(self, tensor: &Tensor, operator: Operator) -> Option<(Strided, &'a Node, &'a [usize])> {
+    pub fn reduced(self, tensor: &Tensor, operator: Operator) -> Option<Reduced<'a>> {
         let tensor =
             self.before_casts(tensor, |from, to| to.is_float() && (from.is_float() || from.size() >= 4));
         let (_, node) = self.0.producer(&tensor)?;
         let Op::Reduce(reduction) = &node.op else { return None };
         let is_plain =
             reduction.operator == operator && node.inputs.len() == 1 && node.inputs[0].elements() > 0;
-        is_plain.then_some((tensor.view, node, &reduction.axes[..]))
+        is_plain.then_some(Reduced { view: tensor.view, node, axes: &reduction.axes })
     }
 
     pub fn statistic(self, tensor: &Tensor, operator: Operator) -> Option<Statistic> {
-        let (view, node, axes) = self.reduced(tensor, operator)?;
+        let Reduced { view, node, axes } = self.reduced(tensor, operator)?;
         let (input, results) = (&node.inputs[0], &node.outputs[0].view);
         let is_broadcast_back = view.strides == results.strides && view.offset == 0 && input.dtype.is_float();
         let is_whole = |axis: usize| {

@@ -6,7 +6,7 @@ use vkreduce_kernels::expression::Function::{
     self, Abs, Add, Divide, Exp, Log, Max, Min, Multiply, Power, Sqrt, Subtract,
 };
 
-use super::matcher::{Matcher, Statistic, either_way, widens};
+use super::matcher::{Matcher, Reduced, Statistic, either_way, widens};
 use crate::graph::{Graph, Node, Op, Reduction, Tensor};
 use crate::target::Target;
 
@@ -224,8 +224,8 @@ fn masked_mean(m: Matcher, root: &Tensor) -> Option<Found> {
     m.quotient(root, |total, divisor| {
         let Divisor::Value(divisor) = divisor else { return None };
         let (count, epsilon) = m.floored(&divisor);
-        let ((totals, total, axes), (counts, count, counted_axes)) =
-            (m.reduced(total, Operator::Sum)?, m.reduced(&count, Operator::Sum)?);
+        let Reduced { view: totals, node: total, axes } = m.reduced(total, Operator::Sum)?;
+        let Reduced { view: counts, node: count, axes: counted_axes } = m.reduced(&count, Operator::Sum)?;
         let is_in_order = totals.is_dense() && totals.elements() == total.outputs[0].elements();
         let (counted, counted_repeats) =
             Summed::new(&m.plain_weights(&count.inputs[0]), counted_axes, &counts)?;

@@ -106,8 +106,13 @@ fn carried_by(
         view.is_dense() && view.elements() == graph.values[value].elements
     };
     let is_a_copy = work.expression == Expression::input(0, graph.values[to].dtype);
-    (is_a_copy && graph.values[to].image.is_none() && uses[from] == 1 && is_whole(0, to) && is_whole(1, from))
-        .then_some(Carried { input, output, step: number })
+    let (is_to_a_buffer, is_the_only_reader) = (graph.values[to].image.is_none(), uses[from] == 1);
+    let copies_all = is_whole(0, to) && is_whole(1, from);
+    (is_a_copy && is_to_a_buffer && is_the_only_reader && copies_all).then_some(Carried {
+        input,
+        output,
+        step: number,
+    })
 }
 
 struct Placer<'a> {

@@ -7,6 +7,6 @@ mod problem;
 mod tuning;
 
 pub use plan::{Plan, plan};
-pub use problem::{Attention, Lengths, MOST_POSITIONS, MOST_WIDTH, Options, Window};
+pub use problem::{Attention, KeyWindow, Lengths, MOST_POSITIONS, MOST_WIDTH, Options};
 pub use tuning::Forced;
 pub use vkreduce_shaders::attention::EmptyRows;

@@ -26,7 +26,7 @@ const EFFORT_OF_A_SCORE: u64 = 32;
 
 /// The keys that a query sees, counted from its own position among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Window {
+pub struct KeyWindow {
     /// How many before it; `None` for all.
     pub before: Option<u64>,
     /// How many after it; `None` for all.
@@ -37,7 +37,7 @@ pub struct Window {
     pub follows_lengths: bool,
 }
 
-impl Window {
+impl KeyWindow {
     /// The first key that query 0 sees, and the one after its last.
     pub fn of_first_query(&self) -> [i64; 2] {
         let reach = |keys: Option<u64>| keys.unwrap_or(u64::MAX).min(2 * MOST_POSITIONS) as i64;
@@ -58,7 +58,7 @@ pub enum Lengths {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// With one, the input after the values counts the queries.
-    pub window: Option<Window>,
+    pub window: Option<KeyWindow>,
     /// With these, the input after that has them. It is the same for every query.
     pub lengths: Option<Lengths>,
     /// What a row gives that sees no key.

@@ -67,46 +67,37 @@ pub struct Tuning {
     pub multiprocessors: u64,
 }
 
-const fn plain(across: u64, down: u64, own_rows: u64) -> PlainTile {
-    PlainTile { across, down, own_rows }
-}
-
-const fn cooperative(
-    subgroups: u64,
-    blocks: u64,
-    keys: u64,
-    prefetches: bool,
-    most_width: u64,
-) -> CooperativeTile {
-    CooperativeTile { subgroups, blocks, keys, prefetches, most_width }
-}
-
-const fn few_rows(invocations: u64, own_keys: u64) -> FewRowsTile {
-    FewRowsTile { invocations, own_keys }
-}
-
 const NVIDIA: Tuning = Tuning {
-    plain: &[plain(16, 8, 4), plain(8, 16, 4), plain(16, 8, 2), plain(8, 8, 1)],
-    cooperative: &[
-        cooperative(4, 1, 32, true, 128),
-        cooperative(4, 1, 32, false, 256),
-        cooperative(2, 1, 64, true, 64),
-        cooperative(2, 1, 32, true, 128),
-        cooperative(2, 1, 16, false, 256),
+    plain: &[
+        PlainTile { across: 16, down: 8, own_rows: 4 },
+        PlainTile { across: 8, down: 16, own_rows: 4 },
+        PlainTile { across: 16, down: 8, own_rows: 2 },
+        PlainTile { across: 8, down: 8, own_rows: 1 },
     ],
-    few_rows: &[few_rows(256, 4), few_rows(64, 2)],
+    cooperative: &[
+        CooperativeTile { subgroups: 4, blocks: 1, keys: 32, prefetches: true, most_width: 128 },
+        CooperativeTile { subgroups: 4, blocks: 1, keys: 32, prefetches: false, most_width: 256 },
+        CooperativeTile { subgroups: 2, blocks: 1, keys: 64, prefetches: true, most_width: 64 },
+        CooperativeTile { subgroups: 2, blocks: 1, keys: 32, prefetches: true, most_width: 128 },
+        CooperativeTile { subgroups: 2, blocks: 1, keys: 16, prefetches: false, most_width: 256 },
+    ],
+    few_rows: &[FewRowsTile { invocations: 256, own_keys: 4 }, FewRowsTile { invocations: 64, own_keys: 2 }],
     multiprocessors: 132,
 };
 
 /// The last of each list fits the least limits, and all need few registers.
 const UNMEASURED: Tuning = Tuning {
-    plain: &[plain(16, 8, 2), plain(8, 16, 2), plain(8, 8, 1)],
-    cooperative: &[
-        cooperative(4, 1, 32, false, 128),
-        cooperative(4, 1, 16, true, 64),
-        cooperative(2, 1, 16, false, 256),
+    plain: &[
+        PlainTile { across: 16, down: 8, own_rows: 2 },
+        PlainTile { across: 8, down: 16, own_rows: 2 },
+        PlainTile { across: 8, down: 8, own_rows: 1 },
     ],
-    few_rows: &[few_rows(128, 2), few_rows(64, 2)],
+    cooperative: &[
+        CooperativeTile { subgroups: 4, blocks: 1, keys: 32, prefetches: false, most_width: 128 },
+        CooperativeTile { subgroups: 4, blocks: 1, keys: 16, prefetches: true, most_width: 64 },
+        CooperativeTile { subgroups: 2, blocks: 1, keys: 16, prefetches: false, most_width: 256 },
+    ],
+    few_rows: &[FewRowsTile { invocations: 128, own_keys: 2 }, FewRowsTile { invocations: 64, own_keys: 2 }],
     multiprocessors: 32,
 };
 

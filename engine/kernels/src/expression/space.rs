@@ -58,17 +58,18 @@ pub struct Space {
 impl Space {
     /// With the axes of the work as they are. A table does not move.
     pub fn new(work: &Work) -> Self {
-        let each = |number_of: &dyn Fn(&crate::Strided) -> i64, of_tables: bool| -> ByOperand {
-            std::array::from_fn(|operand| {
-                let present =
-                    work.operands.get(operand).filter(|operand| of_tables || !operand.role.is_a_table());
-                present.map_or(0, |operand| number_of(&operand.view))
+        let strides_along = |axis: usize| {
+            std::array::from_fn(|number| {
+                let moving = work.operands.get(number).filter(|operand| !operand.role.is_a_table());
+                moving.map_or(0, |operand| operand.view.strides[axis])
             })
         };
-        let axis =
-            |axis: usize| Axis { extent: work.shape[axis], strides: each(&|view| view.strides[axis], false) };
-        let axes = (0..work.shape.len()).rev().map(axis).collect();
-        Self { axes, uncut: Vec::new(), offsets: each(&|view| view.offset, true), effort_of_each: 0 }
+        let axes = (0..work.shape.len())
+            .rev()
+            .map(|axis| Axis { extent: work.shape[axis], strides: strides_along(axis) });
+        let offsets =
+            std::array::from_fn(|number| work.operands.get(number).map_or(0, |operand| operand.view.offset));
+        Self { axes: axes.collect(), uncut: Vec::new(), offsets, effort_of_each: 0 }
     }
 
     /// Leaves the first `kept` axes alone. The others are put in the order of the output's memory, and joined where they
@@ -117,13 +118,11 @@ impl Space {
         let is_aligned = |number: i64| number % count as i64 == 0;
         let others =
             self.axes.iter().chain(&self.uncut).filter(|&axis| !std::ptr::eq(axis, along) && axis.extent > 1);
-        own.role == Role::Elements
-            && count > 1
-            && count.is_power_of_two()
-            && count * own.dtype.size() as u64 >= 4
-            && along.strides[operand] == 1
-            && (along.extent.is_multiple_of(count) || own.has_slack)
-            && others.map(|axis| axis.strides[operand]).chain([self.offsets[operand]]).all(is_aligned)
+        let is_a_vector_size = count > 1 && count.is_power_of_two() && count * own.dtype.size() as u64 >= 4;
+        let adjoins = own.role == Role::Elements && along.strides[operand] == 1;
+        let last_is_in_memory = along.extent.is_multiple_of(count) || own.has_slack;
+        let mut starts = others.map(|axis| axis.strides[operand]).chain([self.offsets[operand]]);
+        is_a_vector_size && adjoins && last_is_in_memory && starts.all(is_aligned)
     }
 
     /// The positions before `at` along an axis, and the rest.

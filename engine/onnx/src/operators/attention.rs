@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Result, Type};
 use vkreduce_graph::Function::{Add, Less, LessOrEqual, Select};
-use vkreduce_graph::{Lengths, Strided, Tensor, Visible, Window};
+use vkreduce_graph::{KeyWindow, Lengths, Strided, Tensor, Visible};
 use vkreduce_tensor::{invalid, unsupported};
 
 use super::entry::{Operator, operator};
@@ -63,7 +63,7 @@ fn visible(call: &Call, queries: u64, earlier: u64) -> Result<Visible> {
         invalid!("it cannot have both a past and nonpad_kv_seqlen");
     }
     let first_position = if lengths.is_some() { -(queries as i64) } else { earlier as i64 };
-    let window = Window { before, after, first_position, follows_lengths: lengths.is_some() };
+    let window = KeyWindow { before, after, first_position, follows_lengths: lengths.is_some() };
     Ok(Visible {
         window: before.or(after).map(|_| window),
         lengths: lengths.map(|lengths| (lengths, Lengths::Counts)),
@@ -194,7 +194,7 @@ fn multi_head(call: &mut Call) -> Result<Tensor> {
     }
     let is_causal = call.flag("unidirectional", false)? && heads.shape()[2] > 1;
     let window =
-        Window { before: None, after: Some(0), first_position: earlier as i64, follows_lengths: false };
+        KeyWindow { before: None, after: Some(0), first_position: earlier as i64, follows_lengths: false };
     let result =
         heads.attend(call, &scores, &Visible { window: is_causal.then_some(window), lengths: None })?;
     join_heads(call, &result)

@@ -2,7 +2,7 @@
 
 use vkreduce_api::{Operator as Kind, Result, Slot, Type};
 use vkreduce_graph::Function::Add;
-use vkreduce_graph::{Lengths, Reduction, Strided, Tensor, Visible, Window};
+use vkreduce_graph::{KeyWindow, Lengths, Reduction, Strided, Tensor, Visible};
 use vkreduce_tensor::{invalid, unsupported};
 
 use super::entry::{LengthInputs, Operator, operator};
@@ -161,7 +161,7 @@ impl Progress {
             u64::try_from(call.int("local_window_size", -1)?).ok().map(|size| size.saturating_sub(1));
         let first_position = if self.is_first_prompt { 0 } else { -(tokens as i64) };
         let window =
-            Window { before, after: Some(0), first_position, follows_lengths: !self.is_first_prompt };
+            KeyWindow { before, after: Some(0), first_position, follows_lengths: !self.is_first_prompt };
         let hides_keys = is_causal && (tokens > 1 || before.is_some());
         Ok(Visible {
             window: hides_keys.then_some(window),

@@ -46,7 +46,7 @@ fn nonzero(call: &mut Call) -> Result<Tensor> {
     let found = call.scatter(&blank, &places, &all, None)?;
     let mut by_axis = |number_of: fn((u64, i64)) -> i128| {
         let numbers = Vec::from_iter(Strided::dense(x.shape()).axes().map(number_of).map(Number::Integer));
-        call.array(Array::from_numbers(Type::Int64, vec![x.rank() as i64, 1], numbers)?, true)
+        call.varying_array(Array::from_numbers(Type::Int64, vec![x.rank() as i64, 1], numbers)?)
     };
     let (strides, extents) = (by_axis(|(_, stride)| stride.into())?, by_axis(|(extent, _)| extent.into())?);
     let steps = call.apply(Divide, &[&found, &strides])?;

@@ -139,7 +139,7 @@ pub fn inside_or(
 ) -> Result<Tensor> {
     let shape = [vec![is_inside.len() as i64], vec![1; x.rank() - 1 - axis]].concat();
     let is_inside = Array::new(Type::Bool, shape, Vec::from_iter(is_inside.iter().copied().map(u8::from)))?;
-    let is_inside = call.array(is_inside, true)?;
+    let is_inside = call.varying_array(is_inside)?;
     call.apply(Select, &[&is_inside, x, value])
 }
 

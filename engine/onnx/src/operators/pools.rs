@@ -117,7 +117,7 @@ fn average_pool(call: &mut Call) -> Result<Tensor> {
         }
         let shape = [vec![counts.len() as i64], vec![1; x.rank() - 1 - axis]].concat();
         let counts = counts.into_iter().map(|count| Number::Real(count.max(1) as f64));
-        divisors.push(call.array(Array::from_numbers(widened(x.dtype), shape, counts)?, true)?);
+        divisors.push(call.varying_array(Array::from_numbers(widened(x.dtype), shape, counts)?)?);
     }
     divisors
         .extend((common_count > 1).then(|| call.scalar(widened(x.dtype), common_count as f64)).transpose()?);

@@ -39,7 +39,7 @@ fn first_state(call: &Call) -> u64 {
 }
 
 fn with_bits(call: &mut Call, function: Function, x: &Tensor, bits: u64) -> Result<Tensor> {
-    let bits = call.array(Array::new(Type::Uint64, Vec::new(), bits.to_le_bytes().to_vec())?, false)?;
+    let bits = call.fixed_array(Array::new(Type::Uint64, Vec::new(), bits.to_le_bytes().to_vec())?)?;
     call.apply(function, &[x, &bits])
 }
 

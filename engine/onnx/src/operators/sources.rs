@@ -34,12 +34,12 @@ fn shape(call: &mut Call) -> Result<Tensor> {
     };
     let extents = x.shape().get(bound("start", 0)?..bound("end", rank)?).unwrap_or_default();
     let numbers = extents.iter().map(|&extent| Number::Integer(extent.into()));
-    call.array(Array::from_numbers(Type::Int64, vec![extents.len() as i64], numbers)?, true)
+    call.varying_array(Array::from_numbers(Type::Int64, vec![extents.len() as i64], numbers)?)
 }
 
 fn constant_of_shape(call: &mut Call) -> Result<Tensor> {
     let value = match call.attribute("value").and_then(|value| value.t.as_ref()) {
-        Some(tensor) => call.array(tensor_proto::to_array(tensor, &[])?, false),
+        Some(tensor) => call.fixed_array(tensor_proto::to_array(tensor, &[])?),
         None => call.scalar(Type::Float32, 0.0),
     }?;
     let (value, shape) = (call.reshape(&value, &[])?, extents(&call.required_list("shape", 0)?)?);

@@ -168,11 +168,19 @@ fn tile(call: &mut Call) -> Result<Tensor> {
     call.reshape(&repeated, &Vec::from_iter(pairs().map(|(times, extent)| times * extent)))
 }
 
-/// The input, its four extents, the side of a block, and whether a block's elements are innermost among the channels.
-fn blocks(call: &Call) -> Result<(Tensor, [u64; 4], u64, bool)> {
+/// What DepthToSpace and SpaceToDepth are given.
+struct Blocks {
+    x: Tensor,
+    shape: [u64; 4],
+    side: u64,
+    /// Whether a block's elements are innermost among the channels.
+    blocks_are_inner: bool,
+}
+
+fn blocks(call: &Call) -> Result<Blocks> {
     let (x, blocks_are_inner) = (call.input(0)?, call.choice("mode", &[("DCR", false), ("CRD", true)])?);
     match (x.shape().try_into(), call.int("blocksize", 0)?) {
-        (Ok(shape), side @ 1..0x8000) => Ok((x, shape, side as u64, blocks_are_inner)),
+        (Ok(shape), side @ 1..0x8000) => Ok(Blocks { x, shape, side: side as u64, blocks_are_inner }),
         (_, side) => invalid!(
             "it needs a shape [N, C, H, W] and a blocksize from 1 to 32767, and has {:?} and {side}",
             x.shape()
@@ -193,7 +201,7 @@ fn rearranged(
 }
 
 fn depth_to_space(call: &mut Call) -> Result<Tensor> {
-    let (x, [batch, channels, height, width], side, blocks_are_inner) = blocks(call)?;
+    let Blocks { x, shape: [batch, channels, height, width], side, blocks_are_inner } = blocks(call)?;
     let depth = channels / (side * side);
     let joined = [batch, depth, height * side, width * side];
     match blocks_are_inner {
@@ -203,7 +211,7 @@ fn depth_to_space(call: &mut Call) -> Result<Tensor> {
 }
 
 fn space_to_depth(call: &mut Call) -> Result<Tensor> {
-    let (x, [batch, channels, height, width], side, blocks_are_inner) = blocks(call)?;
+    let Blocks { x, shape: [batch, channels, height, width], side, blocks_are_inner } = blocks(call)?;
     let order = if blocks_are_inner { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
     let joined = [batch, channels.saturating_mul(side * side), height / side, width / side];
     rearranged(call, &x, [batch, channels, height / side, side, width / side, side], order, joined)

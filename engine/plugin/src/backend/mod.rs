@@ -19,5 +19,5 @@ pub use buffer::{Buffer, StageBuffers};
 pub use context::{Context, Request, devices};
 pub use model::Model;
 pub use operation::Operation;
-pub use prepared_model::port_in;
+pub use prepared_model::{SlotNeeds, port_in};
 pub use problem::Problem;

@@ -13,7 +13,7 @@ use vkreduce_vulkan::{Bound, Memory, Prepared};
 use super::binding::{Binding, Kept};
 use super::buffer::StageBuffers;
 use super::context::Context;
-use super::prepared_model::{self, PreparedModel};
+use super::prepared_model::{self, PreparedModel, SlotNeeds};
 use super::problem::{Plan, Problem};
 
 /// A prepared descriptor or model, or a probe.
@@ -94,8 +94,7 @@ fn for_vulkan(memories: &Memories) -> Result<Vec<Memory>> {
 }
 
 impl Operation {
-    /// A slot's type, shape and least length.
-    pub fn slot(&self, slot: u32) -> Result<(Type, Vec<u64>, u64)> {
+    pub fn slot(&self, slot: u32) -> Result<SlotNeeds> {
         let (signature, kind) = match self {
             Self::Vulkan(plan, _) => (plan.signature(), MemoryKind::Buffer),
             Self::Probe(probe, _) => (probe.signature(), MemoryKind::Buffer),
@@ -107,8 +106,8 @@ impl Operation {
             .ok_or_else(|| Error::invalid(format!("{slot} is not a value of VkrSlot")))?;
         let bytes = signature.bytes(slot, kind);
         match signature.tensor(slot) {
-            Some(tensor) => Ok((tensor.dtype, tensor.shape.clone(), bytes)),
-            None if slot == Slot::Scratch => Ok((Type::Uint8, vec![bytes], bytes)),
+            Some(tensor) => Ok(SlotNeeds { dtype: tensor.dtype, shape: tensor.shape.clone(), bytes }),
+            None if slot == Slot::Scratch => Ok(SlotNeeds { dtype: Type::Uint8, shape: vec![bytes], bytes }),
             None => Err(Error::invalid(format!("this operation has no {slot}"))),
         }
     }

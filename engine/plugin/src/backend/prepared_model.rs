@@ -73,6 +73,14 @@ pub struct Checked {
     pub left_out: Vec<usize>,
 }
 
+/// What the memory of a slot must hold.
+pub struct SlotNeeds {
+    pub dtype: Type,
+    pub shape: Vec<u64>,
+    /// Its least length.
+    pub bytes: u64,
+}
+
 impl PreparedModel {
     fn memory_kind(&self) -> MemoryKind {
         if let Plan::Cpu(_) = self.plan { MemoryKind::Host } else { MemoryKind::Buffer }
@@ -129,13 +137,12 @@ impl PreparedModel {
         if self.memory_kind() == MemoryKind::Host { exact } else { exact.next_multiple_of(4) }
     }
 
-    /// A slot's type, shape and least length.
-    pub fn slot(&self, slot: u32) -> Result<(Type, Vec<u64>, u64)> {
+    pub fn slot(&self, slot: u32) -> Result<SlotNeeds> {
         let number = self.number_of(slot)?;
         let tensor = number.checked_sub(FIRST_TENSOR).map(|tensor| &self.tensors[tensor]);
         let (dtype, shape) = tensor
             .map_or((Type::Uint8, vec![self.outline.scratch_bytes]), |form| (form.dtype, form.shape.clone()));
-        Ok((dtype, shape, self.bytes(number)))
+        Ok(SlotNeeds { dtype, shape, bytes: self.bytes(number) })
     }
 
     /// Refuses memory that is written where any other is. Only a carried input may be just where its output is, and the steps

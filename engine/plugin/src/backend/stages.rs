@@ -42,7 +42,7 @@ impl Model {
         let outputs = (VKR_SLOT_FIRST_OUTPUT..).take(prepared.tensors.len() - prepared.inputs);
         let mut buffers = Vec::new();
         for slot in outputs.chain([Slot::Scratch as u32]) {
-            let buffer = self.context.allocate(prepared.slot(slot)?.2)?;
+            let buffer = self.context.allocate(prepared.slot(slot)?.bytes)?;
             memories.push(buffer.memory(slot));
             buffers.push(Arc::new(buffer));
         }
