@@ -232,7 +232,7 @@ impl Tensor {
     }
 
     /// The least length of its memory on the host.
-    pub fn exact_bytes(&self) -> u64 {
+    pub(crate) fn exact_bytes(&self) -> u64 {
         self.span.end * self.dtype.size() as u64
     }
 
@@ -242,7 +242,7 @@ impl Tensor {
     }
 
     /// Whether it is in an image.
-    pub fn is_image(&self) -> bool {
+    pub(crate) fn is_image(&self) -> bool {
         self.storage != Storage::Buffer
     }
 

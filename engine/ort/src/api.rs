@@ -119,3 +119,8 @@ pub unsafe extern "system" fn release<Ours, Table>(_: Opaque, object: *mut Table
         drop(unsafe { Box::from_raw(object.cast::<Ours>()) })
     }
 }
+
+/// As [`release`], for an object whose `Release` is given nothing else.
+pub unsafe extern "system" fn release_alone<Ours, Table>(object: *mut Table) {
+    unsafe { release::<Ours, Table>(std::ptr::null(), object) }
+}

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use vkreduce_api::{Plugin, Result};
 
+use crate::allocator::Allocator;
 use crate::api::{api, ep_api, get, guard, name, release, slice, text};
 use crate::device::Device;
 use crate::ffi::*;
+use crate::memcpy::register_copies;
 use crate::provider::Provider;
-use crate::transfer::{self, Allocator, Devices, Transfer, VENDOR};
+use crate::transfer::{Devices, Transfer, VENDOR};
 use crate::{offers, options};
 
 #[repr(C)]
@@ -91,7 +93,7 @@ impl Factory {
             });
         }
         factory.kernels = unsafe { get!(ep_api(), CreateKernelRegistry()) }?;
-        unsafe { transfer::register_copies(factory.kernels, &factory.devices) }?;
+        unsafe { register_copies(factory.kernels, &factory.devices) }?;
         Ok(factory)
     }
 }

@@ -5,11 +5,13 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the sentence above is the reason for all of them")]
 
+mod allocator;
 mod api;
 mod compute;
 mod device;
 mod factory;
 mod ffi;
+mod memcpy;
 mod offers;
 mod options;
 mod outline;

@@ -1,11 +1,11 @@
-//! What ONNX Runtime needs to keep tensors on a Vulkan device: an allocator, transfers, and the two Memcpy kernels.
+//! Copies of tensors between the host and Vulkan devices.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::Arc;
 
 use vkreduce_api::Result;
 
-use crate::api::{NAME, Tensor, api, check, ep_api, get, guard, release, slice};
+use crate::api::{Tensor, ep_api, guard, release_alone, slice};
 use crate::device::Device;
 use crate::ffi::*;
 
@@ -30,7 +30,7 @@ impl Devices {
             .filter(|&number| ours && self.0.get(number).is_some_and(|device| !device.is_cpu()))
     }
 
-    unsafe fn copy(&self, from: *const OrtValue, to: *const OrtValue) -> Result<()> {
+    pub unsafe fn copy(&self, from: *const OrtValue, to: *const OrtValue) -> Result<()> {
         unsafe {
             let [source, target] = [from, to].map(|value| {
                 self.number_of((ep_api().Value_GetMemoryDevice)(value)).map(|number| &self.0[number])
@@ -74,44 +74,6 @@ pub fn contents(device: &Device, tensor: &Tensor) -> Result<Vec<u8>> {
     read(device, tensor, &mut data).map(|()| data)
 }
 
-unsafe extern "system" fn release_alone<Ours, Table>(object: *mut Table) {
-    unsafe { release::<Ours, Table>(std::ptr::null(), object) }
-}
-
-#[repr(C)]
-pub struct Allocator {
-    table: OrtAllocator,
-    device: Arc<Device>,
-    memory: *const OrtMemoryInfo,
-}
-
-impl Allocator {
-    pub fn new(device: Arc<Device>, memory: *const OrtMemoryInfo) -> Self {
-        unsafe extern "system" fn allocate(this: *mut OrtAllocator, bytes: usize) -> *mut c_void {
-            unsafe { &*this.cast::<Allocator>() }.device.allocate_or_null(bytes as u64) as *mut c_void
-        }
-        unsafe extern "system" fn reserve(this: *const OrtAllocator, bytes: usize) -> *mut c_void {
-            unsafe { allocate(this.cast_mut(), bytes) }
-        }
-        unsafe extern "system" fn free(this: *mut OrtAllocator, address: *mut c_void) {
-            unsafe { &*this.cast::<Allocator>() }.device.free(address as u64)
-        }
-        unsafe extern "system" fn info(this: *const OrtAllocator) -> *const OrtMemoryInfo {
-            unsafe { &*this.cast::<Allocator>() }.memory
-        }
-        let table = OrtAllocator {
-            version: VERSION,
-            Alloc: Some(allocate),
-            Free: Some(free),
-            Info: Some(info),
-            Reserve: Some(reserve),
-            GetStats: None,
-            AllocOnStream: None,
-        };
-        Self { table, device, memory }
-    }
-}
-
 #[repr(C)]
 pub struct Transfer {
     table: OrtDataTransferImpl,
@@ -151,72 +113,4 @@ impl Transfer {
         };
         Self { table, devices }
     }
-}
-
-#[repr(C)]
-struct Memcpy {
-    table: OrtKernelImpl,
-    devices: Devices,
-}
-
-/// Without these two kernels, a node after a CPU node would be handed a host pointer. The registry keeps a pointer
-/// into `devices`, so it must not outlive them.
-pub unsafe fn register_copies(registry: Opaque, devices: &Devices) -> Result<()> {
-    unsafe extern "system" fn compute(this: *mut OrtKernelImpl, context: *mut OrtKernelContext) -> Status {
-        guard(|| unsafe {
-            let from = get!(api(), KernelContext_GetInput(context, 0))?;
-            let shape = Tensor::new(from)?.shape;
-            let to = get!(api(), KernelContext_GetOutput(context, 0, shape.as_ptr(), shape.len()))?;
-            (*this.cast::<Memcpy>()).devices.copy(from, to)
-        })
-    }
-    unsafe extern "system" fn create(
-        devices: *mut c_void,
-        _info: Opaque,
-        out: *mut *mut OrtKernelImpl,
-    ) -> Status {
-        let table = OrtKernelImpl {
-            version: VERSION,
-            flags: 0,
-            Compute: compute,
-            Release: release_alone::<Memcpy, _>,
-            PrePackWeight: 0,
-            SetSharedPrePackedWeight: 0,
-        };
-        unsafe {
-            *out = Box::into_raw(Box::new(Memcpy { table, devices: (*devices.cast::<Devices>()).clone() }))
-                .cast()
-        };
-        Status::default()
-    }
-    let api = ep_api();
-    let copies = [
-        (c"MemcpyFromHost", api.KernelDefBuilder_SetInputMemType, OrtMemType::OrtMemTypeCPUInput),
-        (c"MemcpyToHost", api.KernelDefBuilder_SetOutputMemType, OrtMemType::OrtMemTypeCPUOutput),
-    ];
-    for (name, place, on_host) in copies {
-        unsafe {
-            let builder = get!(api, CreateKernelDefBuilder())?;
-            let build = || {
-                check((api.KernelDefBuilder_SetOperatorType)(builder, name.as_ptr()))?;
-                check((api.KernelDefBuilder_SetDomain)(builder, c"".as_ptr()))?;
-                check((api.KernelDefBuilder_SetSinceVersion)(builder, 1, 1))?;
-                check((api.KernelDefBuilder_SetExecutionProvider)(builder, NAME.as_ptr()))?;
-                check(place(builder, 0, on_host))?;
-                let kernel = get!(api, KernelDefBuilder_Build(builder))?;
-                let added = check((api.KernelRegistry_AddKernel)(
-                    registry,
-                    kernel,
-                    create,
-                    std::ptr::from_ref(devices).cast(),
-                ));
-                (api.ReleaseKernelDef)(kernel);
-                added
-            };
-            let built = build();
-            (api.ReleaseKernelDefBuilder)(builder);
-            built?;
-        }
-    }
-    Ok(())
 }

@@ -18,7 +18,7 @@ impl Region {
     }
 
     /// The same with the axes in the opposite order.
-    pub fn reversed(&self) -> Self {
+    pub(crate) fn reversed(&self) -> Self {
         let reversed = |numbers: &[i64]| numbers.iter().rev().copied().collect();
         Self { start: reversed(&self.start), shape: reversed(&self.shape) }
     }

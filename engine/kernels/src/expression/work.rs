@@ -38,7 +38,7 @@ pub enum Role {
 
 impl Role {
     /// Whether its offsets are computed.
-    pub fn is_a_table(self) -> bool {
+    pub(crate) fn is_a_table(self) -> bool {
         matches!(self, Self::Table | Self::Sampled { .. })
     }
 

@@ -4,7 +4,6 @@
 mod choose;
 #[allow(unsafe_code)]
 mod cpu;
-mod one_row;
 mod plan;
 mod problem;
 mod tile;

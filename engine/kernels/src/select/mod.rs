@@ -1,6 +1,6 @@
 //! The select family: top-k and histograms. Both are exact, so their plans may follow the batch.
 
-pub mod histogram;
+pub(crate) mod histogram;
 mod keys;
 pub mod top;
 mod tuning;

@@ -10,6 +10,7 @@ mod gathers;
 mod grid;
 mod grouped;
 mod heads;
+mod inference;
 mod logic;
 mod matrices;
 mod nonzero;
@@ -52,6 +53,7 @@ const GROUPS: &[&[Operator]] = &[
     rotary::ALL,
     skip_norms::ALL,
     activations::ALL,
+    inference::ALL,
     arithmetic::ALL,
     gathers::ALL,
     padding::ALL,

@@ -1,10 +1,13 @@
-//! A product on the CPU. Floats are multiplied by the `matrixmultiply` crate, a tile to a task.
+//! A product on the CPU, a tile to a task.
+
+mod multiply;
+mod one_row;
 
 use std::ops::Range;
 
+use multiply::{Matrix, Term};
 use vkreduce_api::{Result, Type};
 
-use super::one_row::{self, Float};
 use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS};
 use crate::cpu::Threads;
 use crate::expression::cpu::memory::Memory;
@@ -15,128 +18,6 @@ use crate::slide::{Tap, all_taps, corner_at};
 /// A task's results. They do not depend on the threads, and so neither do the bits.
 const TILE_ROWS: u64 = 256;
 const TILE_COLUMNS: u64 = BLOCK as u64;
-
-/// A matrix in memory.
-#[derive(Clone, Copy)]
-struct Matrix<T> {
-    first: *const T,
-    row_stride: isize,
-    column_stride: isize,
-}
-
-impl<T> Matrix<T> {
-    fn dense(elements: &[T], columns: u64) -> Self {
-        Self { first: elements.as_ptr(), row_stride: columns as isize, column_stride: 1 }
-    }
-}
-
-/// Multiplies, if the left factor is one row and the factors lie as [`one_row`] needs them. Says whether it has.
-///
-/// # Safety
-/// As for [`Term::multiply`].
-unsafe fn multiply_one_row<T: Float>(
-    [rows, depth, columns]: [usize; 3],
-    [left, right]: [Matrix<T>; 2],
-    results: &mut [T],
-) -> bool {
-    // SAFETY: by the caller's promise, and each line that is asked for adjoins in memory.
-    let line = |first: *const T, offset: isize, length: usize| unsafe {
-        std::slice::from_raw_parts(first.offset(offset), length)
-    };
-    let Matrix { first, row_stride, column_stride } = right;
-    match (rows, left.column_stride, row_stride, column_stride) {
-        (1, 1, 1, _) => one_row::times_columns(
-            line(left.first, 0, depth),
-            |column| line(first, column as isize * column_stride, depth),
-            results,
-        ),
-        (1, 1, _, 1) => one_row::times_rows(
-            line(left.first, 0, depth),
-            |row| line(first, row as isize * row_stride, columns),
-            results,
-        ),
-        _ => return false,
-    }
-    true
-}
-
-/// What a product is summed in.
-trait Term: Copy + Default {
-    /// The type of elements that can be read where they lie.
-    const TYPE: Type;
-
-    fn from_register(bits: u64) -> Self;
-    fn to_register(self) -> u64;
-
-    /// Sets the dense `results`.
-    ///
-    /// # Safety
-    /// The factors have these extents.
-    unsafe fn multiply(rows_depth_columns: [usize; 3], factors: [Matrix<Self>; 2], results: &mut [Self]);
-}
-
-macro_rules! float_term {
-    ($float:ident, $dtype:ident, $multiply:ident) => {
-        impl Term for $float {
-            const TYPE: Type = Type::$dtype;
-
-            fn from_register(bits: u64) -> Self {
-                Self::from_bits(bits as _)
-            }
-
-            fn to_register(self) -> u64 {
-                self.to_bits() as _
-            }
-
-            #[rustfmt::skip]
-            unsafe fn multiply([rows, depth, columns]: [usize; 3], [left, right]: [Matrix<Self>; 2], results: &mut [Self]) {
-                // SAFETY: by the caller's promise.
-                unsafe {
-                    if multiply_one_row([rows, depth, columns], [left, right], results) {
-                        return;
-                    }
-                    matrixmultiply::$multiply(
-                        rows, depth, columns,
-                        1.0, left.first, left.row_stride, left.column_stride,
-                        right.first, right.row_stride, right.column_stride,
-                        0.0, results.as_mut_ptr(), columns as isize, 1,
-                    )
-                }
-            }
-        }
-    };
-}
-
-float_term!(f32, Float32, sgemm);
-float_term!(f64, Float64, dgemm);
-
-impl Term for u64 {
-    const TYPE: Type = Type::Int64;
-
-    fn from_register(bits: u64) -> Self {
-        bits
-    }
-
-    fn to_register(self) -> u64 {
-        self
-    }
-
-    unsafe fn multiply(
-        [_, depth, columns]: [usize; 3],
-        [left, right]: [Matrix<Self>; 2],
-        results: &mut [Self],
-    ) {
-        // SAFETY: by the caller's promise.
-        let at = |matrix: Matrix<Self>, row: usize, column: usize| unsafe {
-            *matrix.first.offset(row as isize * matrix.row_stride + column as isize * matrix.column_stride)
-        };
-        for (index, result) in results.iter_mut().enumerate() {
-            let terms = (0..depth)
-                .map(|term| at(left, index / columns, term).wrapping_mul(at(right, term, index % columns)));
-            *result = terms.fold(0, u64::wrapping_add);
-        }
-    }
-}
 
 /// A part of a factor: where it is if it can be, and otherwise converted into `room`.
 ///
