@@ -9,7 +9,7 @@ use vkreduce_api::Type;
 use super::plain::Plain;
 use super::windows::{Axis, Ends, Window, is_inside, whole};
 use crate::harness::model::{Sketch, int, integers, ints, text};
-use crate::harness::{Suite, context, need_type};
+use crate::harness::{Suite, context, need_type, on_cpu, options_with, plugin};
 use crate::properties::rounds;
 
 #[derive(Clone, Copy, Debug)]
@@ -140,7 +140,20 @@ fn a_mean_of_halves_does_not_overflow() -> Result<()> {
     Ok(())
 }
 
+/// Each line has two results, whose two bytes are no vector.
+fn bytes_need_no_feature() -> Result<()> {
+    let x = Plain::new(&[1, 1, 2, 4], |index| (4 * index[2] + index[3]) as f64).array(Type::Uint8);
+    let sketch =
+        Sketch::single("MaxPool", &[x], vec![ints("kernel_shape", &[2, 2]), ints("strides", &[2, 2])]);
+    let actual = sketch.run_on(&plugin().create_context(options_with("features=0"))?, "")?;
+    ensure!(actual[0].bytes() == [5, 7], "{:?}", actual[0].bytes());
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
+    if !on_cpu() {
+        suite.add("graphs/pools/bytes_need_no_feature", bytes_need_no_feature);
+    }
     let floats = [Pool::Max, Pool::Average, Pool::Lp]
         .into_iter()
         .flat_map(|pool| [Type::Float32, Type::Float16, Type::Float64].map(|dtype| (pool, dtype)));

@@ -134,7 +134,10 @@ impl<'a> Planner<'a> {
             .map(|axis| axis.strides[INPUT])
             .chain(slides[1..].iter().map(Slide::tap_stride));
         let start = self.space.offsets[INPUT] - line.first;
+        // Half a word would need a feature.
+        let fills_a_word = count * self.window.work.operands[INPUT].dtype.size() as u64 >= 4;
         count > 1
+            && fills_a_word
             && line.input_stride == 1
             && form.rounds == 1
             && across_lines.chain([start, line.extent as i64]).all(is_aligned)
