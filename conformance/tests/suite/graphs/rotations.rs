@@ -11,8 +11,9 @@ use crate::harness::model::{Sketch, int, ints};
 
 const WIDTH: i64 = 12;
 
-/// x cos + turned(x) sin, where the two elements of a pair adjoin or are half a head apart.
-fn check(is_interleaved: bool, dtype: Type) -> Result<()> {
+/// x cos + turned(x) sin, where the two elements of a pair adjoin or are half a head apart. With a sign of -1 it turns the
+/// other way.
+fn check(is_interleaved: bool, sign: f64, dtype: Type) -> Result<()> {
     let (random, mut sketch) = (&mut Pcg64::seed_from_u64(1), Sketch::default());
     let [stored, cosines, sines] =
         [&[2, 5, 3, WIDTH][..], &[5, WIDTH], &[5, WIDTH]].map(|shape| Plain::random(random, shape));
@@ -29,8 +30,15 @@ fn check(is_interleaved: bool, dtype: Type) -> Result<()> {
     } else {
         (half(0, WIDTH / 2), half(WIDTH / 2, WIDTH))
     };
-    let (negated, shape) = (sketch.op("Neg", &[&second]), sketch.list(&[2, 3, 5, WIDTH]));
-    let joined = sketch.with("Concat", &[&negated, &first], vec![int("axis", -1)]);
+    let parts = if sign > 0.0 {
+        [sketch.op("Neg", &[&second]), first]
+    } else {
+        [second, sketch.op("Neg", &[&first])]
+    };
+    let (joined, shape) = (
+        sketch.with("Concat", &[&parts[0], &parts[1]], vec![int("axis", -1)]),
+        sketch.list(&[2, 3, 5, WIDTH]),
+    );
     let turned = sketch.op("Reshape", &[&joined, &shape]);
     let (kept, swapped) = (sketch.op("Mul", &[&x, &cos]), sketch.op("Mul", &[&turned, &sin]));
     let result = sketch.op("Add", &[&kept, &swapped]);
@@ -43,7 +51,7 @@ fn check(is_interleaved: bool, dtype: Type) -> Result<()> {
         } else {
             x.at_with(index, 3, index[3] - apart)
         };
-        x.at(index) * cosines.at(index) + partner * sines.at(index)
+        x.at(index) * cosines.at(index) + sign * partner * sines.at(index)
     });
     expected.compare(&sketch.output(&result).run()?[0], 1e-3)?;
     let steps = sketch.steps()?;
@@ -53,8 +61,8 @@ fn check(is_interleaved: bool, dtype: Type) -> Result<()> {
 
 pub fn add(suite: &mut Suite) {
     for (name, is_interleaved) in [("halves", false), ("interleaved", true)] {
-        for dtype in [Type::Float32, Type::Float16] {
-            suite.add(format!("graphs/rotations/{name}/{dtype}"), move || check(is_interleaved, dtype));
+        for (sign, dtype) in [(1.0, Type::Float32), (-1.0, Type::Float16)] {
+            suite.add(format!("graphs/rotations/{name}/{dtype}"), move || check(is_interleaved, sign, dtype));
         }
     }
 }
