@@ -83,6 +83,7 @@ fn mistakes_are_named() -> Result<()> {
     let mistakes = [
         ("ab->a", "not for 2 inputs"),
         ("ab,abc", "`abc` do not fit the shape [4, 3]"),
+        ("aa,bc", "has no diagonal `aa`"),
         ("ab,bc", "has 4 where its equation needs 3"),
         ("ab,cb->aa", "a letter twice"),
         ("ab,cb->d", "that no input has"),

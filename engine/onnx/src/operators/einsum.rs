@@ -53,6 +53,12 @@ fn parse(equation: &str, inputs: &[Tensor]) -> Result<(Vec<Vec<Index>>, Vec<Inde
         if indices.len() != input.rank() {
             invalid!("the subscripts `{subscripts}` do not fit the shape {:?}", input.shape());
         }
+        let axes = || indices.iter().zip(input.shape());
+        if axes()
+            .any(|(index, extent)| axes().any(|(other, its_extent)| other == index && its_extent != extent))
+        {
+            invalid!("the shape {:?} has no diagonal `{subscripts}`", input.shape());
+        }
         Ok(indices)
     };
     let of_inputs = left.split(',').zip(inputs).map(of_an_input).collect::<Result<Vec<_>>>()?;
