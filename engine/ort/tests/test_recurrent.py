@@ -26,7 +26,7 @@ def check_all_outputs(device, op_type, inputs, **attributes):
 
 @pytest.mark.parametrize("op_type", GATES)
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
-@pytest.mark.parametrize("lengths", [None, ints(6, 1, 4)], ids=["whole", "with_lengths"])
+@pytest.mark.parametrize("lengths", [None, ints(6, 0, 2)], ids=["whole", "with_lengths"])
 def test_directions(op_type, direction, lengths, device):
     inputs = inputs_of(op_type, 2 if direction == "bidirectional" else 1, lengths)
     check_all_outputs(device, op_type, inputs, direction=direction)

@@ -139,6 +139,9 @@ fn cell_and_inputs(
     }
     let (activations, clip) =
         (Activation::all_of(call, kind, count)?, call.attribute("clip").map(|_| call.real("clip", 0.0)));
+    if let Some(bound) = clip.filter(|&bound| bound.is_nan() || bound <= 0.0) {
+        invalid!("its clip is {bound}, and must be above 0");
+    }
     let cell =
         Cell { kind, hidden, weights, resets_the_product, bias_before_reset, peepholes, activations, clip };
     Ok((cell, call.reshape(&given, &[count, steps, batch, sums])?))
@@ -160,7 +163,9 @@ fn unrolled(call: &mut Call, kind: Kind) -> Result<Tensor> {
     let x = call.transpose(&x, &order)?;
     let ([steps, batch, _], x) = (extents_of(&x, "X")?, call.cast(&x, widened(dtype))?);
     if call.spend_host_work(steps * HOST_WORK_OF_A_STEP).is_err() {
-        unsupported!("with its {steps} steps the model has too many: the most is 2^15 in all");
+        unsupported!(
+            "its {steps} steps are too many: a model may have 2^15 in all, and fewer the more work its shapes are"
+        );
     }
     let (cell, given) = cell_and_inputs(call, kind, &x, directions)?;
     let (is_within, zero) = (within_lengths(call, [steps, batch], directions)?, call.scalar(x.dtype, 0.0)?);
@@ -190,7 +195,18 @@ fn unrolled(call: &mut Call, kind: Kind) -> Result<Tensor> {
         states = next;
         results.push(call.reshape(&states[0], &[1, count, batch, hidden])?);
     }
-    for state in states {
+    // A sequence of no steps ends in zeros, as in ONNX Runtime.
+    let has_a_step = match &is_within {
+        Some(is_within) if steps > 0 => {
+            let at_time_0 = in_each_order(call, is_within, directions)?;
+            Some(at_step(call, &at_time_0, 0)?)
+        }
+        _ => None,
+    };
+    for mut state in states {
+        if let Some(has_a_step) = &has_a_step {
+            state = call.apply(Select, &[has_a_step, &state, &zero])?;
+        }
         let state = call.transpose(&state, &order)?;
         let state = call.cast(&state, dtype)?;
         call.further_outputs.push(state);
