@@ -1,4 +1,4 @@
-//! The kernel families. Each has a folder with the same parts: a `problem`, which is a checked request; a `plan`, a
+//! The kernel families. Each has a folder with those it needs of the same parts: a `problem`, which is a checked request; a `plan`, a
 //! pure function from that and a device's limits to a program; its `tuning`, as data; and its twin for the `cpu`.
 
 #![deny(unsafe_code)]
