@@ -1,8 +1,10 @@
 //! A graph as steps in order, with a place in memory for each value.
 
 mod homes;
+mod packing;
 mod scratch;
 
+use packing::{Lifetime, Packing, pack};
 pub(crate) use scratch::Scratch;
 use vkreduce_api::Result;
 use vkreduce_kernels::expression::Expression;
@@ -115,32 +117,56 @@ fn carried_by(
     })
 }
 
-struct Placer<'a> {
-    values: &'a [Value],
-    places: Vec<Option<Place>>,
-    scratch: Scratch,
+/// The place of each value that a step has, with what those places need.
+struct Places {
+    by_value: Vec<Option<Place>>,
     data: Vec<u8>,
+    scratch_bytes: u64,
 }
 
-impl Placer<'_> {
-    /// Finds a value its place when it is first used.
-    fn place_of(&mut self, id: ValueId) -> Place {
-        let value = &self.values[id];
-        *self.places[id].get_or_insert_with(|| match &value.source {
-            Source::Input(number) => Place { memory: Memory::Input(*number), offset: 0 },
-            Source::Constant(Constant { weight_offset: Some(offset), .. }) => {
-                Place { memory: Memory::Weights, offset: *offset }
+impl Places {
+    /// `last_use` has the last step of each value.
+    fn new(graph: &Graph, steps: &[(Step, Caption)], last_use: &[usize]) -> Result<Self> {
+        let (mut by_value, mut data) = (vec![None; graph.values.len()], Vec::new());
+        for (number, output) in graph.outputs.iter().enumerate() {
+            by_value[output.value] = Some(Place { memory: Memory::Output(number), offset: 0 });
+        }
+        let (mut in_scratch, mut lifetimes, mut all_bytes) = (Vec::new(), Vec::new(), 0);
+        for (first_step, (step, caption)) in steps.iter().enumerate() {
+            for &(_, id) in &step.values {
+                let value = &graph.values[id];
+                by_value[id].get_or_insert_with(|| match &value.source {
+                    Source::Input(number) => Place { memory: Memory::Input(*number), offset: 0 },
+                    Source::Constant(Constant { weight_offset: Some(offset), .. }) => {
+                        Place { memory: Memory::Weights, offset: *offset }
+                    }
+                    Source::Constant(Constant { array, .. }) => {
+                        let offset = data.len() as u64;
+                        array.iter().for_each(|array| data.extend_from_slice(array.bytes()));
+                        data.resize((offset + room_for(value)) as usize, 0);
+                        Place { memory: Memory::Data, offset }
+                    }
+                    Source::Node(_) | Source::Counter => {
+                        in_scratch.push(id);
+                        lifetimes.push(Lifetime {
+                            first_step,
+                            last_step: last_use[id],
+                            bytes: room_for(value),
+                        });
+                        all_bytes += room_for(value);
+                        Place { memory: Memory::Scratch, offset: 0 }
+                    }
+                });
             }
-            Source::Constant(Constant { array, .. }) => {
-                let offset = self.data.len() as u64;
-                array.iter().for_each(|array| self.data.extend_from_slice(array.bytes()));
-                self.data.resize((offset + room_for(value)) as usize, 0);
-                Place { memory: Memory::Data, offset }
+            if all_bytes > MOST_SCRATCH {
+                unsupported!("{}: the values up to it take more than 2^56 bytes", caption.label);
             }
-            Source::Node(_) | Source::Counter => {
-                Place { memory: Memory::Scratch, offset: self.scratch.take(room_for(value)) }
-            }
-        })
+        }
+        let Packing { offsets, bytes } = pack(&lifetimes);
+        for (id, offset) in in_scratch.into_iter().zip(offsets) {
+            by_value[id] = Some(Place { memory: Memory::Scratch, offset });
+        }
+        Ok(Self { by_value, data, scratch_bytes: bytes })
     }
 }
 
@@ -161,28 +187,16 @@ impl Schedule {
             }
         }
 
-        let places = vec![None; graph.values.len()];
-        let mut placer =
-            Placer { values: &graph.values, places, scratch: Scratch::default(), data: Vec::new() };
-        for (number, output) in graph.outputs.iter().enumerate() {
-            placer.places[output.value] = Some(Place { memory: Memory::Output(number), offset: 0 });
-        }
+        let Places { by_value, data, scratch_bytes } = Places::new(&graph, &steps, &last_use)?;
         let (mut placed, mut carried) = (Vec::new(), Vec::new());
         for (number, (Step { problem, values }, caption)) in steps.into_iter().enumerate() {
-            let places = values.iter().map(|&(memory, value)| (memory, placer.place_of(value))).collect();
-            if placer.scratch.bytes > MOST_SCRATCH {
-                unsupported!("{}: the values that it needs at once take more than 2^56 bytes", caption.label);
-            }
-            for &(_, value) in values.iter().filter(|&&(_, value)| last_use[value] == number) {
-                if let Some(Place { memory: Memory::Scratch, offset }) = placer.places[value].take() {
-                    placer.scratch.give_back(offset, room_for(&graph.values[value]));
-                }
-            }
+            let places =
+                values.iter().filter_map(|&(memory, value)| Some((memory, by_value[value]?))).collect();
             let step = PlacedStep { problem, places, caption };
             carried.extend(carried_by(&graph, &uses, &step, &values, number));
             placed.push(step);
         }
-        Ok(Self { steps: placed, data: placer.data, carried, scratch_bytes: placer.scratch.bytes })
+        Ok(Self { steps: placed, data, carried, scratch_bytes })
     }
 
     /// For each step, what it computes and for whom.
