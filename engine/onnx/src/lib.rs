@@ -1,7 +1,8 @@
 //! ONNX models as graphs.
 //!
 //! Loading happens once: `read` numbers a model's values and inlines its functions, `needs` finds what is used and what
-//! decides shapes, and `load` folds the constants. `siblings` and `layouts` arrange the weights of products. For each set of
+//! decides shapes, and `load` folds the constants. `siblings` and `layouts` arrange the weights of products, and `masks` shrinks empty masks.
+//! For each set of
 //! input shapes, `trace` then has every node build its part of a graph, through the few lines that it has in `operators`. A
 //! decoder is traced in `pieces`, and a model whose shapes depend on data in `stages`.
 
@@ -13,6 +14,7 @@ mod constants;
 mod images;
 mod layouts;
 mod load;
+mod masks;
 mod model;
 mod needs;
 mod operators;

@@ -12,6 +12,7 @@ use crate::build::build;
 use crate::call::MOST_SHAPING_ELEMENTS;
 use crate::constants::{Fetch, Weights, check_sparse_bytes};
 use crate::layouts::{self, Lines, Purpose};
+use crate::masks;
 use crate::model::{Known, MOST_FOLDED, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
@@ -152,10 +153,16 @@ pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, 
     let purposes = layouts::purposes(&model, arrays.len());
     defaults.into_iter().for_each(|(value, array)| arrays[value] = Some(array));
     let mut weights = Weights::default();
-    for ((array, &decides_shapes), purpose) in arrays.into_iter().zip(&needs.decides_shapes).zip(purposes) {
-        model.known.push(
-            array.map(|array| known(array, decides_shapes, purpose.zip(lines), &mut weights)).transpose()?,
-        );
+    let may_be_a_mask = masks::candidates(&model, arrays.len());
+    for (value, array) in arrays.into_iter().enumerate() {
+        let stored = |array: Array| {
+            let mask = if may_be_a_mask[value] { masks::as_one_number(&array)? } else { None };
+            mask.map_or_else(
+                || known(array, needs.decides_shapes[value], purposes[value].zip(lines), &mut weights),
+                Ok,
+            )
+        };
+        model.known.push(array.map(stored).transpose()?);
     }
     // Attributes too may be slices of the file.
     let tensors = model

@@ -139,7 +139,10 @@ impl Model {
 
     /// Whether two values are equal constants on the host, as the sizes of two Splits are.
     fn are_the_same_few(&self, a: ValueNumber, b: ValueNumber) -> bool {
-        let array = |value: ValueNumber| self.known[value].as_ref()?.constant.array.as_ref();
+        let array = |value: ValueNumber| {
+            let known = self.known[value].as_ref()?;
+            Some((known.constant.array.as_ref()?, &known.view))
+        };
         let is_an_input = |value| self.inputs.iter().any(|port| port.value == value);
         array(a).is_some() && array(a) == array(b) && !is_an_input(a) && !is_an_input(b)
     }

@@ -7,7 +7,7 @@ use rand_pcg::Pcg64;
 use vkreduce_api::Type;
 
 use super::plain::Plain;
-use crate::harness::model::{Sketch, int, ints};
+use crate::harness::model::{Sketch, int, ints, lend};
 use crate::harness::{Suite, context, need_cooperative_matrices, on_cpu};
 
 /// From -2 to 2, so that every order of a product's sums is exact.
@@ -142,7 +142,27 @@ fn few_bits(seed: u64, forced: &str) -> Result<()> {
     Ok(())
 }
 
+/// It has more axes than the input, and is an output too. One other element makes it a weight.
+fn a_mask_of_one_number_takes_no_memory() -> Result<()> {
+    let x = whole(&mut Pcg64::seed_from_u64(1), &[70, 1]);
+    for (last, is_a_weight) in [(3.0, false), (4.0, true)] {
+        let mask = Plain::new(&[2, 70, 70], |index| if index == [1, 69, 69] { last } else { 3.0 });
+        let mut sketch = Sketch::default();
+        let (input, constant) =
+            (sketch.input(x.array(Type::Float32)), sketch.constant(&mask.array(Type::Float32)));
+        let sum = sketch.op("Add", &[&input, &constant]);
+        let actual = sketch.output(&sum).output(&constant).run()?;
+        mask.zip(&x, |mask, x| mask + x).compare(&actual[0], 0.0)?;
+        mask.compare(&actual[1], 0.0)?;
+        let model = sketch.load(context(), "")?;
+        let plan = model.prepare(&lend(&model, &sketch.inputs))?.explain()?;
+        ensure!(plan.contains("weights: 0 bytes") != is_a_weight, "{plan}");
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.add("graphs/weights/a_mask_of_one_number_takes_no_memory", a_mask_of_one_number_takes_no_memory);
     for (dtype, rows, lines) in [
         (Type::Float16, 1, 1),
         (Type::Float16, 3, 2),
