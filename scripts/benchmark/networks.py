@@ -1,6 +1,5 @@
 """Published architectures with random weights, so that nothing is downloaded, and their export to ONNX."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,16 @@ Size = tuple[int, ...]
 SIZES: dict[str, list[Size]] = {
     "minilm": [(1, 32), (32, 128)],
     "bert": [(1, 128), (8, 512)],
+    "vit": [(1,), (16,)],
+    "whisper_encoder": [(1,)],
+    "smollm2_prompt": [(1, 256)],
     "resnet50": [(1,), (32,)],
     "mobilenet_v3": [(1,), (32,)],
 }
+CLASSIFIERS = {"resnet50", "mobilenet_v3"}
 PICTURE = (3, 224, 224)
+# Thirty seconds of speech, in 80 bands.
+SPECTROGRAM = (80, 3000)
 
 
 def classifier(name: str) -> Any:
@@ -32,34 +37,84 @@ def classifier(name: str) -> Any:
     return model
 
 
-def encoder(name: str, attention: str) -> Any:
-    from transformers import BertConfig, BertModel
+def transformer(name: str) -> Any:
+    import transformers
 
-    small = BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
-    results: dict[str, Callable[[Any], Any]] = {
-        "minilm": lambda output: output.last_hidden_state.mean(1),
-        "bert": lambda output: output.pooler_output,
-    }
-    inner = BertModel(small if name == "minilm" else BertConfig())
-    inner.set_attn_implementation(attention)
-    inner.register_forward_hook(lambda _module, _inputs, output: results[name](output))
-    return inner
+    match name:
+        case "minilm":
+            return transformers.BertModel(
+                transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
+            )
+        case "bert":
+            return transformers.BertModel(transformers.BertConfig())
+        case "vit":
+            return transformers.ViTModel(transformers.ViTConfig())
+        case "whisper_encoder":
+            base = transformers.WhisperConfig(
+                d_model=512,
+                encoder_layers=6,
+                encoder_attention_heads=8,
+                encoder_ffn_dim=2048,
+                decoder_layers=1,
+                decoder_attention_heads=8,
+            )
+            return transformers.WhisperModel(base).encoder
+        case "smollm2_prompt":
+            smollm2 = transformers.LlamaConfig(
+                vocab_size=49152,
+                hidden_size=576,
+                intermediate_size=1536,
+                num_hidden_layers=30,
+                num_attention_heads=9,
+                num_key_value_heads=3,
+                tie_word_embeddings=True,
+            )
+            return transformers.LlamaForCausalLM(smollm2)
+    raise ValueError(f"{name} is not a transformer")
+
+
+def result(name: str, model: Any, x: Any) -> Any:
+    """The one tensor that a user takes from the model."""
+    match name:
+        case "minilm":
+            return model(x).last_hidden_state.mean(1)
+        case "bert" | "vit":
+            return model(x).pooler_output
+        case "whisper_encoder":
+            return model(x).last_hidden_state
+        case "smollm2_prompt":
+            return model(x, use_cache=False, logits_to_keep=1).logits
+    return model(x)
 
 
 def network(name: str, dtype: str, attention: str) -> Any:
     import torch
 
     torch.manual_seed(0)
-    inner = encoder(name, attention) if name in {"minilm", "bert"} else classifier(name)
-    return torch.nn.Sequential(inner).eval().to(getattr(torch, dtype))
+    if name in CLASSIFIERS:
+        model = classifier(name)
+    else:
+        model = transformer(name)
+        model.set_attn_implementation(attention)
+
+    class Network(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, x: Any) -> Any:
+            return result(name, self.model, x)
+
+    return Network().eval().to(getattr(torch, dtype))
 
 
-def example(size: Size, dtype: str) -> Any:
-    """Tokens for a batch with a length, and otherwise pictures."""
+def example(name: str, size: Size, dtype: str) -> Any:
+    """Tokens for a batch with a length, and otherwise pictures or speech."""
     random = np.random.default_rng(0)
     if len(size) == 2:
         return random.integers(1000, 30000, size)
-    return random.standard_normal(size + PICTURE).astype(dtype)
+    item = SPECTROGRAM if name == "whisper_encoder" else PICTURE
+    return random.standard_normal(size + item).astype(dtype)
 
 
 def label(name: str, size: Size, dtype: str) -> str:
@@ -77,7 +132,7 @@ def export(folder: Path, name: str, size: Size, dtype: str) -> None:
     # Exported "sdpa" attention holds IsNaN, which the WebGPU provider leaves to the CPU.
     torch.onnx.export(
         network(name, dtype, "eager"),
-        (torch.from_numpy(example(size, dtype)),),
+        (torch.from_numpy(example(name, size, dtype)),),
         path(folder, name, size, dtype),
         input_names=["x"],
         output_names=["y"],

@@ -42,7 +42,7 @@ def on_cuda(name: str, size: Size, dtype: str) -> Figures:
 
     torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
     model = network(name, dtype, "sdpa").cuda().to(memory_format=torch.channels_last)
-    host = torch.from_numpy(example(size, dtype))
+    host = torch.from_numpy(example(name, size, dtype))
     with torch.no_grad():
         eager, x = milliseconds(lambda: model(host.cuda()).cpu()), host.cuda()
         with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
@@ -87,8 +87,9 @@ def captured(session: Any, x: Any, dtype: str) -> Callable[[], Any]:
     return run
 
 
-def on_onnxruntime(provider: str, file: Path, size: Size, dtype: str) -> Figures:
-    session, x, reference = session_on(provider, file), example(size, dtype), file.with_suffix(".npy")
+def on_onnxruntime(provider: str, folder: Path, name: str, size: Size, dtype: str) -> Figures:
+    file = path(folder, name, size, dtype)
+    session, x, reference = session_on(provider, file), example(name, size, dtype), file.with_suffix(".npy")
     run = captured(session, x, dtype) if "captured" in provider else lambda: session.run(None, {"x": x})[0]
     result = run().astype(np.float64)
     if provider == "cpu":
@@ -102,7 +103,7 @@ def on_onnxruntime(provider: str, file: Path, size: Size, dtype: str) -> Figures
 def measure(peer: str, folder: Path, runs: list[Run]) -> list[Figures]:
     if peer == "torch":
         return [on_cuda(*run) for run in runs]
-    return [on_onnxruntime(peer, path(folder, *run), *run[1:]) for run in runs]
+    return [on_onnxruntime(peer, folder, *run) for run in runs]
 
 
 def main() -> None:
