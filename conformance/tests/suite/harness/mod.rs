@@ -159,6 +159,11 @@ impl Suite {
             let output =
                 command.args(["--exact", name]).env(ALONE, "1").env_remove("VKREDUCE_TEST_EVERY").output()?;
             let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            if let Some((reason, _)) =
+                printed.split_once("... ignored (").and_then(|(_, rest)| rest.split_once(")\n"))
+            {
+                return Err(Skip(reason.into()).into());
+            }
             ensure!(output.status.success() && printed.contains(" 1 passed"), "{}: {printed}", output.status);
             Ok(())
         })
