@@ -6,10 +6,14 @@ use vkreduce_api::Result;
 use vkreduce_kernels::{attention, index, map, matrix, reduce, scan, select, settings, window};
 use vkreduce_program::{Limits, MemoryId, Profile, Program, Resource};
 use vkreduce_tensor::error::Within;
+use vkreduce_tensor::unsupported;
 
 use crate::outline::{FIRST_TENSOR, Outline, SCRATCH, WEIGHTS};
 use crate::problem::Problem;
 use crate::schedule::{Memory, Place, PlacedStep, Schedule};
+
+/// A huge shape has many steps, and each has many dispatches. This many take the host seconds, and over 1 GiB.
+const MOST_DISPATCHES: usize = 1 << 20;
 
 /// What the planners are told.
 #[derive(Clone, Copy)]
@@ -149,6 +153,9 @@ impl Plan {
                 (plan.dispatches, plan.working_bytes)
             }
         };
+        if self.program.dispatches.len() + dispatches.len() > MOST_DISPATCHES {
+            unsupported!("with it the model needs more than 2^20 dispatches on this device");
+        }
         self.program.dispatches.extend(dispatches);
         Ok(working_bytes)
     }

@@ -1,12 +1,12 @@
 //! Small files that ask for too much. Each is refused by name, under a cap on memory and on time.
 
 use anyhow::{Result, ensure};
-use vkreduce_api::{ModelInput, Type};
+use vkreduce_api::{Context, ModelInput, Type};
 use vkreduce_onnx::proto::{self, Attribute};
 
 use super::importing::{floats, function};
 use crate::harness::model::{Sketch, int, integers, ints, lend, node, tensor, text, untyped};
-use crate::harness::{Suite, context, process, refused};
+use crate::harness::{Skip, Suite, context, on_cpu, options_with, plugin, process, refused};
 
 const HOST_WORK: &str = "2^27 elements";
 
@@ -117,6 +117,47 @@ fn long_lists() -> Result<()> {
     refused(prepare(sketch.output(&resized), &[4]), &["the Resize node"])
 }
 
+/// A node whose inputs have these types and shapes, and no data.
+fn prepare_node(context: &Context, op_type: &str, inputs: &[(Type, &[i64])]) -> vkreduce_api::Result<()> {
+    let stand_ins = Vec::from_iter(inputs.iter().map(|&(dtype, _)| integers(dtype, &[1], [0])));
+    let model = Sketch::single(op_type, &stand_ins, Vec::new()).load(context, "")?;
+    let ports = model.inputs().iter().zip(inputs);
+    let lent = Vec::from_iter(ports.map(|(port, &(dtype, shape))| ModelInput::new(&port.name, dtype, shape)));
+    model.prepare(&lent).map(drop)
+}
+
+/// These are built a part at a time, and their shapes say how many parts there are.
+fn endless_parts() -> Result<()> {
+    let (table, channels) = ((Type::Float32, &[1 << 47][..]), (Type::Float32, &[1, 1 << 40, 1][..]));
+    refused(
+        prepare_node(context(), "Gather", &[table, (Type::Int64, &[1])]),
+        &["the Gather node", "bindings of a table are too many"],
+    )?;
+    refused(
+        prepare_node(context(), "Conv", &[channels, channels]),
+        &["the Conv node", "parts of its channels are too many"],
+    )
+}
+
+/// Every binding of the table meets every binding of the indices.
+fn endless_dispatches() -> Result<()> {
+    if on_cpu() {
+        return Err(Skip("the CPU has no dispatches".into()).into());
+    }
+    // The least that a device binds, so that the counts are the same on all.
+    let context = plugin().create_context(options_with("binding_bytes=134217728"))?;
+    process::cap(4, 300)?;
+    let (table, indices) = ((Type::Float32, &[1 << 38][..]), (Type::Int64, &[1 << 38][..]));
+    refused(
+        prepare_node(&context, "Gather", &[table, indices]),
+        &["the Gather node", "more than 2^20 dispatches"],
+    )?;
+    refused(
+        prepare_node(&context, "ScatterElements", &[table, indices, table]),
+        &["the ScatterElements node", "more than 65536 dispatches"],
+    )
+}
+
 pub fn add(suite: &mut Suite) {
     suite.add_alone("limits/under_a_cap", || {
         process::cap(3, 120)?;
@@ -125,6 +166,8 @@ pub fn add(suite: &mut Suite) {
         a_long_fold()?;
         many_large_folds()?;
         many_sparse_constants()?;
-        long_lists()
+        long_lists()?;
+        endless_parts()
     });
+    suite.add_alone("limits/dispatches", endless_dispatches);
 }

@@ -13,6 +13,14 @@ const MOST_ELEMENTS: u64 = 1 << 30;
 
 const MOST_PORTIONS: usize = 1 << 16;
 
+/// Refuses a step that would have `count` dispatches, if they are too many.
+pub(crate) fn check_dispatches(count: usize) -> Result<()> {
+    match count <= MOST_PORTIONS {
+        true => Ok(()),
+        false => Err(Error::unsupported(format!("it needs more than {MOST_PORTIONS} dispatches"))),
+    }
+}
+
 /// After the operands come the coordinates of a window, one for each slide. They move and are cut as an operand's offset is.
 pub const FIRST_COORDINATE: usize = MOST_OPERANDS as usize;
 
@@ -180,11 +188,9 @@ impl Space {
                 Some(axis) => left.extend(
                     space.cut(axis, space.axes[axis].extent.next_power_of_two() / 2).into_iter().rev(),
                 ),
-                None if portions.len() < MOST_PORTIONS => portions.push(space),
-                None => {
-                    return Err(Error::unsupported(format!("it needs more than {MOST_PORTIONS} dispatches")));
-                }
+                None => portions.push(space),
             }
+            check_dispatches(portions.len())?;
         }
         Ok(portions)
     }

@@ -8,7 +8,7 @@ use vkreduce_shaders::index::Constants;
 
 use super::problem::Scatter;
 use crate::expression::encode::{self, Launch, words_of};
-use crate::expression::space::{Axis, Space, most_bound};
+use crate::expression::space::{Axis, Space, check_dispatches, most_bound};
 use crate::strided::Strided;
 
 /// Every device has this many invocations in a workgroup.
@@ -26,6 +26,7 @@ pub fn plan(scatter: &Scatter, limits: &Limits) -> Result<Vec<Dispatch>> {
         part.work.operands[0].view =
             Strided::new([(window.min(length - first), 1)], table.view.offset + first as i64);
         for mut space in part.space().portions(&part.work, limits)? {
+            check_dispatches(dispatches.len() + space.axes[0].extent.div_ceil(MOST_TURNS) as usize)?;
             while space.axes[0].extent > MOST_TURNS {
                 let [before, after] = space.cut(0, MOST_TURNS);
                 dispatches.push(dispatch(&part, before, first, limits)?);

@@ -7,7 +7,7 @@ use cells::{Activation, Cell, Kind};
 use vkreduce_api::{Result, Type};
 use vkreduce_graph::Function::{Add, Less, Select};
 use vkreduce_graph::Tensor;
-use vkreduce_tensor::{invalid, unsupported};
+use vkreduce_tensor::invalid;
 
 use super::entry::{Operator, operator};
 use super::heads::extents_of;
@@ -40,9 +40,6 @@ const BIAS: usize = 3;
 const LENGTHS: usize = 4;
 const FIRST_STATE: usize = 5;
 const PEEPHOLES: usize = 7;
-
-/// What building one step counts for toward the host's limit, which then holds a model to 2^15 of them.
-const HOST_WORK_OF_A_STEP: u64 = 1 << 12;
 
 /// For each direction, its stride through time.
 type Directions = &'static [i64];
@@ -162,11 +159,7 @@ fn unrolled(call: &mut Call, kind: Kind) -> Result<Tensor> {
     let order = if batch_is_first { [1, 0, 2] } else { [0, 1, 2] };
     let x = call.transpose(&x, &order)?;
     let ([steps, batch, _], x) = (extents_of(&x, "X")?, call.cast(&x, widened(dtype))?);
-    if call.spend_host_work(steps * HOST_WORK_OF_A_STEP).is_err() {
-        unsupported!(
-            "its {steps} steps are too many: a model may have 2^15 in all, and fewer the more work its shapes are"
-        );
-    }
+    call.spend_repeats(steps, "steps")?;
     let (cell, given) = cell_and_inputs(call, kind, &x, directions)?;
     let (is_within, zero) = (within_lengths(call, [steps, batch], directions)?, call.scalar(x.dtype, 0.0)?);
 
