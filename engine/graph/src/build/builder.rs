@@ -35,8 +35,8 @@ pub struct Builder {
 /// A few bytes of a file can ask for any amount of folding. This much takes seconds, and about 1 GiB.
 pub const MOST_HOST_WORK: u64 = 1 << 27;
 
-/// What one of [`Builder::spend_repeats`] counts for toward that limit, which then holds a model to 2^15 of them.
-const HOST_WORK_OF_A_REPEAT: u64 = 1 << 12;
+/// What a turn of an unrolled loop counts for toward that limit, which then holds a model to 2^15 of them.
+const HOST_WORK_OF_A_TURN: u64 = 1 << 12;
 
 /// The value that every counter is a view of.
 const COUNTER: usize = 0;
@@ -86,9 +86,9 @@ impl Builder {
         Ok(())
     }
 
-    /// Counts nodes that are about to be built again and again, as often as a shape says. `what` names the repeats.
-    pub fn spend_repeats(&mut self, count: u64, what: &str) -> Result<()> {
-        if self.spend_host_work(count.saturating_mul(HOST_WORK_OF_A_REPEAT)).is_err() {
+    /// Counts the turns of a loop that builds nodes in each, as often as a shape says. `what` names them in an error.
+    pub fn spend_unrolled_turns(&mut self, count: u64, what: &str) -> Result<()> {
+        if self.spend_host_work(count.saturating_mul(HOST_WORK_OF_A_TURN)).is_err() {
             unsupported!(
                 "its {count} {what} are too many: a model may have 2^15 in all, and fewer the more work its shapes are"
             );

@@ -43,7 +43,7 @@ impl Builder {
         let stored_bytes =
             if table.dtype.is_float() { table.dtype.size().max(4) } else { table.dtype.size() };
         let (length, window) = (table.elements(), most_bound(self.target.binding_bytes, stored_bytes));
-        self.spend_repeats((length - 1) / window, "further bindings of a table")?;
+        self.spend_unrolled_turns((length - 1) / window, "further bindings of a table")?;
         let (table, lookup) =
             (self.reshape(&table, &[length])?, Instruction::leaf(Function::Lookup, table.dtype, 1));
         let first_window = self.slice(&table, 0, 0, window.min(length), 1)?;

@@ -125,7 +125,7 @@ impl Builder {
         let (channels, shape) =
             (x.shape()[last], [&sweeps.shape_after(&x.shape()[..1]), &weights.shape()[..2]].concat());
         let (dtype, mut sum) = (if channels > most { wide(x.dtype) } else { x.dtype }, None);
-        self.spend_repeats(channels.saturating_sub(1) / most, "further parts of its channels")?;
+        self.spend_unrolled_turns(channels.saturating_sub(1) / most, "further parts of its channels")?;
         for first in (0..channels).step_by(most as usize) {
             let count = most.min(channels - first);
             let factors =

@@ -159,7 +159,7 @@ fn unrolled(call: &mut Call, kind: Kind) -> Result<Tensor> {
     let order = if batch_is_first { [1, 0, 2] } else { [0, 1, 2] };
     let x = call.transpose(&x, &order)?;
     let ([steps, batch, _], x) = (extents_of(&x, "X")?, call.cast(&x, widened(dtype))?);
-    call.spend_repeats(steps, "steps")?;
+    call.spend_unrolled_turns(steps, "steps")?;
     let (cell, given) = cell_and_inputs(call, kind, &x, directions)?;
     let (is_within, zero) = (within_lengths(call, [steps, batch], directions)?, call.scalar(x.dtype, 0.0)?);
 
