@@ -13,7 +13,7 @@ use crate::problem::Problem;
 use crate::schedule::{Memory, Place, PlacedStep, Schedule};
 
 /// A huge shape has many steps, and each has many dispatches. This many take the host seconds, and over 1 GiB.
-const MOST_DISPATCHES: usize = 1 << 20;
+const MOST_DISPATCHES_OF_A_GRAPH: usize = 1 << 20;
 
 /// What the planners are told.
 #[derive(Clone, Copy)]
@@ -153,7 +153,7 @@ impl Plan {
                 (plan.dispatches, plan.working_bytes)
             }
         };
-        if self.program.dispatches.len() + dispatches.len() > MOST_DISPATCHES {
+        if self.program.dispatches.len() + dispatches.len() > MOST_DISPATCHES_OF_A_GRAPH {
             unsupported!("with it the model needs more than 2^20 dispatches on this device");
         }
         self.program.dispatches.extend(dispatches);

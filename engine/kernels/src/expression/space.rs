@@ -11,13 +11,14 @@ use super::work::{Role, Work};
 /// The shaders count positions and offsets in 31 bits.
 const MOST_ELEMENTS: u64 = 1 << 30;
 
-const MOST_PORTIONS: usize = 1 << 16;
+/// The most dispatches of one step, in every family.
+pub(crate) const MOST_DISPATCHES: u64 = 1 << 16;
 
 /// Refuses a step that would have `count` dispatches, if they are too many.
 pub(crate) fn check_dispatches(count: usize) -> Result<()> {
-    match count <= MOST_PORTIONS {
+    match count as u64 <= MOST_DISPATCHES {
         true => Ok(()),
-        false => Err(Error::unsupported(format!("it needs more than {MOST_PORTIONS} dispatches"))),
+        false => Err(Error::unsupported(format!("it needs more than {MOST_DISPATCHES} dispatches"))),
     }
 }
 

@@ -11,12 +11,10 @@ use super::pass::{Partials, Pass};
 use super::region::{Portion, Region};
 use super::space::Space;
 use super::work::Work;
+use crate::expression::space::MOST_DISPATCHES;
 use crate::reduce::axes::{Axis, positions};
 use crate::reduce::problem::Problem;
 use crate::settings::forced_or;
-
-/// The most dispatches in a plan.
-pub const MOST_DISPATCHES: u64 = 1 << 16;
 
 /// Shaders count the segments and the elements of a dispatch in 31 bits, with room to run past the end.
 const MOST_POSITIONS: u64 = 1 << 30;

@@ -7,7 +7,8 @@ use super::item::Item;
 use super::order::Order;
 use super::pass::{Partials, Pass};
 use super::region::Region;
-use super::schedule::{MOST_DISPATCHES, Schedule, Scheduler};
+use super::schedule::{Schedule, Scheduler};
+use crate::expression::space::MOST_DISPATCHES;
 use crate::reduce::axes::Axis;
 
 /// The teams for short sequences suit at least this fraction of a chunk, which bounds the time of the longest.
