@@ -10,10 +10,17 @@ use crate::harness::{Skip, Suite, context, on_cpu, options_with, plugin, process
 
 const HOST_WORK: &str = "2^27 elements";
 
-/// For the shapes of its inputs, which need no data.
+/// For the types and shapes of its inputs, which need no data.
+fn prepare_on(context: &Context, sketch: &Sketch, inputs: &[(Type, &[i64])]) -> vkreduce_api::Result<()> {
+    let model = sketch.load(context, "")?;
+    let ports = model.inputs().iter().zip(inputs);
+    let lent = Vec::from_iter(ports.map(|(port, &(dtype, shape))| ModelInput::new(&port.name, dtype, shape)));
+    model.prepare(&lent).map(drop)
+}
+
+/// The same for one input of float32, on the shared context.
 fn prepare(sketch: &Sketch, shape: &[i64]) -> vkreduce_api::Result<()> {
-    let model = sketch.load(context(), "")?;
-    model.prepare(&[ModelInput::new("x0", Type::Float32, shape)]).map(drop)
+    prepare_on(context(), sketch, &[(Type::Float32, shape)])
 }
 
 fn endless_functions_are_refused() -> Result<()> {
@@ -120,10 +127,7 @@ fn long_lists() -> Result<()> {
 /// A node whose inputs have these types and shapes, and no data.
 fn prepare_node(context: &Context, op_type: &str, inputs: &[(Type, &[i64])]) -> vkreduce_api::Result<()> {
     let stand_ins = Vec::from_iter(inputs.iter().map(|&(dtype, _)| integers(dtype, &[1], [0])));
-    let model = Sketch::single(op_type, &stand_ins, Vec::new()).load(context, "")?;
-    let ports = model.inputs().iter().zip(inputs);
-    let lent = Vec::from_iter(ports.map(|(port, &(dtype, shape))| ModelInput::new(&port.name, dtype, shape)));
-    model.prepare(&lent).map(drop)
+    prepare_on(context, &Sketch::single(op_type, &stand_ins, Vec::new()), inputs)
 }
 
 /// These are built a part at a time, and their shapes say how many parts there are.
