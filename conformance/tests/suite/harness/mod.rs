@@ -126,6 +126,11 @@ pub fn need_cooperative_matrices() -> Result<()> {
 #[derive(Default)]
 pub struct Suite(Vec<Trial>);
 
+/// From the line that a run prints for a skipped test: `test NAME ... ignored (REASON)`.
+fn reason_for_skipping(printed: &str) -> Option<&str> {
+    printed.lines().find_map(|line| line.split_once("... ignored (")?.1.strip_suffix(')'))
+}
+
 impl Suite {
     pub fn add(&mut self, name: impl Into<String>, test: impl FnOnce() -> Result<()> + Send + 'static) {
         self.0.push(Trial::ignorable_test(name, move || {
@@ -159,9 +164,7 @@ impl Suite {
             let output =
                 command.args(["--exact", name]).env(ALONE, "1").env_remove("VKREDUCE_TEST_EVERY").output()?;
             let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-            if let Some((reason, _)) =
-                printed.split_once("... ignored (").and_then(|(_, rest)| rest.split_once(")\n"))
-            {
+            if let Some(reason) = reason_for_skipping(&printed).filter(|_| output.status.success()) {
                 return Err(Skip(reason.into()).into());
             }
             ensure!(output.status.success() && printed.contains(" 1 passed"), "{}: {printed}", output.status);
