@@ -1,8 +1,7 @@
-//! Constants: the forms that a model has them in, and the one range of bytes that a device gets.
+//! The forms that a model has its constants in.
 
 use bytes::Bytes;
 use vkreduce_api::{Result, Type};
-use vkreduce_graph::PLACE_ALIGNMENT;
 use vkreduce_tensor::files::tensor_proto::{External, dtype, to_array_with};
 use vkreduce_tensor::files::zeros;
 use vkreduce_tensor::{Array, Number, invalid, unsupported};
@@ -91,43 +90,6 @@ impl Stored<'_> {
                 reals(vec![attribute.floats.len() as i64], &attribute.floats)
             }
             Self::Attribute(name, _) => unsupported!("the attribute `{name}` is not supported"),
-        }
-    }
-}
-
-/// The constants that a device reads, one after the other.
-#[derive(Default)]
-pub struct Weights {
-    /// Each with its offset, in ascending order.
-    parts: Vec<(u64, Array)>,
-    bytes: u64,
-}
-
-impl Weights {
-    /// Gives its offset.
-    pub(crate) fn add(&mut self, array: Array) -> u64 {
-        let offset = self.bytes;
-        self.bytes += (array.bytes().len() as u64).next_multiple_of(PLACE_ALIGNMENT);
-        self.parts.push((offset, array));
-        offset
-    }
-
-    /// The length of the range.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    /// Copies the range from `offset` on. The padding between constants is left as it is.
-    pub fn copy_to(&self, offset: u64, out: &mut [u8]) {
-        let (end, first) =
-            (offset + out.len() as u64, self.parts.partition_point(|(start, _)| *start <= offset));
-        for (start, array) in
-            self.parts[first.saturating_sub(1)..].iter().take_while(|(start, _)| *start < end)
-        {
-            let data = array.bytes().get(offset.saturating_sub(*start) as usize..).unwrap_or_default();
-            let room = &mut out[start.saturating_sub(offset) as usize..];
-            let length = data.len().min(room.len());
-            room[..length].copy_from_slice(&data[..length]);
         }
     }
 }

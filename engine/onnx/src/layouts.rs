@@ -1,19 +1,17 @@
 //! Stores the weights of products and convolutions as the kernels read them fastest: in lines that each start on 16 bytes. Every reader sees a
 //! view, so nothing else changes.
 
-use vkreduce_api::{Result, Type};
+use vkreduce_api::Type;
 use vkreduce_graph::Strided;
 use vkreduce_tensor::Array;
-use vkreduce_tensor::files::zeros;
 
 use crate::call::MOST_SHAPING_ELEMENTS;
 use crate::model::Model;
+use crate::siblings::Joined;
+use crate::weights::{Block, Lined};
 
 /// The elements of the kernels' longest vector.
 const VECTOR: usize = 8;
-
-/// The side of the squares that are transposed together, which fit the first cache.
-const SQUARE: usize = 32;
 
 /// Which axis of a product's weights adjoins in memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,38 +65,21 @@ impl Lines {
     }
 }
 
-/// Writes each column of a matrix as a line.
-fn transpose<const BYTES: usize>(from: &[u8], [rows, columns]: [usize; 2], to: &mut [u8], pitch: usize) {
-    let ((from, _), (to, _)) = (from.as_chunks::<BYTES>(), to.as_chunks_mut::<BYTES>());
-    for first_row in (0..rows).step_by(SQUARE) {
-        for column in 0..columns {
-            let line = &mut to[column * pitch..][first_row..rows.min(first_row + SQUARE)];
-            (first_row..).zip(line).for_each(|(row, element)| *element = from[row * columns + column]);
-        }
-    }
+/// The offsets of all the positions along some axes, the last of which is the innermost.
+fn offsets_along(array: &Array, axes: &[usize]) -> Vec<usize> {
+    axes.iter().fold(vec![0], |outer, &axis| {
+        let (extent, stride) = (array.shape()[axis], array.shape()[axis + 1..].iter().product::<i64>());
+        outer
+            .iter()
+            .flat_map(|start| (0..extent).map(move |index| start + (index * stride) as usize))
+            .collect()
+    })
 }
 
-/// Writes the elements of a dense tensor to where a view has them.
-fn scatter<const BYTES: usize>(from: &[u8], to: &mut [u8], view: &Strided) {
-    let places_of = |axes: &mut dyn Iterator<Item = (u64, i64)>| {
-        axes.fold(vec![0], |outer: Vec<usize>, (extent, stride)| {
-            outer
-                .iter()
-                .flat_map(|start| (0..extent as usize).map(move |index| start + index * stride as usize))
-                .collect()
-        })
-    };
-    let (outer, inner) = (places_of(&mut view.axes().take(1)), places_of(&mut view.axes().skip(1)));
-    let ((from, _), (to, _)) = (from.as_chunks::<BYTES>(), to.as_chunks_mut::<BYTES>());
-    // Several slices at once, since they may be neighbours there.
-    for (starts, slices) in outer.chunks(SQUARE).zip(from.chunks(SQUARE * inner.len())) {
-        for (index, place) in inner.iter().enumerate() {
-            starts
-                .iter()
-                .zip(slices[index..].iter().step_by(inner.len()))
-                .for_each(|(start, element)| to[start + place] = *element);
-        }
-    }
+/// An array with a line for each position along `line_axes`.
+fn block_of(array: &Array, line_axes: &[usize], element_axes: &[usize]) -> Block {
+    let (of_lines, of_elements) = (offsets_along(array, line_axes), offsets_along(array, element_axes));
+    Block { array: array.clone(), first_line: 0, first_element: 0, of_lines, of_elements }
 }
 
 /// The depth of a convolution is its taps, with the channels innermost. One that goes channel by channel has just one of those
@@ -108,69 +89,66 @@ fn filters_laid_out(
     channel_axis: usize,
     groups: i64,
     lines: Lines,
-) -> Result<Option<(Array, Strided)>> {
-    let (&[first, second, _, ..], size @ (2 | 4), 1..) =
-        (array.shape(), array.dtype().size(), array.elements())
+) -> Option<(Lined, Strided)> {
+    let (&[first, second, _, ..], 2 | 4, 1..) = (array.shape(), array.dtype().size(), array.elements())
     else {
-        return Ok(None);
+        return None;
     };
-    let (filter_axis, taps) = (1 - channel_axis, 2..array.shape().len());
+    let filter_axis = 1 - channel_axis;
+    let depth_axes = Vec::from_iter((2..array.shape().len()).chain([channel_axis]));
     let is_along_depth =
         if (first, second) == (groups, 1) { channel_axis == 0 } else { lines.are_along_depth(array.dtype()) };
+    let block = match is_along_depth {
+        true => block_of(array, &[filter_axis], &depth_axes),
+        false => block_of(array, &depth_axes, &[filter_axis]),
+    };
+    let length = block.of_elements.len();
+    let pitch = if length < VECTOR { length } else { length.next_multiple_of(VECTOR) };
     let shape = Vec::from_iter(array.shape().iter().map(|&extent| extent as u64));
-    let (filters, depth) = (shape[filter_axis], array.elements() as u64 / shape[filter_axis]);
-    let mut view = Strided::dense_in_order(
-        &shape,
-        &Vec::from_iter([filter_axis].into_iter().chain(taps).chain([channel_axis])),
-    );
-    let (count, length) = if is_along_depth { (filters, depth) } else { (depth, filters) };
-    let pitch = if length < VECTOR as u64 { length } else { length.next_multiple_of(VECTOR as u64) };
+    let mut view = Strided::dense_in_order(&shape, &[&[filter_axis][..], &depth_axes].concat());
     if !is_along_depth {
         view.strides.iter_mut().for_each(|stride| *stride *= pitch as i64);
     }
     view.strides[filter_axis] = if is_along_depth { pitch as i64 } else { 1 };
-    let (view, mut bytes) = (Strided::new(view.axes(), 0), zeros(count * pitch * size as u64)?);
-    if size == 2 {
-        scatter::<2>(array.bytes(), &mut bytes, &view)
-    } else {
-        scatter::<4>(array.bytes(), &mut bytes, &view)
-    }
-    Ok(Some((Array::new(array.dtype(), vec![(count * pitch) as i64], bytes)?, view)))
+    let lined = Lined { dtype: array.dtype(), lines: block.of_lines.len(), pitch, blocks: vec![block] };
+    Some((lined, Strided::new(view.axes(), 0)))
 }
 
-/// The bytes to store for some weights and where their elements are in them, unless they are best as they are.
-pub fn laid_out(array: &Array, purpose: Purpose, lines: Lines) -> Result<Option<(Array, Strided)>> {
-    match purpose {
-        Purpose::Product { .. } if array.elements() as u64 <= MOST_SHAPING_ELEMENTS => Ok(None),
-        Purpose::Product { depth_axis } => matrix_laid_out(array, depth_axis, lines),
-        Purpose::Convolution { channel_axis, groups } => filters_laid_out(array, channel_axis, groups, lines),
+fn matrix_laid_out(matrix: &Joined, depth_axis: usize, lines: Lines) -> Option<(Lined, Strided)> {
+    let (shape, dtype) = (matrix.shape(), matrix.arrays[0].dtype());
+    let is_large = shape.iter().product::<i64>() as u64 > MOST_SHAPING_ELEMENTS;
+    if !(shape.len() == 2 && is_large && dtype.is_float() && matches!(dtype.size(), 2 | 4)) {
+        return None;
     }
-}
-
-fn matrix_laid_out(array: &Array, depth_axis: usize, lines: Lines) -> Result<Option<(Array, Strided)>> {
-    let (&[rows, columns], size @ (2 | 4), true) =
-        (array.shape(), array.dtype().size(), array.dtype().is_float())
-    else {
-        return Ok(None);
-    };
-    let (rows, columns) = (rows as usize, columns as usize);
-    let is_transposed = lines.are_along_depth(array.dtype()) == (depth_axis == 0);
-    let (count, length) = if is_transposed { (columns, rows) } else { (rows, columns) };
+    let element_axis = if lines.are_along_depth(dtype) { depth_axis } else { 1 - depth_axis };
+    let (line_axis, length) = (1 - element_axis, shape[element_axis] as usize);
     let pitch = length.next_multiple_of(VECTOR);
     let is_mostly_padding = length < 4 * VECTOR && pitch != length;
-    if is_mostly_padding || !is_transposed && pitch == length {
-        return Ok(None);
+    let is_so_already = matrix.arrays.len() == 1 && element_axis == 1 && pitch == length;
+    if is_mostly_padding || is_so_already {
+        return None;
     }
-    let mut bytes = zeros((count * pitch * size) as u64)?;
-    match (is_transposed, size) {
-        (true, 2) => transpose::<2>(array.bytes(), [rows, columns], &mut bytes, pitch),
-        (true, _) => transpose::<4>(array.bytes(), [rows, columns], &mut bytes, pitch),
-        (false, _) => {
-            let rows = bytes.chunks_mut(pitch * size).zip(array.bytes().chunks(length * size));
-            rows.for_each(|(line, row)| line[..row.len()].copy_from_slice(row));
+    let mut corner = [0, 0];
+    let block = |array: &Array| {
+        let (first_line, first_element) = (corner[line_axis], corner[element_axis]);
+        corner[matrix.axis] += array.shape()[matrix.axis] as usize;
+        Block { first_line, first_element, ..block_of(array, &[line_axis], &[element_axis]) }
+    };
+    let blocks = matrix.arrays.iter().map(block).collect();
+    let axis = |axis: usize| (shape[axis] as u64, if axis == line_axis { pitch as i64 } else { 1 });
+    Some((
+        Lined { dtype, lines: shape[line_axis] as usize, pitch, blocks },
+        Strided::new([axis(0), axis(1)], 0),
+    ))
+}
+
+/// How to store some weights and where their elements then are, unless they are best as they are.
+pub fn laid_out(weights: &Joined, purpose: Purpose, lines: Lines) -> Option<(Lined, Strided)> {
+    match purpose {
+        Purpose::Product { depth_axis } => matrix_laid_out(weights, depth_axis, lines),
+        // Filters are never joined.
+        Purpose::Convolution { channel_axis, groups } => {
+            filters_laid_out(&weights.arrays[0], channel_axis, groups, lines)
         }
     }
-    let strides = if is_transposed { [1, pitch as i64] } else { [pitch as i64, 1] };
-    let view = Strided::new([rows as u64, columns as u64].into_iter().zip(strides), 0);
-    Ok(Some((Array::new(array.dtype(), vec![(count * pitch) as i64], bytes)?, view)))
 }

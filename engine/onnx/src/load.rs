@@ -1,6 +1,6 @@
 //! Loads a model: refuses what cannot be run, reads the constants that are used, folds them, and lays the weights out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use vkreduce_api::{Error, Result, Status};
@@ -10,14 +10,15 @@ use vkreduce_tensor::error::{OrInvalid, Within};
 
 use crate::build::build;
 use crate::call::MOST_SHAPING_ELEMENTS;
-use crate::constants::{Fetch, Weights, check_sparse_bytes};
+use crate::constants::{Fetch, check_sparse_bytes};
 use crate::layouts::{self, Lines, Purpose};
 use crate::masks;
 use crate::model::{Known, MOST_FOLDED, Model, Node};
 use crate::needs::{self, Needs};
 use crate::proto::{self, Message};
 use crate::read::{Outline, read};
-use crate::siblings::Joiner;
+use crate::siblings::{Joined, Joiner};
+use crate::weights::{Part, Weights};
 
 /// The work of turning a weight into another does not count toward the host's limit, up to this much for each element.
 const PASSES_OVER_A_WEIGHT: u64 = 32;
@@ -97,24 +98,30 @@ fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut N
 
 /// `layout` says what weights are for, and how to lay them out.
 fn known(
-    array: Array,
+    constant: Joined,
     decides_shapes: bool,
     layout: Option<(Purpose, Lines)>,
     weights: &mut Weights,
 ) -> Result<Known> {
-    let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
     if let Some((purpose, lines)) = layout.filter(|_| !decides_shapes)
-        && let Some((stored, view)) = layouts::laid_out(&array, purpose, lines)?
+        && let Some((lined, view)) = layouts::laid_out(&constant, purpose, lines)
     {
-        let constant =
-            Constant { array: None, weight_offset: Some(weights.add(stored.clone())), varies: false };
-        return Ok(Known { view, ..Known::dense(&stored, constant) });
+        let (dtype, elements) = (lined.dtype, lined.elements());
+        let weight_offset = Some(weights.add(Part::Lined(lined)));
+        return Ok(Known {
+            dtype,
+            elements,
+            view,
+            constant: Constant { array: None, weight_offset, varies: false },
+        });
     }
-    // A copy, since the array itself may keep the whole file in memory.
+    let array = constant.whole()?;
+    let stays_on_host = decides_shapes || array.elements() as u64 <= MOST_SHAPING_ELEMENTS;
+    // A copy, since the array itself may be only lent, or keep the whole file in memory.
     let on_host = stays_on_host
         .then(|| Array::new(array.dtype(), array.shape().to_vec(), array.bytes().to_vec()))
         .transpose()?;
-    let weight_offset = (array.elements() > 1).then(|| weights.add(array.clone()));
+    let weight_offset = (array.elements() > 1).then(|| weights.add(Part::AsItIs(array.clone())));
     Ok(Known::dense(&array, Constant { array: on_host, weight_offset, varies: false }))
 }
 
@@ -129,7 +136,8 @@ pub fn has_only_known_operators(bytes: Bytes) -> bool {
     })
 }
 
-/// A model, and what its device must be given before it runs. With `lines`, weights are joined and laid out.
+/// A model, and what its device must be given before it runs. With `lines`, weights are joined and laid out. Only the weights
+/// keep what `fetch` gave.
 pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, Weights)> {
     let proto =
         proto::Model::decode(bytes).or_invalid("the ONNX model is broken, cut off, or nested too deep")?;
@@ -147,22 +155,22 @@ pub fn load(bytes: Bytes, fetch: Fetch, lines: Option<Lines>) -> Result<(Model, 
     let defaults: Vec<_> =
         model.inputs.iter().filter_map(|input| Some((input.value, arrays[input.value].take()?))).collect();
     fold_constants(&mut model, &mut arrays, &mut needs);
+    let mut joined = HashMap::new();
     if lines.is_some() {
-        Joiner { model: &mut model, arrays: &mut arrays, needs: &mut needs }.run()?;
+        Joiner { model: &mut model, arrays: &mut arrays, needs: &mut needs, joined: &mut joined }.run()?;
     }
     let purposes = layouts::purposes(&model, arrays.len());
     defaults.into_iter().for_each(|(value, array)| arrays[value] = Some(array));
     let mut weights = Weights::default();
     let may_be_a_mask = masks::candidates(&model, arrays.len());
     for (value, array) in arrays.into_iter().enumerate() {
-        let stored = |array: Array| {
-            let mask = if may_be_a_mask[value] { masks::as_one_number(&array)? } else { None };
-            mask.map_or_else(
-                || known(array, needs.decides_shapes[value], purposes[value].zip(lines), &mut weights),
-                Ok,
-            )
-        };
-        model.known.push(array.map(stored).transpose()?);
+        let mask = array.as_ref().filter(|_| may_be_a_mask[value]).map(masks::as_one_number).transpose()?;
+        let stored =
+            |constant| known(constant, needs.decides_shapes[value], purposes[value].zip(lines), &mut weights);
+        model.known.push(match mask.flatten() {
+            Some(mask) => Some(mask),
+            None => array.map(Joined::of_one).or(joined.remove(&value)).map(stored).transpose()?,
+        });
     }
     // Attributes too may be slices of the file.
     let tensors = model

@@ -49,20 +49,41 @@ pub struct Joiner<'a> {
     pub model: &'a mut Model,
     pub arrays: &'a mut Vec<Option<Array>>,
     pub needs: &'a mut Needs,
+    /// The new products' weights. They have no entry in `arrays`, so that they need not be copied together.
+    pub joined: &'a mut HashMap<ValueNumber, Joined>,
 }
 
-/// Arrays that are alike but for one axis, joined along that.
-fn joined(arrays: &[&Array], axis: usize) -> Result<Array> {
-    let mut shape = arrays[0].shape().to_vec();
-    shape[axis] = arrays.iter().map(|array| array.shape()[axis]).sum();
-    let (rows, mut bytes) = (shape[..axis].iter().product::<i64>() as usize, Vec::new());
-    for row in 0..rows {
-        for array in arrays {
-            let length = array.bytes().len() / rows;
-            bytes.extend_from_slice(&array.bytes()[row * length..][..length]);
-        }
+/// Arrays that are alike but for one axis, and stand for the one that has them side by side along that.
+pub struct Joined {
+    pub arrays: Vec<Array>,
+    pub axis: usize,
+}
+
+impl Joined {
+    pub fn of_one(array: Array) -> Self {
+        Self { arrays: vec![array], axis: 0 }
     }
-    Array::new(arrays[0].dtype(), shape, bytes)
+
+    pub fn shape(&self) -> Vec<i64> {
+        let mut shape = self.arrays[0].shape().to_vec();
+        self.arrays[1..].iter().for_each(|array| shape[self.axis] += array.shape()[self.axis]);
+        shape
+    }
+
+    pub fn whole(&self) -> Result<Array> {
+        if let [only] = &self.arrays[..] {
+            return Ok(only.clone());
+        }
+        let (shape, mut bytes) = (self.shape(), Vec::new());
+        let rows = shape[..self.axis].iter().product::<i64>() as usize;
+        for row in 0..rows {
+            for array in &self.arrays {
+                let length = array.bytes().len() / rows;
+                bytes.extend_from_slice(&array.bytes()[row * length..][..length]);
+            }
+        }
+        Array::new(self.arrays[0].dtype(), shape, bytes)
+    }
 }
 
 impl Joiner<'_> {
@@ -178,10 +199,11 @@ impl Joiner<'_> {
         like.label = format!("{} and {} more of its input", like.label, family.len() - 1);
         let (mut inputs, mut attributes) = (vec![like.input(0)], like.attributes.clone());
         for (number, (place, _)) in first.parts.iter().enumerate() {
-            let all: Vec<_> = family.iter().map(|sibling| &sibling.parts[number].1).collect();
-            let whole = joined(&all, if number == 0 { first.column_axis } else { 0 })?;
+            let arrays = family.iter().map(|sibling| sibling.parts[number].1.clone()).collect();
+            let (value, axis) = (self.add_value(None), if number == 0 { first.column_axis } else { 0 });
+            self.joined.extend(value.map(|value| (value, Joined { arrays, axis })));
             inputs.resize(*place, None);
-            inputs.push(self.add_value(Some(whole)));
+            inputs.push(value);
             for sibling in family {
                 self.model.nodes[sibling.node]
                     .input(*place)
@@ -204,9 +226,8 @@ impl Joiner<'_> {
             };
             let biases =
                 family.iter().map(|sibling| sibling.bias.clone().map_or_else(|| none(sibling.columns), Ok));
-            let biases = biases.collect::<Result<Vec<_>>>()?;
-            let (bias, sum) =
-                (self.add_value(Some(joined(&Vec::from_iter(&biases), 0)?)), self.add_value(None));
+            let biases = Joined { arrays: biases.collect::<Result<_>>()?, axis: 0 };
+            let (bias, sum) = (self.add_value(Some(biases.whole()?)), self.add_value(None));
             nodes.push(self.add_node(&like, "Add", vec![result, bias], vec![sum], Vec::new()));
             result = sum;
         }

@@ -47,4 +47,5 @@ pub use parcel::Parcel;
 pub use physical::{devices, wanted_features};
 pub use prepared::Prepared;
 pub use restrictions::Restrictions;
+pub use staging::Fill;
 pub use support::Log;

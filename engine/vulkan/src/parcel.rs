@@ -9,7 +9,7 @@ use vkreduce_api::abi::Residence;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::memory::Memory;
-use crate::staging::{STAGING_BYTES, record_copy_barrier};
+use crate::staging::{Fill, STAGING_BYTES, fill_bytes, record_copy_barrier};
 
 /// Bytes in host-visible buffers. It must outlive the copy.
 pub struct Parcel {
@@ -19,12 +19,12 @@ pub struct Parcel {
 }
 
 impl Parcel {
-    /// `fill` writes the bytes from an offset on. `bytes` is a multiple of 4.
-    pub fn new(context: &Arc<Context>, bytes: u64, fill: impl Fn(u64, &mut [u8])) -> Result<Self> {
+    /// `bytes` is a multiple of 4.
+    pub fn new(context: &Arc<Context>, bytes: u64, fill: Fill) -> Result<Self> {
         let part = |offset: u64| {
             let length = (bytes - offset).min(STAGING_BYTES as u64);
             let mut buffer = Buffer::new(&context.device, length, Residence::Host, "staging buffer")?;
-            fill(offset, &mut buffer.mapped()?[..length as usize]);
+            fill_bytes(fill, offset, &mut buffer.mapped()?[..length as usize])?;
             Ok(buffer)
         };
         Ok(Self {

@@ -10,7 +10,7 @@ use vkreduce_api::{Error, Result, Status};
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::queue::Queue;
-use crate::staging::{STAGING_BYTES, copy_bytes};
+use crate::staging::{Fill, STAGING_BYTES, copier, copy_bytes, fill_bytes};
 use crate::support::lock;
 
 impl Context {
@@ -62,13 +62,19 @@ impl Context {
     /// Copies from the host into a range that is inside one of this context's buffers. On the plugin's own device the last of
     /// it goes with the next submission, before whatever could see it.
     pub fn upload(&self, buffer: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
+        self.upload_from(buffer, offset, data.len() as u64, &copier(data))
+    }
+
+    /// The same for `bytes` that are written straight into the staging memory.
+    pub fn upload_from(&self, buffer: &Arc<Buffer>, offset: u64, bytes: u64, fill: Fill) -> Result<()> {
         let mut queue = self.queue()?;
         queue.read_ahead.forget_staged();
-        for (offset, piece) in (offset..).step_by(STAGING_BYTES).zip(data.chunks(STAGING_BYTES)) {
-            if queue.uploads.must_make_room(piece.len()) {
+        for done in (0..bytes).step_by(STAGING_BYTES) {
+            let piece_bytes = (bytes - done).min(STAGING_BYTES as u64) as usize;
+            if queue.uploads.must_make_room(piece_bytes) {
                 queue.flush_uploads()?;
             }
-            queue.uploads.add(&self.device, buffer, offset, piece)?;
+            fill_bytes(fill, done, queue.uploads.add(&self.device, buffer, offset + done, piece_bytes)?)?;
         }
         // The host's own work may be the next to read it.
         if self.device.is_own() { Ok(()) } else { queue.flush_uploads() }

@@ -17,14 +17,26 @@ pub const STAGING_BYTES: usize = 32 << 20;
 /// One core copies at a fraction of the rate of a card's link, so this much is worth a thread of its own.
 const BYTES_PER_THREAD: usize = 4 << 20;
 
-/// `copy_from_slice`, on several cores if it is long.
-pub fn copy_bytes(from: &[u8], to: &mut [u8]) -> Result<()> {
-    let parts: Vec<_> =
-        from.chunks(BYTES_PER_THREAD).zip(to.chunks_mut(BYTES_PER_THREAD).map(Mutex::new)).collect();
-    threads::try_each(&parts, |(from, to)| {
-        lock(to).copy_from_slice(from);
+/// Writes the bytes of some range from an offset on.
+pub type Fill<'a> = &'a (dyn Fn(u64, &mut [u8]) + Sync);
+
+/// Has `fill` write its bytes from `offset` on, on several cores if they are many.
+pub fn fill_bytes(fill: Fill, offset: u64, to: &mut [u8]) -> Result<()> {
+    let parts = to.chunks_mut(BYTES_PER_THREAD).map(Mutex::new);
+    threads::try_each(&Vec::from_iter((offset..).step_by(BYTES_PER_THREAD).zip(parts)), |(offset, to)| {
+        fill(*offset, &mut lock(to));
         Ok(())
     })
+}
+
+/// What fills from a slice.
+pub fn copier(from: &[u8]) -> impl Fn(u64, &mut [u8]) + Sync {
+    |offset, to| to.copy_from_slice(&from[offset as usize..][..to.len()])
+}
+
+/// `copy_from_slice`, on several cores if it is long.
+pub fn copy_bytes(from: &[u8], to: &mut [u8]) -> Result<()> {
+    fill_bytes(&copier(from), 0, to)
 }
 
 /// Orders earlier copies before later copies and dispatches.
@@ -107,15 +119,20 @@ impl Uploads {
             && (self.filled + bytes > self.staging.bytes() || self.copies.len() == Self::MOST_COPIES)
     }
 
-    /// There is room for `data`, or nothing waits.
-    pub fn add(&mut self, device: &Arc<Device>, to: &Arc<Buffer>, offset: u64, data: &[u8]) -> Result<()> {
+    /// Gives the room for a copy of `bytes`, which the caller fills. There is such room, or nothing waits.
+    pub fn add(
+        &mut self,
+        device: &Arc<Device>,
+        to: &Arc<Buffer>,
+        offset: u64,
+        bytes: usize,
+    ) -> Result<&mut [u8]> {
         let staging = self.staging.with_room(device, if self.filled == 0 { self.wanted } else { 0 })?;
-        copy_bytes(data, &mut staging.mapped()?[self.filled..][..data.len()])?;
-        let copy =
-            vk::BufferCopy { src_offset: self.filled as u64, dst_offset: offset, size: data.len() as u64 };
+        let room = &mut staging.mapped()?[self.filled..][..bytes];
+        let copy = vk::BufferCopy { src_offset: self.filled as u64, dst_offset: offset, size: bytes as u64 };
         self.copies.push((to.clone(), copy));
-        self.filled = (self.filled + data.len()).next_multiple_of(16);
-        Ok(())
+        self.filled = (self.filled + bytes).next_multiple_of(16);
+        Ok(room)
     }
 
     /// Frees the buffers that only their uploads keep alive.

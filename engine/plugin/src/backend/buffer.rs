@@ -58,6 +58,19 @@ impl Buffer {
         Ok(())
     }
 
+    /// Has `fill` write its first `bytes`.
+    pub fn fill(&self, bytes: u64, fill: vulkan::Fill) -> Result<()> {
+        self.check_range(0, bytes)?;
+        match (&self.storage, &self.context) {
+            (Storage::Vulkan(buffer), Context::Vulkan(context)) => {
+                context.upload_from(buffer, 0, bytes, fill)?
+            }
+            // SAFETY: the range has been checked, and no run has its turn.
+            _ => self.on_host(0, |to| fill(0, unsafe { std::slice::from_raw_parts_mut(to, bytes as usize) })),
+        }
+        Ok(())
+    }
+
     /// Copies from it to the host.
     pub fn download(&self, offset: u64, data: &mut [u8]) -> Result<()> {
         self.check_range(offset, data.len() as u64)?;

@@ -12,9 +12,6 @@ use super::buffer::Buffer;
 use super::context::Context;
 use super::lock::lock;
 
-/// Weights are put together on the host in pieces of this size.
-const PIECE_BYTES: u64 = 16 << 20;
-
 #[derive(Default)]
 struct State {
     /// Where they are, or will be when the host has run the copy.
@@ -34,21 +31,15 @@ pub struct DeviceWeights {
 
 impl DeviceWeights {
     pub fn new(context: &Context, weights: &Weights) -> Result<Self> {
-        let bytes = weights.bytes();
+        let (bytes, fill) = (weights.bytes(), |offset, out: &mut [u8]| weights.copy_to(offset, out));
         let state = match context {
             _ if bytes == 0 => State { memory: Some(abi::Memory::blank()), ..State::default() },
-            Context::Vulkan(context) if !context.has_queue() => State {
-                parcel: Some(Parcel::new(context, bytes, |offset, out| weights.copy_to(offset, out))?),
-                ..State::default()
-            },
+            Context::Vulkan(context) if !context.has_queue() => {
+                State { parcel: Some(Parcel::new(context, bytes, &fill)?), ..State::default() }
+            }
             _ => {
-                let (buffer, mut piece) =
-                    (context.allocate(bytes)?, vec![0; bytes.min(PIECE_BYTES) as usize]);
-                for offset in (0..bytes).step_by(PIECE_BYTES as usize) {
-                    piece.truncate((bytes - offset).min(PIECE_BYTES) as usize);
-                    weights.copy_to(offset, &mut piece);
-                    buffer.upload(offset, &piece)?;
-                }
+                let buffer = context.allocate(bytes)?;
+                buffer.fill(bytes, &fill)?;
                 State { memory: Some(buffer.memory(0)), _on_own_device: Some(buffer), ..State::default() }
             }
         };
