@@ -961,6 +961,10 @@ typedef struct VkrPartials {
 // The model chooses `location`: check that it stays inside the model's folder.
 typedef uint32_t (*VkrReadFn)(void *user, const char *location, uint64_t offset, uint8_t *data, uint64_t bytes);
 
+// The whole file that a model calls `location`, with its length in `bytes`, or NULL to leave it to `read_external`. It must
+// stay as it is until `load` has returned. The model chooses `location`: check that it stays inside the model's folder.
+typedef const uint8_t *(*VkrLendFn)(void *user, const char *location, uint64_t *bytes);
+
 // Where a model comes from. Nothing of it is used after `load` has returned.
 typedef struct VkrModelSource {
     // sizeof(VkrModelSource).
@@ -969,12 +973,14 @@ typedef struct VkrModelSource {
     const uint8_t *data;
     // Their length.
     uint64_t bytes;
-    // For external data. NULL refuses a model that has any.
+    // For external data. NULL refuses a model that has any, unless that is lent.
     VkrReadFn read_external;
-    // Passed to `read_external`.
+    // Passed to `read_external` and `lend_external`.
     void *user;
     // A VkrPrecision.
     uint64_t precision;
+    // For external data that the host has in memory, or NULL. It saves a copy, which is most of the time of a load.
+    VkrLendFn lend_external;
 } VkrModelSource;
 
 // A loaded model.

@@ -26,9 +26,9 @@ pub use abi::{DeviceKind, LogLevel, Precision, Status};
 pub use descriptor::{Descriptor, View};
 pub use error::{Error, Result};
 pub use host::{
-    Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, HostServices, Logger,
-    Model, ModelImage, ModelInput, ModelOptions, Operation, OperatorInfo, Plugin, Port, PreparedModel,
-    ReadExternal, TensorInfo, Timing,
+    Binding, Buffer, Context, ContextOptions, Device, Features, HostDevice, HostMemory, HostServices,
+    LendExternal, Logger, Model, ModelImage, ModelInput, ModelOptions, Operation, OperatorInfo, Plugin, Port,
+    PreparedModel, ReadExternal, TensorInfo, Timing,
 };
 pub use operator::Operator;
 pub use tensor::{Layout, Slot, Storage, Type};

@@ -95,7 +95,7 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
         Timing { size dispatches device_seconds record_seconds }
         Runtime { size allocate destroy_buffer memory upload download run save_cache }
         Draft { size create_context prepare prepare_probe explain choices load_model time_steps }
-        ModelSource { size data bytes read_external user precision }
+        ModelSource { size data bytes read_external user precision lend_external }
         ModelInfo { size input_count output_count alignment weight_bytes }
         PortInfo { size dtype name flags rank shape }
         Models { size load destroy_model model_info port_info record_upload finish_upload prepare prepare_in_stages prepare_with_images }

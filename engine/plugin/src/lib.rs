@@ -9,6 +9,7 @@ mod backend;
 mod boundary;
 mod contexts;
 mod draft;
+mod external;
 mod models;
 mod operations;
 mod partials;

@@ -1,19 +1,18 @@
 //! The model extension.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
-use bytes::Bytes;
 use vkreduce_api::abi::{self, MemoryKind, Versioned, read_slice};
 use vkreduce_api::{Error, Precision, Result, Status, Type};
 use vkreduce_kernels::check_buffer;
 use vkreduce_onnx::{Given, Image, Images};
-use vkreduce_tensor::error::{OrInvalid, Within};
-use vkreduce_tensor::files::tensor_proto::External;
+use vkreduce_tensor::error::Within;
 use vkreduce_tensor::files::zeros;
 use vkreduce_tensor::{invalid, unsupported};
 
 use crate::backend::{Model, Operation, StageBuffers, port_in};
 use crate::boundary::{create, destroy, guard, null, object, text};
+use crate::external::Externals;
 use crate::operations::read_memories;
 
 pub static TABLE: abi::Models = abi::Models {
@@ -28,21 +27,6 @@ pub static TABLE: abi::Models = abi::Models {
     prepare_in_stages,
     prepare_with_images,
 };
-
-unsafe fn fetch(
-    source: &abi::ModelSource,
-    &External { location, offset, length }: &External,
-) -> Result<Bytes> {
-    let Some(read) = source.read_external else {
-        invalid!("its data is in `{location}`, and the host reads no external data")
-    };
-    let (name, mut data) =
-        (CString::new(location).or_invalid("the external data's location")?, zeros(length)?);
-    if unsafe { read(source.user, name.as_ptr(), offset, data.as_mut_ptr(), length) } != 0 {
-        invalid!("cannot read {length} bytes at offset {offset} of `{location}`");
-    }
-    Ok(data.into())
-}
 
 pub unsafe extern "C" fn load_forced(
     context: *const abi::Context,
@@ -59,13 +43,15 @@ pub unsafe extern "C" fn load_forced(
             let Some(precision) = source.precision.try_into().ok().and_then(Precision::from_repr) else {
                 invalid!("`precision` is {}, which is no VkrPrecision", source.precision)
             };
-            Model::load(
+            let externals = Externals::new(&source);
+            let model = Model::load(
                 context,
                 bytes.into(),
-                &mut |place| fetch(&source, place),
+                &mut |place| externals.fetch(place),
                 precision,
                 text(settings, "")?,
-            )
+            )?;
+            externals.check_all_are_returned().map(|()| model)
         })
     }
 }

@@ -40,6 +40,11 @@ pub type ReadFn = Option<
     ) -> u32,
 >;
 
+/// The whole file that a model calls `location`, with its length in `bytes`, or NULL to leave it to `read_external`. It must
+/// stay as it is until `load` has returned. The model chooses `location`: check that it stays inside the model's folder.
+pub type LendFn =
+    Option<unsafe extern "C" fn(user: *mut c_void, location: *const c_char, bytes: *mut u64) -> *const u8>;
+
 /// What a model may give up for speed.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr, strum::EnumString)]
@@ -64,12 +69,14 @@ pub struct ModelSource {
     pub data: *const u8,
     /// Their length.
     pub bytes: u64,
-    /// For external data. NULL refuses a model that has any.
+    /// For external data. NULL refuses a model that has any, unless that is lent.
     pub read_external: ReadFn,
-    /// Passed to `read_external`.
+    /// Passed to `read_external` and `lend_external`.
     pub user: *mut c_void,
     /// A VkrPrecision.
     pub precision: u64,
+    /// For external data that the host has in memory, or NULL. It saves a copy, which is most of the time of a load.
+    pub lend_external: LendFn,
 }
 
 /// A loaded model.

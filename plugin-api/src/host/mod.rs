@@ -18,7 +18,7 @@ mod tables;
 pub use buffer::Buffer;
 pub use context::{Context, ContextOptions, HostDevice, HostServices, Logger};
 pub use memory::HostMemory;
-pub use model::{Model, ModelOptions, Port, ReadExternal};
+pub use model::{LendExternal, Model, ModelOptions, Port, ReadExternal};
 pub use model_images::ModelImage;
 pub use model_inputs::ModelInput;
 pub use operation::{Binding, Operation};

@@ -13,6 +13,9 @@ use crate::{Error, Precision, Result, Status, Type};
 /// the model's folder.
 pub type ReadExternal<'a> = &'a mut dyn FnMut(&str, u64, &mut [u8]) -> Result<()>;
 
+/// Gives the whole file that a model names, if the host has it.
+pub type LendExternal<'a> = &'a dyn Fn(&str) -> Option<&'a [u8]>;
+
 /// How to load a model.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -78,6 +81,15 @@ unsafe extern "C" fn read_external(
     reading.failure.is_some().into()
 }
 
+unsafe extern "C" fn lend_external(user: *mut c_void, location: *const c_char, bytes: *mut u64) -> *const u8 {
+    // SAFETY: `user` is the lender of the call that is under way, and the plugin lends the rest.
+    let (lend, location, bytes) =
+        unsafe { (*user.cast::<LendExternal>(), CStr::from_ptr(location), &mut *bytes) };
+    let file = catch_unwind(AssertUnwindSafe(|| lend(&location.to_string_lossy()))).ok().flatten();
+    *bytes = file.map_or(0, |file| file.len() as u64);
+    file.map_or(std::ptr::null(), <[u8]>::as_ptr)
+}
+
 impl Context {
     /// Loads the contents of a `.onnx` file. Without `read`, a model that has external data is refused.
     pub fn load_model(&self, bytes: &[u8], read: Option<ReadExternal>) -> Result<Model> {
@@ -91,33 +103,56 @@ impl Context {
         read: Option<ReadExternal>,
         options: &ModelOptions,
     ) -> Result<Model> {
+        let (mut reading, mut source) =
+            (read.map(|read| Reading { read, failure: None }), abi::ModelSource::blank());
+        if let Some(reading) = &mut reading {
+            source.read_external = Some(read_external);
+            source.user = std::ptr::from_mut(reading).cast();
+        }
+        // SAFETY: `reading` outlives the call.
+        let loaded = unsafe { self.load_source(bytes, source, options) };
+        loaded.map_err(|error| match reading.and_then(|reading| reading.failure) {
+            Some(cause) => Error::new(cause.status, format!("{error}: {cause}")),
+            None => error,
+        })
+    }
+
+    /// The same for external data that is in memory already. It goes to the device with no copy in between.
+    pub fn load_model_lent(
+        &self,
+        bytes: &[u8],
+        mut lend: LendExternal,
+        options: &ModelOptions,
+    ) -> Result<Model> {
+        let user = std::ptr::from_mut(&mut lend).cast();
+        let source =
+            abi::ModelSource { lend_external: Some(lend_external), user, ..abi::ModelSource::blank() };
+        // SAFETY: `lend` and what it gives outlive the call.
+        unsafe { self.load_source(bytes, source, options) }
+    }
+
+    /// # Safety
+    /// The callbacks of `external` can be called with its `user`.
+    unsafe fn load_source(
+        &self,
+        bytes: &[u8],
+        external: abi::ModelSource,
+        options: &ModelOptions,
+    ) -> Result<Model> {
         let settings = &options.force;
         // SAFETY: that name stands for that table.
         let calls: abi::Models = unsafe { self.plugin().extension(abi::VKR_EXTENSION_MODEL) }?;
         let draft = (!settings.is_empty())
             .then(|| Ok::<_, Error>((self.plugin().draft()?, c_string(settings)?)))
             .transpose()?;
-        let mut reading = read.map(|read| Reading { read, failure: None });
-        let mut source = abi::ModelSource {
-            data: bytes.as_ptr(),
-            bytes: bytes.len() as u64,
-            precision: options.precision as u64,
-            ..abi::ModelSource::blank()
-        };
-        if let Some(reading) = &mut reading {
-            source.read_external = Some(read_external);
-            source.user = std::ptr::from_mut(reading).cast();
-        }
+        let (data, precision) = (bytes.as_ptr(), options.precision as u64);
+        let source = abi::ModelSource { data, bytes: bytes.len() as u64, precision, ..external };
         // SAFETY: the context is alive, and all that `source` points to outlives the call.
-        let loaded = Owned::create(self.plugin(), calls.destroy_model, |out| unsafe {
+        let object = Owned::create(self.plugin(), calls.destroy_model, |out| unsafe {
             match &draft {
                 Some((draft, settings)) => (draft.load_model)(self.raw(), &source, settings.as_ptr(), out),
                 None => (calls.load)(self.raw(), &source, out),
             }
-        });
-        let object = loaded.map_err(|error| match reading.and_then(|reading| reading.failure) {
-            Some(cause) => Error::new(cause.status, format!("{error}: {cause}")),
-            None => error,
         })?;
         let mut model = Model {
             object,

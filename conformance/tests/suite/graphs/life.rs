@@ -167,6 +167,16 @@ fn external_data() -> Result<()> {
     let (model, (x, expected)) =
         (context().load_model(&sketch.bytes(), Some(&mut read))?, input_and_result(&weights, 2));
     ensure!(names == ["w.bin"]);
+    expected.compare(&run(&model, std::slice::from_ref(&x))?[0], 1e-5)?;
+
+    let load_lent =
+        |file: Option<&[u8]>| context().load_model_lent(&sketch.bytes(), &|_| file, &Default::default());
+    refused(load_lent(None), &["the initializer `c0`", "w.bin"])?;
+    refused(load_lent(Some(&file[1..])), &["the initializer `c0`", "w.bin", "cut off"])?;
+    let mut lent = file.clone();
+    let model = load_lent(Some(&lent))?;
+    // The host has its memory back.
+    lent.fill(0xff);
     expected.compare(&run(&model, &[x])?[0], 1e-5)
 }
 
