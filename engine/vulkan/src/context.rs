@@ -106,11 +106,7 @@ impl Context {
         // SAFETY: the data, if any, came from this driver and is whole.
         let own_cache =
             device.own(unsafe { device.raw.create_pipeline_cache(&info, None) }, "pipeline cache")?;
-        let queue = Queue::new(
-            Submitter::own(&device, family),
-            timestamp_valid_bits,
-            properties.limits.timestamp_period,
-        )?;
+        let queue = Queue::new(Submitter::own(&device, family), timestamp_valid_bits, &properties)?;
         let pipelines = Pipelines::new(device.clone(), own_cache.raw, rules);
         let context = Self::new(device, description, limits, capacity, properties, pipelines);
         Ok(Arc::new(Self { queue: Some(Mutex::new(queue)), own_cache: Some(own_cache), ..context }))
@@ -147,7 +143,7 @@ impl Context {
         let queue = lent.zip(family).map(|(lent, family)| {
             // SAFETY: by the caller's promise.
             let submitter = unsafe { Submitter::borrow(&device, lent) }?;
-            Queue::new(submitter, family.timestamp_valid_bits, properties.limits.timestamp_period)
+            Queue::new(submitter, family.timestamp_valid_bits, &properties)
         });
         let queue = queue.transpose()?.map(Mutex::new);
         let pipelines =

@@ -1,6 +1,7 @@
 //! A context's queue, with what waits for its next submission and what is left of its last.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk;
 use vkreduce_api::Result;
@@ -11,6 +12,10 @@ use crate::read_ahead::ReadAhead;
 use crate::staging::{Staging, Uploads};
 use crate::submitter::{Batch, Submitter};
 use crate::timestamps::Timestamps;
+
+/// A thread that has slept through a run takes long to wake: on an H100, 0.06 ms after a run of 0.2 ms, and 0.7 ms after one
+/// of 4.5. So it polls for this long first, after which waking hardly counts.
+const POLLING: Duration = Duration::from_millis(25);
 
 pub struct Queue {
     pub submitter: Submitter,
@@ -24,11 +29,17 @@ pub struct Queue {
     pending: bool,
     /// Whether `uploads` went with it.
     has_sent_uploads: bool,
+    /// A software device needs the core that would poll.
+    is_software: bool,
 }
 
 impl Queue {
-    pub fn new(submitter: Submitter, timestamp_bits: u32, nanoseconds: f32) -> Result<Self> {
-        let batch = submitter.new_batch()?;
+    pub fn new(
+        submitter: Submitter,
+        timestamp_bits: u32,
+        properties: &vk::PhysicalDeviceProperties,
+    ) -> Result<Self> {
+        let (batch, nanoseconds) = (submitter.new_batch()?, properties.limits.timestamp_period);
         let timestamps = (timestamp_bits > 0)
             .then(|| Timestamps::new(&submitter.device, timestamp_bits, nanoseconds).map(Arc::new))
             .transpose()?;
@@ -41,6 +52,7 @@ impl Queue {
             read_ahead: ReadAhead::default(),
             pending: false,
             has_sent_uploads: false,
+            is_software: properties.device_type == vk::PhysicalDeviceType::CPU,
         })
     }
 
@@ -83,6 +95,9 @@ impl Queue {
     }
 
     fn wait(&mut self) -> Result<()> {
+        if !self.is_software {
+            self.batch.poll(POLLING);
+        }
         let waited = self.batch.wait(u64::MAX);
         self.pending = waited.is_err();
         // The host may free what the work uses as soon as it has the error.

@@ -15,7 +15,7 @@ use crate::threads;
 pub const STAGING_BYTES: usize = 32 << 20;
 
 /// One core copies at a fraction of the rate of a card's link, so this much is worth a thread of its own.
-const BYTES_PER_THREAD: usize = 4 << 20;
+const BYTES_PER_THREAD: usize = 2 << 20;
 
 /// Writes the bytes of some range from an offset on.
 pub type Fill<'a> = &'a (dyn Fn(u64, &mut [u8]) + Sync);

@@ -1,6 +1,7 @@
 //! The VkQueue that the plugin submits to, its own or the host's, and the command buffers that it submits there.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk::{self, AccessFlags as Access, Handle, PipelineStageFlags as Stage};
@@ -50,6 +51,16 @@ impl Batch {
             }
         }
         Ok(&self.legs[..count])
+    }
+
+    /// Keeps the thread awake until the submission is over or so much time has passed. [`Self::wait`] has any error.
+    pub fn poll(&self, most: Duration) {
+        let (Some(fence), started) = (&self.fence, Instant::now()) else { return };
+        // SAFETY: the fence is the device's.
+        while started.elapsed() < most && unsafe { fence.device.raw.get_fence_status(fence.raw) } == Ok(false)
+        {
+            std::thread::yield_now();
+        }
     }
 
     /// Whether its submission has completed within this time.
