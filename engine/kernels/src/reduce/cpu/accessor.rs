@@ -280,10 +280,10 @@ impl<'a> Accessor<'a> {
         if bytes < 1024 || self.tensor.bytes() < STREAMED_BYTES {
             self.converter.encode(dtype, values, to);
         } else if self.converter.is_native::<T>(dtype) {
-            machine::stream(bytemuck::cast_slice(values), to);
+            machine::stream(self.converter.level, bytemuck::cast_slice(values), to);
         } else {
             self.converter.encode(dtype, values, &mut raw[..bytes]);
-            machine::stream(&raw[..bytes], to);
+            machine::stream(self.converter.level, &raw[..bytes], to);
         }
     }
 
