@@ -16,9 +16,15 @@ uint fanOf(uint level) { return level == 0 ? groupSize : FAN; }
 
 Entry candidates[STEPS];
 
+// A level between two others has so few candidates that some steps would find none.
+uint stepsAt(uint level) {
+    bool isBetween = level > 0 && level < LEVELS;
+    return isBetween ? min(STEPS, (MOST_CHOSEN * FAN + WORKGROUP_SIZE - 1) / WORKGROUP_SIZE) : STEPS;
+}
+
 // The top level has all its items as candidates, and each other those of the chosen groups.
 void loadCandidates(uint level, uint segment, uint first, uint count) {
-    EACH(step, STEPS) {
+    EACH(step, stepsAt(level)) {
         uint number = first + step * WORKGROUP_SIZE + gl_LocalInvocationIndex, item = min(number, count - 1);
         if (level < LEVELS) item = chosen[item >> findLSB(fanOf(level))] * fanOf(level) + (item & fanOf(level) - 1);
         uvec2 key = level == 0 ? rankingKey(elementAt(item)) : readKey(keyAt(level, segment, min(item, groups.count - 1)));
@@ -65,7 +71,7 @@ uint collect(uint level, uint segment, uint count, inout Entry bar, bool areLoad
         if (!areLoaded) loadCandidates(level, segment, first, count);
         bool isFull;
         [[dont_unroll]] do {
-            EACH(step, STEPS) if (!beats(bar, candidates[step])) {
+            EACH(step, stepsAt(level)) if (!beats(bar, candidates[step])) {
                 uint place = atomicAdd(listLength, 1);
                 // One that finds no room tries again after the cut.
                 if (place < CAPACITY) putInList(place, candidates[step]);

@@ -24,7 +24,7 @@ settings! {
         /// The least elements in a group.
         top_group = 32,
         /// The elements that a lane loads of a group at once.
-        top_lane_elements = 16,
+        top_lane_elements = 8,
         /// From so many groups for each of k on, a pyramid gets a second level.
         top_second_level = 128,
         /// The most entries in a list, or 0 for as many as shared memory holds.
