@@ -106,6 +106,11 @@ fn sum_and_size(terms: impl IntoIterator<Item = f64>) -> (f64, f64) {
 }
 
 impl Layer {
+    /// A scan writes as much as it reads, so its limit is that of a copy.
+    pub fn is_a_scan(&self) -> bool {
+        matches!(self.sizes, Sizes::CumSum { .. })
+    }
+
     pub const OPERATORS: [&str; 7] =
         ["MatMul", "Attention", "CumSum", "Conv", "MaxPool", "AveragePool", "Resize"];
 
