@@ -88,7 +88,7 @@ const SCANS: [Strategy; 6] = [
     strategy("rounds", [5000, 1], 0, "", "Whole"),
     strategy("columns", [700, 5], 0, "", "Whole"),
     strategy("two_reads", [9001, 1], 0, "scan_looks_back=0", "AfterTotals"),
-    strategy("two_reads_of_columns", [1500, 3], 0, "scan_whole=1", "AfterTotals"),
+    strategy("two_reads_of_columns", [1500, 3], 0, "scan_whole=1,scan_column_workgroup=256", "AfterTotals"),
     strategy("looks_back", [12_000, 1], 0, "scan_looks_back=1,scan_workgroup=32", "LooksBack"),
 ];
 
