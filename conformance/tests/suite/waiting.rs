@@ -4,8 +4,11 @@ use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Operator, Slot, Type};
+use vkreduce_tensor::Array;
 
 use crate::harness::choices::{Choice, Choices, need_pass};
+use crate::harness::memory::OUTPUT_POISON;
+use crate::harness::model::integers;
 use crate::harness::{Case, Suite, context, random_array, reals};
 
 const TWO_READS: &str = "split_chunks=1";
@@ -13,7 +16,8 @@ const WAITS: &str = "polls=200";
 const NEVER_WAITS: &str = "polls=0";
 
 /// A chunk of three tiles keeps only two, and reads the third again.
-const ON_THE_BOARD: &str = "waiting_workgroups=64,resident_bytes=128,resident_half_bytes=128";
+const ON_THE_BOARD: &str =
+    "waiting_workgroups=64,resident_bytes=128,resident_half_bytes=128,ahead_bytes=50000";
 
 /// The output of the second run of one binding, which writes over its input. The first must leave the board clear.
 fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
@@ -79,8 +83,42 @@ fn check_scan(operator: Operator, dtype: Type, tiles: usize) -> Result<()> {
     Ok(())
 }
 
+/// Chunks past a length take no part in a run, which must leave the board clear all the same.
+fn check_changing_lengths(operator: Operator, forced: &str) -> Result<()> {
+    const EXTENT: usize = 23_000;
+    let run_of = |(run, length): (usize, usize)| {
+        let input = reals(Type::Float32, &[2, EXTENT as i64], |index| ((index * (run + 1)) as f64).sin());
+        let lengths = integers(Type::Int32, &[2, 1], [length as i128, EXTENT as i128]);
+        Case::new(operator, input, &[1]).with(Slot::Lengths, lengths).forced(forced)
+    };
+    let runs =
+        Vec::from_iter([EXTENT, 300, EXTENT, 0, EXTENT, 4096, EXTENT].into_iter().enumerate().map(run_of));
+    let (operation, row_bytes) = (runs[0].prepare()?, 4 * EXTENT as u64);
+    let (input, output, lengths) =
+        (context().allocate(2 * row_bytes)?, context().allocate(2 * row_bytes)?, context().allocate(8)?);
+    let binding =
+        operation.bind(&[(Slot::Input, &input), (Slot::Lengths, &lengths), (Slot::Output, &output)])?;
+    for case in &runs {
+        input.write(0, case.arrays[&Slot::Input].bytes())?;
+        lengths.write(0, case.arrays[&Slot::Lengths].bytes())?;
+        output.write(0, &vec![OUTPUT_POISON; 2 * row_bytes as usize])?;
+        context().run(&[&binding])?;
+        let results = Array::new(Type::Float32, vec![2, EXTENT as i64], output.download()?)?;
+        case.compare(&[(Slot::Output, results)].into())?;
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     use Operator::*;
+    for polls in [0, 200] {
+        let scan = format!("scan_looks_back=1,scan_workgroup=32,scan_chunk_tiles=1,scan_polls={polls}");
+        let softmax = format!("{ON_THE_BOARD},lanes=64,tile_steps=4,chunk_tiles=2,polls={polls}");
+        for (operator, forced) in [(CumSum, scan), (Softmax, softmax)] {
+            let name = format!("waiting/{operator}/changing_lengths/{polls}");
+            suite.add(name, move || check_changing_lengths(operator, &forced));
+        }
+    }
     for (operator, dtype, tiles) in [
         (CumSum, Type::Float32, 1),
         (CumSum, Type::Float32, 4),

@@ -147,6 +147,10 @@ constants! {
         note_words: u32,
         /// With [`Source::Chunk`]: the first tiles of a normalisation's chunk, which stay in registers for its results.
         resident_tiles: u32,
+        /// While such a chunk waits, it brings the one that is so many further on into the cache.
+        chunks_ahead: u32,
+        /// The loads that each lane spends on that, or 0.
+        ahead_loads: u32,
 
         /// A vector runs along a kept axis, not a reduced one.
         vector_is_kept: bool,

@@ -7,7 +7,7 @@ pub mod disguise;
 #[path = "../../../../plugin-api/examples/frames/gpu.rs"]
 pub mod gpu;
 pub mod host;
-mod memory;
+pub mod memory;
 pub mod model;
 pub mod process;
 pub mod services;

@@ -30,6 +30,9 @@ settings! {
         few_elements = 0,
         /// The most invocations that are spent on keeping a normalisation on chip.
         chip_workgroup = 256,
+        /// The same for a two-byte row with a mean, a variance and a scale for each element, which leave a larger workgroup
+        /// too few registers.
+        crowded_chip_workgroup = 256,
         /// The most invocations that merge the partials of one result.
         merge_workgroup = 256,
 
@@ -107,7 +110,8 @@ settings! {
         least_store_burst = 32,
         /// The least burst of columns.
         column_burst = 256,
-        /// The same for whole vectors of four two-byte elements. On the H100 they gain up to 7 points from it.
+        /// The same for whole vectors of four two-byte elements, and for a normalisation that is read twice. On the H100 they
+        /// gain up to 7 points from it.
         half_column_burst = 512,
         /// The same where a narrower strip of columns lets a normalisation stay on chip.
         chip_burst = 64,
@@ -158,6 +162,8 @@ settings! {
         row_workgroups = 4,
         /// of those with an index, which take more registers (on the H100, ArgMax of float16: 80% with 4, 91% with 3),
         index_workgroups = 3,
+        /// of those whose elements have four bytes (argmax_all: 93% with 3, 96% with 2),
+        word_index_workgroups = 2,
         /// of columns in wide vectors,
         column_workgroups = 3,
         /// and of normalisations and narrow loads.
@@ -183,6 +189,8 @@ settings! {
         resident_bytes = 0,
         /// The same for two-byte elements. With 384, LogSoftmax takes so many registers that it falls from 77% to 62%.
         resident_half_bytes = 0,
+        /// How far ahead, in bytes, a waiting chunk brings another into the cache. 0 turns that off.
+        ahead_bytes = 0,
         /// The chunks that such a row has before they grow.
         resident_chunks = 32,
         /// The tiles that they grow from. On the H100, softmax_one_token_vocab takes 5.8 us with 2, 6.1 with 3 and 7.3 with 6,
@@ -233,6 +241,8 @@ impl Tuning {
     const NVIDIA: Self = Self {
         // softmax_vocab: 72% when it is read twice, 99% on chip.
         chip_workgroup: 1024,
+        // On the H100, LayerNormalization of bfloat16 rows of 22,032: 61% with 1024, 77% with 512.
+        crowded_chip_workgroup: 512,
         // rmsnorm_4096: 95%, 100%. layernorm_one_sentence: 59%, 64%.
         row_workgroup: 128,
         // AverageInvStdDev of float16 [910, 41777] over axis 1: 66%, 75%.
@@ -273,6 +283,8 @@ impl Tuning {
         gathering_workgroups: 8192,
         resident_bytes: 384,
         resident_half_bytes: 352,
+        // On the H100: logsoftmax_large_vocab 80%, 87%; instancenorm_style 86%, 90%. From 18 MB on, the cache loses it again.
+        ahead_bytes: 10_000_000,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.
         busy_workgroups: 2048,
         ..Self::DEFAULT
@@ -327,6 +339,7 @@ impl Tuning {
             self.run_workgroup,
             self.small_workgroup,
             self.chip_workgroup,
+            self.crowded_chip_workgroup,
             self.merge_workgroup,
         ];
         let tiles = [

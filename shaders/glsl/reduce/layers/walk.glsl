@@ -117,6 +117,22 @@ bool gatherChunks() {
     return true;
 }
 
+// The spare one keeps the array from being empty.
+Value ahead[AHEAD_LOADS + 1];
+
+// A workgroup that waits has no loads in flight, and memory would idle. So it asks for the chunk of one that is yet to start,
+// which then finds that in the cache. The elements themselves are of no use.
+void readAhead() {
+    EACH(load, AHEAD_LOADS) ahead[load] = Value(0);
+    if (AHEAD_LOADS == 0) return;
+    uint number = me.chunk + CHUNKS_AHEAD, segment = me.workgroup + number / push.partials;
+    uint first = number % push.partials * push.chunkSteps, apart = push.chunkSteps / (AHEAD_LOADS * WORKGROUP_SIZE);
+    if (segment < push.segments) EACH(load, AHEAD_LOADS) {
+        uint step = min(first + (load * WORKGROUP_SIZE + me.invocation) * apart, push.steps - 1);
+        ahead[load] = readElement(INPUT, offsetOf(INPUT, positionOf(segment, step)));
+    }
+}
+
 // Posts the workgroup's own chunk, and folds those of all the others. One that does not come is folded here, and then the
 // own chunk once more, to have it at hand for the results. Every note is read back before a result is written, so a
 // post needs no fence.
@@ -129,7 +145,9 @@ void foldWithOthers() {
         startLooking();
         postPartials(chunk);
         if (chunk != me.chunk) barrier();
+        readAhead();
         uint missing = awaitNotes(polls);
+        EACH(load, AHEAD_LOADS) anchor(ahead[load]);
         isDone = all(bvec2(missing == NONE_MISSING, chunk == me.chunk));
         chunk = missing == NONE_MISSING ? me.chunk : missing;
         polls = 1;

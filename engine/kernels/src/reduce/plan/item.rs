@@ -1,7 +1,7 @@
 //! One batch item, which is all that the order of operations may go by. What lies between reduced elements is judged by
 //! their stride, since the batch may lie there too.
 
-use vkreduce_shaders::reduce::{Accumulator, State};
+use vkreduce_shaders::reduce::{Accumulator, Operand, State};
 
 use super::device::{Device, LARGEST_WORKGROUP};
 use super::space::Space;
@@ -68,6 +68,13 @@ impl<'a> Item<'a> {
     /// Whether the state is a mean and a variance, which cost the most to merge.
     pub fn has_moments(&self) -> bool {
         self.problem.state() == State::Moments
+    }
+
+    /// Whether a scale or a bias has other values for neighbours in a row.
+    pub fn is_affine_by_element(&self) -> bool {
+        let innermost = if self.width > 1 { &self.space.vector } else { &self.space.axes.reduced[0] };
+        self.problem.is_affine()
+            && [Operand::Scale, Operand::Bias].iter().any(|&operand| innermost.strides[operand] != 0)
     }
 
     /// The most steps in a tile: as many as a lane can have in flight, without taking the registers that others need.

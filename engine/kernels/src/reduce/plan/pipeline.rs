@@ -30,6 +30,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         && order.sure_steps * order.lanes() < reduced.positions();
     let steps_inside_outermost_axis = positions(&reduced.axes[..reduced.axes.len() - 1]);
     let only_latency_counts = pass.is_one_tile() && kept.positions() <= device.tuning.few_segments;
+    let (chunks_ahead, ahead_loads) = read_ahead(work).unwrap_or_default();
     Constants {
         workgroup_size: order.workgroup_size as u32,
         vector: space.vector.extent as u32,
@@ -48,6 +49,8 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
         polls: if pass.uses_board() { device.tuning.polls as u32 } else { 0 },
         note_words: if pass.uses_board() { problem.state_words_in_use() as u32 } else { 0 },
         resident_tiles: resident_tiles(work, table.format(Operand::Input).vector) as u32,
+        chunks_ahead: chunks_ahead as u32,
+        ahead_loads: ahead_loads as u32,
 
         vector_is_kept: !space.vector.reduced,
         ragged: space.ragged.is_some(),
@@ -103,4 +106,25 @@ fn resident_tiles(work: &Work, form: VectorForm) -> u64 {
     order
         .chunk_tiles
         .min(order.resident_bytes / (order.tile_steps * work.portion.space.vector.extent * element_bytes))
+}
+
+/// How many chunks ahead a waiting workgroup reads, and with how many loads a lane.
+fn read_ahead(work: &Work) -> Option<(u64, u64)> {
+    // What one load brings into the cache. With one for every 32 or 128 bytes, an H100 gains half as much.
+    const BYTES_OF_A_LOAD: u64 = 64;
+    // Each takes a register.
+    const MOST_LOADS: u64 = 8;
+    let (Pass::OneRead { chunks }, order, problem) = (work.pass, &work.order, work.problem) else {
+        return None;
+    };
+    let tuning = work.device.tuning;
+    let chunk_bytes = order.chunk_steps() * work.portion.space.vector.extent * problem.element_bytes();
+    let chunks_ahead = tuning.ahead_bytes / chunk_bytes;
+    let is_plain = order.teams() == 1
+        && problem.bounds().is_none()
+        && !problem.input().is_image()
+        && !problem.has_packs();
+    let loads = chunk_bytes.div_ceil(order.workgroup_size * BYTES_OF_A_LOAD);
+    (is_plain && (1..work.segments() * chunks).contains(&chunks_ahead) && loads <= MOST_LOADS)
+        .then_some((chunks_ahead, loads))
 }

@@ -1,6 +1,6 @@
 //! The order for a normalisation's long row, whose chunks stay in the registers of several workgroups.
 
-use vkreduce_shaders::reduce::{Accumulator, Operand};
+use vkreduce_shaders::reduce::Accumulator;
 
 use super::item::Item;
 use super::order::{Order, Strategy};
@@ -15,27 +15,19 @@ impl Item<'_> {
     /// The most bytes that a lane keeps of a chunk.
     pub fn resident_bytes(&self) -> u64 {
         let problem = self.problem;
-        // Each resident tile would wait for its own loads of such a scale or bias.
-        let is_affine_by_element = problem.is_affine()
-            && [Operand::Scale, Operand::Bias].iter().any(|&operand| self.varies(operand));
         let applies = self.normalizes
             && self.is_row()
             && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
             && !problem.input().is_image()
-            && !is_affine_by_element;
+            // Each resident tile would wait for its own loads of such a scale or bias.
+            && !self.is_affine_by_element();
         match problem.element_bytes() {
             4 if applies => self.tuning.resident_bytes,
             // Ragged vectors are shifted as they arrive, a tile at a time, which is slower than a second read.
             2 if applies && self.width > 1 && !self.ragged => self.tuning.resident_half_bytes,
             _ => 0,
         }
-    }
-
-    /// Whether an operand has other values for neighbours in a row.
-    fn varies(&self, operand: Operand) -> bool {
-        let innermost = if self.width > 1 { &self.space.vector } else { &self.space.axes.reduced[0] };
-        innermost.strides[operand] != 0
     }
 
     /// `None` if one workgroup has the row in one tile, or if its chunks cannot be resident or cannot wait for each other.

@@ -112,7 +112,13 @@ impl Item<'_> {
             .lanes_to_share_the_work()
             .max(self.lanes_to_read_together())
             .max(self.lanes_to_store_together());
-        let most_lanes = self.at_most(if self.normalizes { tuning.chip_workgroup } else { tuning.workgroup });
+        let is_crowded =
+            self.has_moments() && self.is_affine_by_element() && self.problem.element_bytes() == 2;
+        let most_lanes = self.at_most(match self.normalizes {
+            true if is_crowded => tuning.crowded_chip_workgroup,
+            true => tuning.chip_workgroup,
+            false => tuning.workgroup,
+        });
         if lanes <= most_lanes {
             let size =
                 if self.normalizes || self.has_moments() { tuning.row_workgroup } else { tuning.workgroup };
@@ -145,9 +151,10 @@ impl Item<'_> {
     /// A strip of a normalisation's columns that fits in the registers of one workgroup, and so is read once.
     fn columns_on_chip(&self) -> Option<Workgroup> {
         let (tuning, lanes) = (self.tuning, self.lanes_for(1));
-        // From the best to the worst: a narrower strip, a larger workgroup, and a narrower strip again.
+        // From the best to the worst: twice the workgroup, a narrower strip, the largest workgroup, and a narrower strip again.
         let bursts_and_sizes = [
             (tuning.column_burst, tuning.workgroup),
+            (tuning.column_burst, tuning.chip_workgroup.min(2 * tuning.workgroup)),
             (2 * tuning.chip_burst, tuning.workgroup),
             (2 * tuning.chip_burst, tuning.chip_workgroup),
             (tuning.chip_burst, tuning.chip_workgroup),
@@ -168,7 +175,7 @@ impl Item<'_> {
         let reduces_four_halves =
             !self.normalizes && !self.ragged && self.results_per_segment() == 4 && self.vector_bytes() == 8;
         let has_two_wide_strips = self.pitch >= 2 * self.vectors_in(tuning.half_column_burst);
-        let across = self.strip(if reduces_four_halves && has_two_wide_strips {
+        let across = self.strip(if (reduces_four_halves || self.normalizes) && has_two_wide_strips {
             tuning.half_column_burst
         } else {
             tuning.column_burst

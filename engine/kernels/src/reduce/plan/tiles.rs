@@ -97,6 +97,9 @@ impl Item<'_> {
         let per_multiprocessor = match self.space.elements_per_step() {
             _ if !self.has_wide_loads() || self.normalizes => tuning.narrow_workgroups,
             1 => tuning.column_workgroups,
+            _ if self.problem.has_indices() && self.problem.element_bytes() == 4 => {
+                tuning.word_index_workgroups
+            }
             _ if self.problem.has_indices() => tuning.index_workgroups,
             _ => tuning.row_workgroups,
         };
