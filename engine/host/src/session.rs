@@ -1,19 +1,15 @@
 //! The plugin and its context, with the pipeline cache on disk and the validation layer's verdict.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 use vkreduce_api::{Context, ContextOptions, LogLevel, Plugin};
-use vkreduce_tensor::files::Pending;
+use vkreduce_cache::CacheFile;
 
 use crate::arguments::Common;
 use crate::print::note;
-
-/// A cache that has grown past this starts afresh, so that it never slows the command's start.
-const LARGEST_CACHE: usize = 32 << 20;
 
 #[allow(unsafe_code)]
 pub fn load_plugin(common: &Common) -> Result<Plugin> {
@@ -31,8 +27,7 @@ pub fn load_plugin(common: &Common) -> Result<Plugin> {
 pub struct Session<'a> {
     pub plugin: Plugin,
     pub common: &'a Common,
-    /// With the cache as it was read.
-    context: OnceCell<(Context, Vec<u8>)>,
+    context: OnceCell<Context>,
     complaints: Arc<AtomicUsize>,
 }
 
@@ -41,25 +36,12 @@ impl<'a> Session<'a> {
         Self { plugin, common, context: OnceCell::new(), complaints: Arc::default() }
     }
 
-    fn cache_path(&self) -> Option<PathBuf> {
-        let folder = std::env::var_os("VKREDUCE_CACHE_DIR")
-            .filter(|folder| !folder.is_empty())
-            .map(PathBuf::from)
-            .or(dirs::cache_dir().map(|cache| cache.join("vkreduce")))?;
-        Some(folder.join(format!("pipelines-{}.bin", self.common.device.replace(':', "-"))))
-    }
-
     pub fn context(&self) -> Result<&Context> {
-        if let Some((context, _)) = self.context.get() {
+        if let Some(context) = self.context.get() {
             return Ok(context);
         }
-        let cache = self
-            .cache_path()
-            .and_then(|path| std::fs::read(path).ok())
-            .filter(|cache| cache.len() <= LARGEST_CACHE);
-        let cache = cache.unwrap_or_default();
-        let context = self.context_with(cache.clone())?;
-        Ok(&self.context.get_or_init(|| (context, cache)).0)
+        let context = self.context_with(CacheFile::of(&self.common.device).read())?;
+        Ok(self.context.get_or_init(|| context))
     }
 
     /// A new context, which starts from this pipeline cache.
@@ -83,17 +65,8 @@ impl<'a> Session<'a> {
 
     /// Saves the cache if it has changed, and fails if validation had anything to say.
     pub fn finish(mut self) -> Result<()> {
-        if let (Some((context, old)), Some(path)) = (self.context.take(), self.cache_path()) {
-            // The cache only saves time: a command does not fail for want of it.
-            let save = || -> Result<()> {
-                let new = context.save_cache()?;
-                if new != old && !new.is_empty() {
-                    path.parent().map(std::fs::create_dir_all).transpose()?;
-                    Pending::bytes(&path, &new)?.commit()?;
-                }
-                Ok(())
-            };
-            save().unwrap_or_default();
+        if let Some(context) = self.context.take() {
+            CacheFile::of(&self.common.device).save(&context);
         }
         let complaints = self.complaints.load(Ordering::Relaxed);
         ensure!(complaints == 0 || !self.common.validate, "the validation layer gave {complaints} messages");

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use vkreduce_api::{Buffer, Context, ContextOptions, DeviceKind, Error, LogLevel, Plugin, Result};
+use vkreduce_api::{Buffer, Context, DeviceKind, Error, Plugin, Result};
+
+use crate::start::{Started, start};
 
 /// ONNX Runtime adds offsets to what it allocates, so each buffer gets a range of made-up addresses. They start
 /// where no host memory is, and are never used again.
@@ -20,7 +22,7 @@ pub struct Device {
     pub info: vkreduce_api::Device,
     plugin: Plugin,
     /// Created on first use, since every device is offered to every process.
-    context: Mutex<Option<Context>>,
+    started: Mutex<Option<Started>>,
     memory: Mutex<Memory>,
     /// Why the last allocation failed. ONNX Runtime gets only a null address, and goes on to use it.
     refusal: Mutex<Option<Error>>,
@@ -63,7 +65,7 @@ impl Device {
         Self {
             info,
             plugin,
-            context: Mutex::new(None),
+            started: Mutex::new(None),
             memory,
             refusal: Mutex::default(),
             scratches: Mutex::default(),
@@ -74,28 +76,21 @@ impl Device {
         self.info.kind == DeviceKind::Cpu
     }
 
-    /// VKREDUCE_VALIDATE turns on Vulkan's validation layer, whose messages go to stderr.
     pub fn context(&self) -> Result<Context> {
-        let mut context = lock(&self.context);
+        let mut started = lock(&self.started);
         // One that was inherited through `fork` answers every call with an error.
-        if let Some(context) = context.as_ref().filter(|context| context.device().is_ok()) {
-            return Ok(context.clone());
+        if let Some(started) = started.as_ref().filter(|started| started.context.device().is_ok()) {
+            return Ok(started.context.clone());
         }
         let mut memory = lock(&self.memory);
         memory.destroy_spares(usize::MAX);
         memory.first_own = memory.next;
-        let mut options = ContextOptions::default();
-        options.device = Some(self.info.selector.clone());
-        options.validate = std::env::var_os("VKREDUCE_VALIDATE").is_some();
-        options.log = Some(Box::new(|level, message| {
-            if level != LogLevel::Info {
-                _ = std::io::Write::write_all(
-                    &mut std::io::stderr(),
-                    format!("vkreduce: {message}\n").as_bytes(),
-                );
-            }
-        }));
-        Ok(context.insert(self.plugin.create_context(options)?).clone())
+        Ok(started.insert(start(&self.plugin, &self.info)?).context.clone())
+    }
+
+    /// Keeps the pipelines for later processes.
+    pub fn save_cache(&self) {
+        lock(&self.started).iter().for_each(|started| started.cache.save(&started.context));
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<u64> {

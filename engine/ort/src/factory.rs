@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use vkreduce_api::{Plugin, Result};
+use vkreduce_api::Result;
 
 use crate::allocator::Allocator;
 use crate::api::{api, ep_api, get, guard, name, release, slice, text};
@@ -13,7 +13,7 @@ use crate::ffi::*;
 use crate::memcpy::register_copies;
 use crate::provider::Provider;
 use crate::transfer::{Devices, Transfer, VENDOR};
-use crate::{offers, options};
+use crate::{offers, options, start};
 
 #[repr(C)]
 pub struct Factory {
@@ -40,7 +40,7 @@ impl Factory {
         unsafe extern "system" fn has_streams(_: Opaque) -> bool {
             false
         }
-        let plugin = unsafe { Plugin::from_entry(vkreduce_plugin::vkreduce_plugin_entry) }?;
+        let plugin = start::plugin()?;
         let devices = plugin.devices()?.into_iter().map(|info| Arc::new(Device::new(plugin.clone(), info)));
         let table = OrtEpFactory {
             version: VERSION,

@@ -17,11 +17,12 @@ mod options;
 mod outline;
 mod provider;
 mod recent;
+mod start;
 mod transfer;
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 
-use api::{API, guard, slice};
+use api::{API, guard, slice, text};
 use factory::Factory;
 use ffi::{Opaque, OrtApiBase, OrtErrorCode, Status};
 
@@ -75,4 +76,13 @@ pub unsafe extern "system" fn ReleaseEpFactory(factory: *mut c_void) -> Status {
 pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize) -> bool {
     let whole = || vkreduce_onnx::has_only_known_operators(unsafe { slice(model, bytes) }.to_vec().into());
     std::panic::catch_unwind(whole).unwrap_or(false)
+}
+
+/// For the Python module: starts a device before a session asks for it.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkreduce_ort_start_early(name: *const c_char) {
+    _ = std::panic::catch_unwind(|| start::start_early(&unsafe { text(name) }));
 }

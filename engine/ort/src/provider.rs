@@ -1,6 +1,6 @@
 //! A session's provider: claims groups of nodes, and loads each as a model.
 
-use vkreduce_api::{Error, ModelOptions, Result, abi};
+use vkreduce_api::{ModelOptions, Result, abi};
 use vkreduce_onnx::proto::Message;
 use vkreduce_onnx::survey::{self, Appetite};
 
@@ -69,18 +69,13 @@ unsafe fn compile_one(
     fused: *const OrtNode,
 ) -> Result<Compiled> {
     let (outline, [inputs, outputs]) = unsafe { (Outline::new(graph, false)?, names(fused)?) };
-    let mut read = |name: &str, _, data: &mut [u8]| {
-        let tensor = outline.constants.get(name).filter(|tensor| tensor.bytes == data.len());
-        let tensor =
-            tensor.ok_or_else(|| Error::invalid(format!("ONNX Runtime has no such constant as `{name}`")))?;
-        data.copy_from_slice(unsafe { slice(tensor.address, tensor.bytes) });
-        Ok(())
-    };
+    let lend =
+        |name: &str| outline.constants.get(name).map(|tensor| unsafe { slice(tensor.address, tensor.bytes) });
     let (context, bytes) =
         (placement.device.context()?, outline.for_loading(&inputs, &outputs).encode_to_vec());
     let mut options = ModelOptions::default();
     options.precision = placement.precision;
-    Ok(Compiled::new(placement.clone(), context.load_model_with(&bytes, Some(&mut read), &options)?, context))
+    Ok(Compiled::new(placement.clone(), context.load_model_lent(&bytes, &lend, &options)?, context))
 }
 
 unsafe extern "system" fn compile(
@@ -107,6 +102,7 @@ unsafe extern "system" fn release_compiled(
     compiled: *mut *mut OrtNodeComputeInfo,
     count: usize,
 ) {
+    unsafe { (*this.cast::<Provider>()).placement.device.save_cache() };
     unsafe { slice(compiled, count).iter().for_each(|&one| release::<Compiled, _>(this, one)) }
 }
 

@@ -1,6 +1,9 @@
 """The module, and what a session does around its nodes."""
 
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -187,3 +190,24 @@ def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
     child.join(120)
     assert child.exitcode == 0
     check(inherited)
+
+
+@pytest.mark.parametrize("before", ["", "vkreduce.register()", "vkreduce.empty([1], np.float32)"])
+def test_a_process_leaves_its_pipelines_and_mends_a_damaged_cache(tmp_path, before):
+    (tmp_path / "tanh.onnx").write_bytes(ELEMENTWISE)
+    program = f"""
+import numpy as np, onnxruntime_ep_vkreduce as vkreduce
+{before}
+x = np.ones((2, 3), np.float32)
+np.testing.assert_allclose(vkreduce.session("tanh.onnx", "vulkan").run(None, {{"x": x}})[0], np.tanh(x), 1e-6)
+"""
+
+    def run():
+        variables = os.environ | {"VKREDUCE_CACHE_DIR": "cache"}
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
+
+    run()
+    (cache,) = (tmp_path / "cache").iterdir()
+    cache.write_bytes(b"damaged")
+    run()
+    assert cache.read_bytes() != b"damaged"

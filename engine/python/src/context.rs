@@ -4,6 +4,7 @@ use std::io::Write;
 
 use pyo3::prelude::*;
 use vkreduce_api::{Binding, ContextOptions, Device, DeviceKind, HostMemory, LogLevel, Result};
+use vkreduce_cache::CacheFile;
 
 use crate::convert::{Span, plugin, without_gil};
 
@@ -48,6 +49,7 @@ impl Context {
     fn new(python: Python, device: String, validate: bool) -> PyResult<Self> {
         without_gil(python, || {
             let mut options = ContextOptions::default();
+            options.cache = CacheFile::of(&device).read();
             (options.device, options.validate) = (Some(device), validate);
             // Not through Python's logging, which would need the GIL on the driver's threads.
             options.log = Some(Box::new(|level, message| {
@@ -59,6 +61,11 @@ impl Context {
             let Device { selector, kind, .. } = inner.device()?;
             Ok(Self { inner, selector, is_cpu: kind == DeviceKind::Cpu })
         })
+    }
+
+    /// `device` is the name that it was made for.
+    fn save_cache(&self, python: Python, device: &str) {
+        python.detach(|| CacheFile::of(device).save(&self.inner));
     }
 
     fn allocate(&self, python: Python, bytes: u64) -> PyResult<Buffer> {

@@ -194,3 +194,10 @@ def test_a_type_checker_sees_the_types(tmp_path):
         [sys.executable, "-m", "mypy", "user.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert {line.split(":")[1] for line in report.stdout.splitlines() if ": error" in line} == {"4", "5"}
+
+
+def test_a_process_leaves_its_pipelines(tmp_path, monkeypatch):
+    monkeypatch.setenv("VKREDUCE_CACHE_DIR", str(tmp_path))
+    program = "import vkreduce; assert vkreduce.sum([1.0, 2.0], device='vulkan') == 3"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert [file.name for file in tmp_path.iterdir()] == ["pipelines-vulkan.bin"]

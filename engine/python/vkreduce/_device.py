@@ -1,5 +1,6 @@
 """The devices, and the one context that this process has on each."""
 
+import atexit
 import os
 import threading
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class _Contexts:
                     new = _native.Context(device, os.environ.get("VKREDUCE_VALIDATE", "") not in ("", "0"))
                     # Each name of a device gets the same context, so that its arrays can be used together.
                     self._by_name[device] = self._by_name.setdefault(new.selector, new)
+                    if self._by_name[device] is new:
+                        atexit.register(new.save_cache, device)
         return self._by_name[device]
 
 

@@ -4,7 +4,8 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,11 @@ def session(
     `precision="half"` lets float32 products round their factors to float16, where that is faster.
     """
     options = sess_options or ort.SessionOptions()
-    options.add_provider_for_devices([_choose(device, model)], {"precision": precision})
-    return ort.InferenceSession(model, options, enable_fallback=0)
+    with _starting(device):
+        chosen = _choose(device, model)
+        options.add_provider_for_devices([chosen], {"precision": precision})
+        with _starting(chosen.ep_metadata["device"]):
+            return ort.InferenceSession(model, options, enable_fallback=0)
 
 
 def register() -> None:
@@ -68,6 +72,21 @@ def bind_output(binding: ort.IOBinding, name: str, device: str = "vulkan") -> No
 def empty(shape: Sequence[int], dtype: Any, device: str = "vulkan") -> ort.OrtValue:
     """A tensor on a Vulkan device, to bind as an input or an output. At first it may hold anything."""
     return ort.OrtValue.ortvalue_from_shape_and_type(list(shape), dtype, memory_info=_memory_of(device))
+
+
+@contextmanager
+def _starting(device: str) -> Iterator[None]:
+    """Has the driver start a Vulkan device meanwhile, unless one has been started."""
+    if not str(device).startswith("vulkan"):
+        yield
+        return
+    start_early = ctypes.CDLL(get_library_path()).vkreduce_ort_start_early
+    thread = threading.Thread(target=start_early, args=[device.encode()])
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
 
 
 def _memory_of(device: str) -> Any:

@@ -1,0 +1,68 @@
+//! Starts a device. A driver takes 0.2 s for that, about as long as ONNX Runtime takes to read a small model, so the first
+//! device of a process may be started meanwhile.
+
+use std::io::Write;
+use std::sync::Mutex;
+
+use vkreduce_api::{Context, ContextOptions, Device, DeviceKind, LogLevel, Plugin, Result};
+use vkreduce_cache::CacheFile;
+
+use crate::device::lock;
+
+/// A context, and where its pipelines are kept.
+pub struct Started {
+    pub context: Context,
+    pub cache: CacheFile,
+}
+
+/// The first Vulkan device of the process.
+enum First {
+    NotStarted,
+    Early(Started),
+    InUse,
+}
+
+static FIRST: Mutex<First> = Mutex::new(First::NotStarted);
+
+pub fn plugin() -> Result<Plugin> {
+    unsafe { Plugin::from_entry(vkreduce_plugin::vkreduce_plugin_entry) }
+}
+
+/// VKREDUCE_VALIDATE turns on Vulkan's validation layer, whose messages go to stderr. VKREDUCE_RESTRICT makes a Vulkan
+/// device look poorer, for the benchmark.
+fn start_now(plugin: &Plugin, name: &str) -> Result<Started> {
+    let (mut options, cache) = (ContextOptions::default(), CacheFile::of(name));
+    options.device = Some(name.into());
+    options.cache = cache.read();
+    options.restrict = std::env::var("VKREDUCE_RESTRICT").ok().filter(|_| name != "cpu");
+    options.validate = std::env::var_os("VKREDUCE_VALIDATE").is_some();
+    options.log = Some(Box::new(|level, message| {
+        if level != LogLevel::Info {
+            _ = std::io::stderr().write_all(format!("vkreduce: {message}\n").as_bytes());
+        }
+    }));
+    Ok(Started { context: plugin.create_context(options)?, cache })
+}
+
+/// `name` is that of a Vulkan device. If it fails, a session tries again and has the error.
+pub fn start_early(name: &str) {
+    let mut first = lock(&FIRST);
+    if matches!(*first, First::NotStarted)
+        && let Ok(started) = plugin().and_then(|plugin| start_now(&plugin, name))
+    {
+        *first = First::Early(started);
+    }
+}
+
+/// Takes the context that was started early, if that is the device's.
+pub fn start(plugin: &Plugin, device: &Device) -> Result<Started> {
+    let first = (device.kind != DeviceKind::Cpu).then(|| std::mem::replace(&mut *lock(&FIRST), First::InUse));
+    match first {
+        Some(First::Early(early))
+            if early.context.device().is_ok_and(|own| own.selector == device.selector) =>
+        {
+            Ok(early)
+        }
+        _ => start_now(plugin, &device.selector),
+    }
+}
