@@ -21,8 +21,10 @@ from networks import SIZES, Size, example, export, label, network, path
 Run = tuple[str, Size, str]
 Figures = dict[str, float]
 
-# The first gives the results that the others are compared with.
-PROVIDERS = ["cpu", "webgpu", "webgpu_captured", "vkreduce"]
+# A first result is timed in a new process, with the driver's own cache of shaders turned off. The second of ours finds
+# the pipelines that the first has saved.
+TIMED_FROM_THE_START = ["webgpu", "vkreduce", "vkreduce_cached"]
+OTHERS = ["webgpu_captured", "vkreduce_no_features", "torch"]
 
 
 def milliseconds(call: Callable[[], object]) -> float:
@@ -55,7 +57,7 @@ def session_on(provider: str, file: Path) -> Any:
     import onnxruntime as ort
 
     ort.set_default_logger_severity(4)
-    if provider == "vkreduce":
+    if provider.startswith("vkreduce"):
         import onnxruntime_ep_vkreduce as vkreduce
 
         return vkreduce.session(file, "vulkan")
@@ -87,23 +89,34 @@ def captured(session: Any, x: Any, dtype: str) -> Callable[[], Any]:
     return run
 
 
-def on_onnxruntime(provider: str, folder: Path, name: str, size: Size, dtype: str) -> Figures:
+def export_with_result(folder: Path, name: str, size: Size, dtype: str) -> None:
+    """The CPU provider gives the result that the others are compared with."""
+    export(folder, name, size, dtype)
     file = path(folder, name, size, dtype)
-    session, x, reference = session_on(provider, file), example(name, size, dtype), file.with_suffix(".npy")
+    np.save(file.with_suffix(".npy"), session_on("cpu", file).run(None, {"x": example(name, size, dtype)})[0])
+
+
+def on_onnxruntime(provider: str, folder: Path, name: str, size: Size, dtype: str) -> Figures:
+    import onnxruntime  # noqa: F401 (its import is no part of a first result)
+
+    file, x = path(folder, name, size, dtype), example(name, size, dtype)
+    os.environ["VKREDUCE_CACHE_DIR"] = str(file.with_suffix(".cache"))
+    start, session = perf_counter(), session_on(provider, file)
     run = captured(session, x, dtype) if "captured" in provider else lambda: session.run(None, {"x": x})[0]
-    result = run().astype(np.float64)
-    if provider == "cpu":
-        np.save(reference, result)
-        return {}
-    expected = np.load(reference)
-    error = np.abs(result - expected).max() / np.abs(expected).max()
-    return {provider: milliseconds(run), f"{provider}_error": float(error)}
+    result, first = run(), (perf_counter() - start) * 1e3
+    expected = np.load(file.with_suffix(".npy")).astype(np.float64)
+    figures = {f"{provider}_error": float(np.abs(result - expected).max() / np.abs(expected).max())}
+    if provider in TIMED_FROM_THE_START:
+        figures[f"{provider}_first"] = first
+    return figures if provider == "vkreduce_cached" else figures | {provider: milliseconds(run)}
 
 
 def measure(peer: str, folder: Path, runs: list[Run]) -> list[Figures]:
-    if peer == "torch":
-        return [on_cuda(*run) for run in runs]
-    return [on_onnxruntime(peer, folder, *run) for run in runs]
+    if peer in TIMED_FROM_THE_START:
+        os.environ["__GL_SHADER_DISK_CACHE"] = "0"
+    if peer == "vkreduce_no_features":
+        os.environ["VKREDUCE_RESTRICT"] = "features=0"
+    return [on_cuda(*run) if peer == "torch" else on_onnxruntime(peer, folder, *run) for run in runs]
 
 
 def main() -> None:
@@ -118,15 +131,15 @@ def main() -> None:
         (name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in SIZES[name]
     ]
     rows: dict[str, Figures] = {label(*run): {} for run in runs}
-    # Each peer has a process of its own.
-    pool = ProcessPoolExecutor(len(runs), get_context("spawn"), max_tasks_per_child=1)
+    # Each task has a process of its own.
+    pool = ProcessPoolExecutor(None, get_context("spawn"), max_tasks_per_child=1)
+    tasks = [(peer, [run]) for peer in TIMED_FROM_THE_START for run in runs] + [(peer, runs) for peer in OTHERS]
     with pool, tempfile.TemporaryDirectory() as folder:
-        for exported in [pool.submit(export, Path(folder), *run) for run in runs]:
+        for exported in [pool.submit(export_with_result, Path(folder), *run) for run in runs]:
             exported.result()
-        for peer in [*PROVIDERS, "torch"]:
-            measured = pool.submit(measure, peer, Path(folder), runs).result()
-            for row, figures in zip(rows.values(), measured, strict=True):
-                row |= figures
+        for peer, own in tasks:
+            for run, figures in zip(own, pool.submit(measure, peer, Path(folder), own).result(), strict=True):
+                rows[label(*run)] |= figures
             arguments.output.write_text(json.dumps(rows))
 
 
