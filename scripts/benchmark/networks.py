@@ -17,17 +17,35 @@ SIZES: dict[str, list[Size]] = {
     "resnet50": [(1,), (32,)],
     "mobilenet_v3": [(1,), (32,)],
 }
-CLASSIFIERS = {"resnet50", "mobilenet_v3"}
+# No kernel and no threshold was tuned on these.
+OTHER_SIZES: dict[str, list[Size]] = {
+    "gpt2": [(4, 256)],
+    "t5_encoder": [(4, 256)],
+    "deberta": [(4, 256)],
+    "wav2vec2": [(1,)],
+    "segformer": [(8,)],
+    "swin": [(8,)],
+    "convnext": [(8,)],
+    "efficientnet": [(8,)],
+}
+# With their names in torchvision.
+CLASSIFIERS = {
+    "resnet50": "resnet50",
+    "mobilenet_v3": "mobilenet_v3_large",
+    "swin": "swin_t",
+    "convnext": "convnext_tiny",
+    "efficientnet": "efficientnet_b0",
+}
 PICTURE = (3, 224, 224)
-# Thirty seconds of speech, in 80 bands.
-SPECTROGRAM = (80, 3000)
+# Thirty seconds of speech in 80 bands, and ten seconds as samples.
+SPEECH = {"whisper_encoder": (80, 3000), "wav2vec2": (160_000,)}
 
 
 def classifier(name: str) -> Any:
     import torch
     from torchvision import models
 
-    model = models.resnet50() if name == "resnet50" else models.mobilenet_v3_large()
+    model = models.get_model(CLASSIFIERS[name])
     # The statistics of one batch keep a deep random network's values from vanishing.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -70,13 +88,33 @@ def transformer(name: str) -> Any:
                 tie_word_embeddings=True,
             )
             return transformers.LlamaForCausalLM(smollm2)
+        case "gpt2":
+            return transformers.GPT2Model(transformers.GPT2Config(use_cache=False))
+        case "t5_encoder":
+            return transformers.T5EncoderModel(transformers.T5Config())
+        case "deberta":
+            base = transformers.DebertaV2Config(
+                vocab_size=32000,
+                hidden_size=768,
+                num_hidden_layers=12,
+                num_attention_heads=12,
+                intermediate_size=3072,
+                relative_attention=True,
+                pos_att_type=["p2c", "c2p"],
+                position_buckets=256,
+            )
+            return transformers.DebertaV2Model(base)
+        case "wav2vec2":
+            return transformers.Wav2Vec2ForCTC(transformers.Wav2Vec2Config())
+        case "segformer":
+            return transformers.SegformerForSemanticSegmentation(transformers.SegformerConfig())
     raise ValueError(f"{name} is not a transformer")
 
 
 def result(name: str, model: Any, x: Any) -> Any:
     """The one tensor that a user takes from the model."""
     match name:
-        case "minilm":
+        case "minilm" | "gpt2" | "t5_encoder" | "deberta":
             return model(x).last_hidden_state.mean(1)
         case "bert" | "vit":
             return model(x).pooler_output
@@ -84,6 +122,8 @@ def result(name: str, model: Any, x: Any) -> Any:
             return model(x).last_hidden_state
         case "smollm2_prompt":
             return model(x, use_cache=False, logits_to_keep=1).logits
+        case "wav2vec2" | "segformer":
+            return model(x).logits
     return model(x)
 
 
@@ -95,7 +135,8 @@ def network(name: str, dtype: str, attention: str) -> Any:
         model = classifier(name)
     else:
         model = transformer(name)
-        model.set_attn_implementation(attention)
+        # One that has no other kind keeps its eager attention.
+        model.set_attn_implementation(attention if model._supports_sdpa else "eager")
 
     class Network(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -113,8 +154,7 @@ def example(name: str, size: Size, dtype: str) -> Any:
     random = np.random.default_rng(0)
     if len(size) == 2:
         return random.integers(1000, 30000, size)
-    item = SPECTROGRAM if name == "whisper_encoder" else PICTURE
-    return random.standard_normal(size + item).astype(dtype)
+    return random.standard_normal(size + SPEECH.get(name, PICTURE)).astype(dtype)
 
 
 def label(name: str, size: Size, dtype: str) -> str:

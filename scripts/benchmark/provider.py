@@ -6,6 +6,8 @@ It needs a GPU, PyTorch with CUDA, torchvision, transformers, our wheel and onnx
 import argparse
 import json
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +18,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from networks import SIZES, Size, example, export, label, network, path
+from networks import OTHER_SIZES, SIZES, Size, example, export, label, network, path
 
 Run = tuple[str, Size, str]
 Figures = dict[str, float]
@@ -47,8 +49,11 @@ def on_cuda(name: str, size: Size, dtype: str) -> Figures:
     host = torch.from_numpy(example(name, size, dtype))
     with torch.no_grad():
         eager, x = milliseconds(lambda: model(host.cuda()).cpu()), host.cuda()
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-            y = model(x)
+        try:
+            with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                y = model(x)
+        except RuntimeError:  # A model that waits for the device cannot be captured.
+            return {"torch_eager": eager}
         replayed = milliseconds(lambda: (x.copy_(host), graph.replay(), y.cpu()))
     return {"torch_eager": eager, "torch_graph": replayed}
 
@@ -91,8 +96,10 @@ def captured(session: Any, x: Any, dtype: str) -> Callable[[], Any]:
 
 def export_with_result(folder: Path, name: str, size: Size, dtype: str) -> None:
     """The CPU provider gives the result that the others are compared with."""
-    export(folder, name, size, dtype)
     file = path(folder, name, size, dtype)
+    if file.with_suffix(".npy").exists():
+        return
+    export(folder, name, size, dtype)
     np.save(file.with_suffix(".npy"), session_on("cpu", file).run(None, {"x": example(name, size, dtype)})[0])
 
 
@@ -100,7 +107,9 @@ def on_onnxruntime(provider: str, folder: Path, name: str, size: Size, dtype: st
     import onnxruntime  # noqa: F401 (its import is no part of a first result)
 
     file, x = path(folder, name, size, dtype), example(name, size, dtype)
-    os.environ["VKREDUCE_CACHE_DIR"] = str(file.with_suffix(".cache"))
+    os.environ["VKREDUCE_CACHE_DIR"] = str(cache := file.with_suffix(".cache"))
+    if provider == "vkreduce" and cache.exists():
+        shutil.rmtree(cache)
     start, session = perf_counter(), session_on(provider, file)
     run = captured(session, x, dtype) if "captured" in provider else lambda: session.run(None, {"x": x})[0]
     result, first = run(), (perf_counter() - start) * 1e3
@@ -116,29 +125,43 @@ def measure(peer: str, folder: Path, runs: list[Run]) -> list[Figures]:
         os.environ["__GL_SHADER_DISK_CACHE"] = "0"
     if peer == "vkreduce_no_features":
         os.environ["VKREDUCE_RESTRICT"] = "features=0"
-    return [on_cuda(*run) if peer == "torch" else on_onnxruntime(peer, folder, *run) for run in runs]
+    rows: list[Figures] = []
+    for run in runs:
+        try:
+            rows.append(on_cuda(*run) if peer == "torch" else on_onnxruntime(peer, folder, *run))
+        except (
+            Exception
+        ) as error:  # One model that a peer cannot run must not lose the figures of the others.
+            print(f"{peer} failed on {label(*run)}: {str(error)[:200]}", file=sys.stderr)
+            rows.append({})
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file to write")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float16"])
-    parser.add_argument("--models", nargs="+", default=list(SIZES), choices=list(SIZES))
+    parser.add_argument("--models", nargs="+", default=list(SIZES), choices=[*SIZES, *OTHER_SIZES])
+    parser.add_argument("--folder", type=Path, help="keeps the exported models, and reuses those that it has")
     arguments = parser.parse_args()
     # This lists the WebGPU provider where ONNX Runtime has discovered no GPU.
     os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
+    sizes = SIZES | OTHER_SIZES
     runs = [
-        (name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in SIZES[name]
+        (name, size, dtype) for dtype in arguments.dtypes for name in arguments.models for size in sizes[name]
     ]
     rows: dict[str, Figures] = {label(*run): {} for run in runs}
     # Each task has a process of its own.
     pool = ProcessPoolExecutor(None, get_context("spawn"), max_tasks_per_child=1)
-    tasks = [(peer, [run]) for peer in TIMED_FROM_THE_START for run in runs] + [(peer, runs) for peer in OTHERS]
-    with pool, tempfile.TemporaryDirectory() as folder:
-        for exported in [pool.submit(export_with_result, Path(folder), *run) for run in runs]:
+    tasks = [(peer, [run]) for peer in TIMED_FROM_THE_START for run in runs] + [
+        (peer, runs) for peer in OTHERS
+    ]
+    with pool, tempfile.TemporaryDirectory() as temporary:
+        (folder := arguments.folder or Path(temporary)).mkdir(parents=True, exist_ok=True)
+        for exported in [pool.submit(export_with_result, folder, *run) for run in runs]:
             exported.result()
         for peer, own in tasks:
-            for run, figures in zip(own, pool.submit(measure, peer, Path(folder), own).result(), strict=True):
+            for run, figures in zip(own, pool.submit(measure, peer, folder, own).result(), strict=True):
                 rows[label(*run)] |= figures
             arguments.output.write_text(json.dumps(rows))
 
