@@ -23,8 +23,8 @@ from networks import OTHER_SIZES, SIZES, Size, example, export, label, network, 
 Run = tuple[str, Size, str]
 Figures = dict[str, float]
 
-# A first result is timed in a new process, with the driver's own cache of shaders turned off. The second of ours finds
-# the pipelines that the first has saved.
+# A first result is timed in a new process, with the driver's own cache of shaders turned off. The second
+# of ours finds the pipelines that the first has saved.
 TIMED_FROM_THE_START = ["webgpu", "vkreduce", "vkreduce_cached"]
 OTHERS = ["webgpu_captured", "vkreduce_no_features", "torch"]
 
