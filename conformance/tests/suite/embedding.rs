@@ -154,10 +154,11 @@ fn recording_allocates_nothing(operator: Operator) -> Result<()> {
     let allocated = allocations::during(|| unsafe { binding.record(1) }.unwrap())?;
     ensure!(allocated == 0, "{allocated} allocations");
     // A label around them all, four commands a dispatch, and a barrier between two dispatches or before one that counts
-    // its workgroups.
+    // its workgroups or uses the board.
     let commands = stubbed::COMMANDS.load(Relaxed) - before;
-    let counts = Choices::of(&operation)?.has(Choice::LastMerges);
-    ensure!(commands > 6 && commands % 5 == 1 + usize::from(counts), "{commands} commands");
+    let choices = Choices::of(&operation)?;
+    let starts_with_a_barrier = choices.has(Choice::LastMerges) || choices.has(Choice::UsesBoard);
+    ensure!(commands > 6 && commands % 5 == 1 + usize::from(starts_with_a_barrier), "{commands} commands");
     Ok(())
 }
 
