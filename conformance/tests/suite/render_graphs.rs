@@ -2,6 +2,7 @@
 
 use std::mem::take;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -262,33 +263,26 @@ fn frames_on_the_hosts_queue() -> Result<()> {
     refused(context.wait(FRAMES + 2, Duration::ZERO), &["no submission 8", "the last was 7"])
 }
 
+/// While this holds, the plugin waits for every fence in vain. A queue cannot really be stalled in Vulkan 1.1: the
+/// host may not set an event that submitted work waits for.
+static IS_STALLED: AtomicBool = AtomicBool::new(false);
+
+fn note_or_stall(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Result {
+    if name == "vkWaitForFences" && IS_STALLED.load(Relaxed) { vk::Result::TIMEOUT } else { note(name, call) }
+}
+
 fn submitting_does_not_wait() -> Result<()> {
-    let _turn = tap::listen(note)?;
-    let gpu = Gpu::new(true).map_err(anyhow::Error::from_boxed)?;
-    let mut services = HostServices::default();
-    services.queue = Some(queue_of(&gpu));
-    // SAFETY: the device outlives the context, and the event the frame that waits for it.
-    unsafe {
-        let context = plugin().borrow_device_with(&host::device_of(&gpu), &services, Some(logger(|_| ())))?;
-        let (event, stalled) = (gpu.device.create_event(&Default::default(), None)?, gpu.frame().unwrap());
-        stalled.begin().unwrap();
-        gpu.device.cmd_wait_events(
-            stalled.commands,
-            &[event],
-            Stage::HOST,
-            Stage::ALL_COMMANDS,
-            &[],
-            &[],
-            &[],
-        );
-        stalled.submit().unwrap();
-        let number = context.submit(&[])?;
-        let early = context.wait(number, Duration::from_millis(1))?;
-        gpu.device.set_event(event)?;
-        ensure!(context.wait(number, Duration::MAX)? && !early, "it has overtaken the host's work");
-        stalled.wait().unwrap();
-        gpu.device.destroy_event(event, None);
-    }
+    let _turn = tap::listen(note_or_stall)?;
+    let context = borrow(None, Some(queue_of(host::gpu())))?;
+    // SAFETY: there is no binding, and so no memory to keep.
+    let number = unsafe { context.submit(&[]) }?;
+    let made = calls(&["vkQueue", "vkWait", "vkDeviceWait"]);
+    ensure!(made == ["vkQueueSubmit"], "{made:?}");
+    IS_STALLED.store(true, Relaxed);
+    let is_done_early = context.wait(number, Duration::from_millis(1));
+    IS_STALLED.store(false, Relaxed);
+    ensure!(!is_done_early?, "it is done before its fence");
+    ensure!(context.wait(number, Duration::MAX)?, "it is not done after its fence");
     Ok(())
 }
 
