@@ -3,12 +3,14 @@
 use vkreduce_api::{Slot, Type};
 use vkreduce_shaders::reduce::{Kernel, State};
 
+use super::accessor::Accessor;
 use super::elementwise::{combine, wrapping_mul};
 use super::plan::Part;
 use super::reducer::Placed;
 use super::task::{Buffers, Job};
-use super::tile::{Ahead, Tile};
+use super::tile::{Ahead, Lines, Tile};
 use super::walk::Block;
+use crate::cpu::machine;
 use crate::cpu::simd::Scalar;
 use crate::descriptor::is_a_softmax;
 
@@ -52,10 +54,21 @@ impl<T: Scalar> Job<'_, T> {
             let x = input.load(block, buffer, buffers.raw);
             (x, problem.keeps_divisor().then(|| self.ones(block, buffers.other)))
         };
-        let ahead =
-            part.next.as_ref().and_then(|next| input.ahead(next, part.lines)).unwrap_or(Ahead::nothing());
+        let ahead = self.ahead(input, part).unwrap_or(Ahead::nothing());
         let step = part.step + self.first_index();
         (Placed { tile: tile.before(ahead), lines: part.lines, segment: part.segment, step }, weights)
+    }
+
+    /// What to prefetch during a tile. That is the next one, unless the kernel does little but read.
+    fn ahead(&self, input: &Accessor, part: &Part) -> Option<Ahead> {
+        let only_reads = self.plan.problem.state() == State::Sum
+            && part.lines == Lines::Rows
+            && self.converter.is_native::<T>(input.tensor.dtype)
+            && [Slot::Weights, Slot::Mask].iter().all(|&slot| self.operand(slot).is_none());
+        match machine::near_prefetch_bytes(self.converter.level).filter(|_| only_reads) {
+            Some(bytes) => Some(input.ahead(&part.block, part.lines)?.later_by(bytes)),
+            None => input.ahead(part.next.as_ref()?, part.lines),
+        }
     }
 
     fn ones<'c>(&self, block: &Block, buffer: &'c mut [T]) -> Tile<'c, T> {

@@ -41,6 +41,10 @@ impl Ahead {
         Self { start: &0, pitch: 0, size: 0 }
     }
 
+    pub fn later_by(self, bytes: usize) -> Self {
+        Self { start: self.start.wrapping_add(bytes), ..self }
+    }
+
     #[inline(always)]
     fn at(&self, line: usize, element: usize) -> *const u8 {
         self.start.wrapping_offset(line as isize * self.pitch + element as isize * self.size)
