@@ -7,7 +7,7 @@ use vkreduce_api::Type;
 
 use super::plain::Plain;
 use super::windows::{Axis, Window};
-use crate::harness::model::{Sketch, int, real, text};
+use crate::harness::model::{Sketch, int, ints, real, text};
 use crate::harness::{Suite, context, on_cpu, options_with, plugin};
 
 /// A value's name, and what it should hold.
@@ -102,6 +102,26 @@ impl Network {
         (self.sketch.op("InstanceNormalization", &[name, &scale, &bias]), normalised)
     }
 
+    fn transposed(&mut self, (name, x): &Value, order: &[i64]) -> Value {
+        (self.sketch.with("Transpose", &[name], vec![ints("perm", order)]), x.transposed(order))
+    }
+
+    /// Along the last axis.
+    fn layer_norm(&mut self, (name, x): &Value) -> Value {
+        let (last, scale) = (x.shape.len() - 1, self.constant(&x.shape[x.shape.len() - 1..], |_| 1.0).0);
+        let centred = x.zip(&x.mean(last), |value, mean| value - mean);
+        let variance = centred.map(|value| value * value).mean(last);
+        let normalised = centred.zip(&variance, |value, variance| value / (variance + 1e-5).sqrt());
+        (self.sketch.op("LayerNormalization", &[name, &scale]), normalised)
+    }
+
+    fn dense(&mut self, (name, x): &Value, columns: i64) -> Value {
+        let (depth, shape) = (x.shape[x.shape.len() - 1], x.shape_with(x.shape.len() - 1, columns));
+        let weights = self.constant(&[depth, columns], |value| value / 8.0);
+        let rows = Plain { shape: vec![x.values.len() as i64 / depth, depth], values: x.values.clone() };
+        (self.sketch.op("MatMul", &[name, &weights.0]), Plain { shape, ..rows.times(&weights.1) })
+    }
+
     /// Holds it to its result, with and without the passes, and to the kinds of its steps.
     fn check(mut self, (name, expected): &Value, kinds: &str) -> Result<()> {
         self.sketch.output(name);
@@ -163,6 +183,24 @@ fn a_classifier() -> Result<()> {
     network.check(&result, "Convolution Map Product")
 }
 
+/// As in ConvNeXt, products and norms work between Transposes. Each residual stays in the product's layout, and so fuses.
+fn blocks_between_transposes() -> Result<()> {
+    let (to_pixels, to_planes) = ([0, 2, 3, 1], [0, 3, 1, 2]);
+    let (mut network, pixels) = Network::starting_with(&[2, 6, 5, 12]);
+    let mut y = network.transposed(&pixels, &to_planes);
+    for _ in 0..2 {
+        let branch = network.convolution(&y, 12, Axis::padded(3, 1), 12);
+        let branch = network.transposed(&branch, &to_pixels);
+        let branch = network.layer_norm(&branch);
+        let branch = network.dense(&branch, 12);
+        let branch = network.transposed(&branch, &to_planes);
+        y = network.add(&branch, &y);
+    }
+    let y = network.convolution(&y, 3, Axis::padded(1, 1), 1);
+    let block = "WindowWeightedSum LayerNormalization Product";
+    network.check(&y, &format!("{block} {block} Convolution"))
+}
+
 /// Every step is cut into several dispatches, as that of a large frame is on a small device.
 fn in_portions(restriction: &str) -> Result<()> {
     let (mut network, x) = Network::starting_with(&[2, 8, 37, 12]);
@@ -183,5 +221,6 @@ pub fn add(suite: &mut Suite) {
     suite.add("graphs/layouts/residual_blocks", residual_blocks);
     suite.add("graphs/layouts/a_level_of_a_u_net", a_level_of_a_u_net);
     suite.add("graphs/layouts/a_layer_of_style_transfer", a_layer_of_style_transfer);
+    suite.add("graphs/layouts/blocks_between_transposes", blocks_between_transposes);
     suite.add("graphs/layouts/a_classifier", a_classifier);
 }

@@ -52,6 +52,19 @@ fn facts_by_value(graph: &Graph) -> Vec<Facts> {
     facts
 }
 
+/// The axis that is innermost in every input that is as large as a map's output. With that one innermost the map converts
+/// nothing, as after the Transpose that takes a product's results back to planes. A plain copy is there to convert.
+fn of_all_inputs(map: &Node) -> Option<usize> {
+    let is_a_copy = matches!(&map.op, Op::Map(expression) if expression.0.len() == 1);
+    let is_large = |&(number, input): &(usize, &Tensor)| {
+        !map.has_table(number) && input.view.compact().elements() == map.outputs[0].elements()
+    };
+    let mut axes =
+        map.inputs.iter().enumerate().filter(is_large).map(|(_, input)| input.view.innermost_axis());
+    let first = axes.next()?;
+    first.filter(|_| !is_a_copy && axes.all(|axis| axis == first))
+}
+
 /// The axes that a node's output would best have innermost, the better one first.
 fn candidates(node: &Node, facts: &[Facts]) -> [Option<usize>; 2] {
     let output = &node.outputs[0];
@@ -65,7 +78,8 @@ fn candidates(node: &Node, facts: &[Facts]) -> [Option<usize>; 2] {
         turned.max_by_key(|(_, input)| input.view.compact().elements())?.1.view.innermost_axis()
     };
     match &node.op {
-        Op::Map(_) | Op::Assemble(_) => [of_a_reader(), of_a_turned(&node.inputs)],
+        Op::Map(_) => [of_a_reader(), of_a_turned(&node.inputs).or_else(|| of_all_inputs(node))],
+        Op::Assemble(_) => [of_a_reader(), of_a_turned(&node.inputs)],
         // These kernels are fast only where their input and their output lie alike.
         Op::Windowed(..) if !node.is_a_convolution() => [node.inputs[0].view.innermost_axis(), None],
         Op::Reduce(reduction) if reduction.operator.normalizes() && node.outputs.len() == 1 => {
