@@ -10,6 +10,7 @@
 mod build;
 mod call;
 mod constants;
+mod folding;
 mod images;
 mod layouts;
 mod load;

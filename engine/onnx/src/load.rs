@@ -4,24 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use vkreduce_api::{Error, Result, Status};
-use vkreduce_graph::{Builder, Constant, MOST_HOST_WORK, Target};
+use vkreduce_graph::Constant;
 use vkreduce_tensor::Array;
 use vkreduce_tensor::error::{OrInvalid, Within};
 
-use crate::build::build;
 use crate::call::MOST_SHAPING_ELEMENTS;
 use crate::constants::{Fetch, check_sparse_bytes};
+use crate::folding::fold_constants;
 use crate::layouts::{self, Lines, Purpose};
 use crate::masks;
-use crate::model::{Known, MOST_FOLDED, Model, Node};
-use crate::needs::{self, Needs};
+use crate::model::{Known, Model, Node};
+use crate::needs;
 use crate::proto::{self, Message};
 use crate::read::{Outline, read};
 use crate::siblings::{Joined, Joiner};
 use crate::weights::{Part, Weights};
-
-/// The work of turning a weight into another does not count toward the host's limit, up to this much for each element.
-const PASSES_OVER_A_WEIGHT: u64 = 32;
 
 /// Names the first node that is wrong. Failing that, names every operator that cannot be run, with its count and the reason.
 fn refuse_unsupported(model: &Model) -> Result<()> {
@@ -40,60 +37,6 @@ fn refuse_unsupported(model: &Model) -> Result<()> {
         0 => Ok(()),
         _ => Err(Error::unsupported(format!("cannot run these nodes:{}", lines.collect::<String>()))),
     }
-}
-
-/// The outputs of a node whose inputs are all constants, unless that would take more memory than they do.
-fn folded(
-    node: &Node,
-    arrays: &[Option<Array>],
-    needs: &Needs,
-    host_work_left: &mut u64,
-) -> Option<Vec<Array>> {
-    let inputs = node
-        .inputs
-        .iter()
-        .flatten()
-        .map(|&value| Some((value, arrays[value].as_ref()?)))
-        .collect::<Option<Vec<_>>>()?;
-    let freed = inputs
-        .iter()
-        .filter(|&&(value, _)| needs.readers[value] == 1)
-        .map(|(_, array)| array.elements() as u64);
-    let (mut builder, freed) = (Builder::new(Target::CPU).ok()?, freed.max().unwrap_or(0));
-    let most = freed.max(MOST_FOLDED);
-    (builder.most_folded, builder.host_work_left) = (most, *host_work_left + PASSES_OVER_A_WEIGHT * freed);
-    let inputs = node.inputs.iter().map(|value| {
-        value.and_then(|value| arrays[value].clone()).map(|array| builder.fixed_array(array)).transpose()
-    });
-    let inputs = inputs.collect::<Result<Vec<_>>>().ok()?;
-    // A node that fails here fails again when the model is prepared, unless it is in a branch that is not taken.
-    let outputs = build(&mut builder, node, inputs, None).ok();
-    let results =
-        outputs.and_then(|outputs| outputs.iter().map(|output| builder.known(output, most).ok()?).collect());
-    *host_work_left = builder.host_work_left.min(*host_work_left);
-    results
-}
-
-fn fold_constants(model: &mut Model, arrays: &mut [Option<Array>], needs: &mut Needs) {
-    let (mut is_folded, mut host_work_left) = (vec![false; model.nodes.len()], MOST_HOST_WORK);
-    for (number, node) in model.nodes.iter().enumerate() {
-        let is_live = node.outputs.iter().any(Option::is_some);
-        let Some(results) = (is_live && node.branches.is_empty())
-            .then(|| folded(node, arrays, needs, &mut host_work_left))
-            .flatten()
-        else {
-            continue;
-        };
-        for (value, array) in node.outputs.iter().zip(results) {
-            value.iter().for_each(|&value| arrays[value] = Some(array.clone()));
-        }
-        for &value in node.inputs.iter().flatten() {
-            needs.readers[value] -= 1;
-            arrays[value].take_if(|_| needs.readers[value] == 0);
-        }
-        is_folded[number] = true;
-    }
-    model.drop_nodes(&is_folded);
 }
 
 /// `layout` says what weights are for, and how to lay them out.

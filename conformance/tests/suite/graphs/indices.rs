@@ -56,6 +56,27 @@ fn repeated_indices(dtype: Type) -> Result<()> {
         .compare(&Sketch::single("ScatterElements", &inputs, vec![text("reduction", "add")]).run()?[0], 0.0)
 }
 
+/// A mask that is put together from constants, as Swin's is, costs no step of its own.
+fn a_scatter_of_constants_is_folded() -> Result<()> {
+    const SIDE: i64 = 56;
+    let (mut sketch, x) = (Sketch::default(), Plain::new(&[SIDE, SIDE], |at| (at[0] - at[1]) as f64));
+    let mut filled = |value: f64, rows: i64| {
+        let (one, shape) = (Plain::new(&[1], |_| value).array(Type::Float32), sketch.list(&[rows, SIDE]));
+        let one = sketch.constant(&one);
+        sketch.op("Expand", &[&one, &shape])
+    };
+    let (zeros, sevens) = (filled(0.0, SIDE), filled(7.0, 49));
+    let rows = sketch.constant(&integers(Type::Int64, &[49, 1], 3..52));
+    let (mask, input) =
+        (sketch.op("ScatterND", &[&zeros, &rows, &sevens]), sketch.input(x.array(Type::Float32)));
+    let sum = sketch.op("Add", &[&input, &mask]);
+    let expected = Plain::new(&x.shape, |at| x.at(at) + if (3..52).contains(&at[0]) { 7.0 } else { 0.0 });
+    expected.compare(&sketch.output(&sum).run()?[0], 0.0)?;
+    let steps = sketch.steps()?;
+    ensure!(steps.len() == 1, "{}", steps.join("\n"));
+    Ok(())
+}
+
 fn pads_longer_than_the_axis() -> Result<()> {
     let inputs = [integers(Type::Int8, &[4], 1..5), integers(Type::Int64, &[2], [7, -1])];
     let expectations = [
@@ -119,5 +140,6 @@ pub fn add(suite: &mut Suite) {
     for dtype in [Type::Float32, Type::Float16, Type::Float64, Type::Uint8, Type::Int64] {
         suite.add(format!("graphs/indices/repeated/{dtype}"), move || repeated_indices(dtype));
     }
+    suite.add("graphs/indices/a_scatter_of_constants_is_folded", a_scatter_of_constants_is_folded);
     suite.add("graphs/indices/pads_longer_than_the_axis", pads_longer_than_the_axis);
 }
