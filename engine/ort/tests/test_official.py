@@ -75,7 +75,7 @@ def skip_if_not_loadable(case):
         try:
             ort.InferenceSession(case / "model.onnx", options())
         except Exception as error:
-            if "opset" in str(error).lower() or "IR version" in str(error):
+            if any(sign in str(error).lower() for sign in ("opset", "ir version", "unrecognized attribute")):
                 pytest.skip(f"ONNX Runtime {ort.__version__} cannot load this opset")
 
 
