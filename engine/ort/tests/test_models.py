@@ -1,7 +1,7 @@
 """Real models from Hugging Face, against the CPU provider and float64 NumPy."""
 
-import json
 import os
+import re
 
 import numpy as np
 import onnx
@@ -68,8 +68,8 @@ def test_minilm_from_the_command(shape, minilm, device, tmp_path):
 
 @needs_the_command
 def test_minilm_takes_at_most_80_dispatches(minilm):
-    report = json.loads(command("bench", minilm, "--shape", "2,9", "--device", "vulkan", "--json"))
-    assert 0 < report["dispatches"] <= 80
+    plan = command("explain", minilm, "--shape", "2,9", "--device", "vulkan")
+    assert 0 < int(re.search(r"^dispatches: (\d+)$", plan, re.MULTILINE)[1]) <= 80
 
 
 @needs_the_command
