@@ -173,7 +173,7 @@ impl Suite {
     }
 
     /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there. With VKREDUCE_TEST_QUICK, a
-    /// Vulkan device gets a quarter of the suites that compile a pipeline for each test.
+    /// Vulkan device gets an eighth of the suites that compile a pipeline for each test.
     pub fn run(mut self) -> ExitCode {
         if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() && !on_cpu() {
             let (slow, random) = (
@@ -196,7 +196,7 @@ impl Suite {
             );
             self.0.retain(|test| {
                 !slow.iter().any(|suite| test.name().starts_with(suite))
-                    || rand::RngExt::random_ratio(random, 1, 4)
+                    || rand::RngExt::random_ratio(random, 1, 8)
             });
         }
         let every = std::env::var("VKREDUCE_TEST_EVERY").unwrap_or("0/1".into());

@@ -31,6 +31,8 @@ fn forms(operator: Operator) -> &'static [&'static [Slot]] {
 }
 
 fn row_lengths_to_8192_need_at_most_32_pipelines(limits: Limits) {
+    // An odd step still meets every alignment.
+    let step = if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() { 7 } else { 1 };
     let mut excess = Vec::new();
     for operator in operators() {
         // The planner goes by a type's size and by whether it is a float.
@@ -40,7 +42,7 @@ fn row_lengths_to_8192_need_at_most_32_pipelines(limits: Limits) {
                 .into_iter()
                 .flat_map(|rows| forms(operator).iter().map(move |slots| (rows, slots)))
             {
-                let dispatches = (1..=8192).flat_map(|length| {
+                let dispatches = (1..=8192).step_by(step).flat_map(|length| {
                     let mut descriptor = Descriptor::new(operator, View::dense(dtype, &[rows, length]), &[1]);
                     for &slot in *slots {
                         let each_row = matches!(slot, Slot::Residual | Slot::Sum);
