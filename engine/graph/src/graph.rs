@@ -197,6 +197,11 @@ impl Op {
             Self::Attention(..) => true,
         }
     }
+
+    /// Whether it is a map that computes nothing.
+    pub(crate) fn is_a_copy(&self) -> bool {
+        matches!(self, Self::Map(expression) if expression.0.len() == 1)
+    }
 }
 
 #[derive(Clone, Debug)]

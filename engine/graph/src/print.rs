@@ -20,7 +20,7 @@ impl fmt::Display for Op {
             (!functions.is_empty()).then(|| format!("{} on {place}", functions.join(" ")))
         };
         let (name, fused) = match self {
-            Self::Map(expression) if expression.0.len() == 1 => ("Copy".into(), Vec::new()),
+            Self::Map(_) if self.is_a_copy() => ("Copy".into(), Vec::new()),
             Self::Map(expression) => ("Map".into(), functions(expression)),
             Self::Product(loaders, expression) => {
                 let packed = loaders.packing.map(|packing| format!("{}-bit weights", packing.bits));

@@ -55,14 +55,13 @@ fn facts_by_value(graph: &Graph) -> Vec<Facts> {
 /// The axis that is innermost in every input that is as large as a map's output. With that one innermost the map converts
 /// nothing, as after the Transpose that takes a product's results back to planes. A plain copy is there to convert.
 fn of_all_inputs(map: &Node) -> Option<usize> {
-    let is_a_copy = matches!(&map.op, Op::Map(expression) if expression.0.len() == 1);
     let is_large = |&(number, input): &(usize, &Tensor)| {
         !map.has_table(number) && input.view.compact().elements() == map.outputs[0].elements()
     };
     let mut axes =
         map.inputs.iter().enumerate().filter(is_large).map(|(_, input)| input.view.innermost_axis());
     let first = axes.next()?;
-    first.filter(|_| !is_a_copy && axes.all(|axis| axis == first))
+    first.filter(|_| !map.op.is_a_copy() && axes.all(|axis| axis == first))
 }
 
 /// The axes that a node's output would best have innermost, the better one first.
