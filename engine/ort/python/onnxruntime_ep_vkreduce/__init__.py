@@ -46,6 +46,7 @@ def session(
     `precision="half"` lets float32 products round their factors to float16, where that is faster.
     """
     options = sess_options or ort.SessionOptions()
+    # A device that is named can start while the library is registered. That of "auto" is known only after.
     with _starting(device):
         chosen = _choose(device, model)
         options.add_provider_for_devices([chosen], {"precision": precision})
