@@ -26,7 +26,7 @@ Figures = dict[str, float]
 # A first result is timed in a new process, with the driver's own cache of shaders turned off. The second
 # of ours finds the pipelines that the first has saved.
 TIMED_FROM_THE_START = ["webgpu", "vkreduce", "vkreduce_cached"]
-OTHERS = ["webgpu_captured", "vkreduce_no_features", "torch"]
+TIMED_ONLY_WARM = ["webgpu_captured", "vkreduce_no_features", "torch"]
 
 
 def milliseconds(call: Callable[[], object]) -> float:
@@ -154,7 +154,7 @@ def main() -> None:
     # Each task has a process of its own.
     pool = ProcessPoolExecutor(None, get_context("spawn"), max_tasks_per_child=1)
     tasks = [(peer, [run]) for peer in TIMED_FROM_THE_START for run in runs] + [
-        (peer, runs) for peer in OTHERS
+        (peer, runs) for peer in TIMED_ONLY_WARM
     ]
     with pool, tempfile.TemporaryDirectory() as temporary:
         (folder := arguments.folder or Path(temporary)).mkdir(parents=True, exist_ok=True)

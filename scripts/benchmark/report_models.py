@@ -64,12 +64,12 @@ def layers(group: str) -> str:
         return [min(row[mode] for mode in modes) / row["us"], row["ggml_plain"] / row["plain_us"]]
 
     def cells(row: Row) -> list[str]:
-        best, plain = (f"{lead:.2f}x" for lead in leads(row)) if "ggml_plain" in row else ("", "")
+        best, plain = map(times, leads(row)) if "ggml_plain" in row else ("", "")
         return [f"{row['us']:.1f}", f"{share(row):.0%}", best, f"{row['plain_us']:.1f}", plain]
 
     rows = read("h100-layers")[group]
     compared = [leads(row) for row in rows.values() if "ggml_plain" in row]
-    best, plain = (f"{geometric_mean(column):.2f}x" for column in zip(*compared, strict=True))
+    best, plain = (times(geometric_mean(column)) for column in zip(*compared, strict=True))
     lines = [[name, *cells(row)] for name, row in rows.items()]
     heads = ["workload", "H100 us", "limit", "ggml's best", "with no matrices, us", "ggml's plain"]
     return table(heads, [*lines, ["**geometric mean**", "", "", best, "", plain]])
