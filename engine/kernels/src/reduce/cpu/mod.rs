@@ -7,6 +7,7 @@ mod accessor;
 mod band;
 mod binding;
 mod elementwise;
+mod lanes;
 mod loading;
 mod operators;
 mod partials;

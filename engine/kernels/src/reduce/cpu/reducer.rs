@@ -5,8 +5,9 @@
 
 use fearless_simd::prelude::*;
 
+use super::lanes::{Pair, each_pair};
 use super::operators::twin::{Index, Twin};
-use super::tile::{Lines, Tile};
+use super::tile::{Lines, Tile, inlined};
 use crate::cpu::simd::{Scalar, Vector, vectorized};
 
 /// A tile and where it is.
@@ -219,19 +220,18 @@ impl<V: Vector, O: Twin<V, K>, const K: usize> Reducer<V::Scalar> for Compiled<V
         }
     }
 
-    /// Each round merges neighbouring lanes of two vectors into one, so a row's tree is the same at any place.
-    fn merge_lanes(&self, states: &mut [V::Scalar], mut rows: usize) {
+    fn merge_lanes(&self, states: &mut [V::Scalar], rows: usize) {
         vectorized!(
             self.simd,
-            for _ in 0..V::LEN.ilog2() {
-                for pair in 0..rows.div_ceil(2) {
-                    let (a, b) = (self.get(states, 2 * pair), self.get(states, (2 * pair + 1).min(rows - 1)));
+            each_pair::<V>(
+                rows,
+                inlined!(|Pair { from: [a, b], to }| {
+                    let (a, b) = (self.get(states, a), self.get(states, b));
                     let even = each_field!(a[0], field => a[field].unzip_low(b[field]));
                     let odd = each_field!(a[0], field => a[field].unzip_high(b[field]));
-                    self.set(states, pair, self.operator.merge(even, odd));
-                }
-                rows = rows.div_ceil(2);
-            }
+                    self.set(states, to, self.operator.merge(even, odd));
+                })
+            )
         )
     }
 

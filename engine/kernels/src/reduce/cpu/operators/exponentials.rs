@@ -2,10 +2,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::sums::{add_term, compensated_sum, plain_sum, rounded};
+use super::sums::{compensated_sum, plain_sum, rounded};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::{Scalar, Vector, WIDEST};
-use crate::reduce::cpu::sizes::BAND_LANES;
+use super::whole_rows;
+use crate::cpu::simd::{Scalar, Vector};
 use crate::reduce::cpu::tile::{Strip, Tile, inlined};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,55 +94,8 @@ impl<V: Vector> Twin<V, 2> for Exponentials {
         if self.form == Form::Softmax { self.gap(x, peak).decay() * total } else { self.gap(x, peak) - total }
     }
 
-    /// With a row's peak known first, each exponential is needed only once. Each stage goes through all the rows,
-    /// since one short row alone would leave the core waiting for its own results.
     #[inline(always)]
     fn whole_rows(&self, like: V, tile: Tile<V::Scalar>, results: &mut [V::Scalar]) {
-        let (zero, length, larger) = (like.real(0.0), tile.length(), inlined!(|a: V, b: V| a.max(b)));
-        let parts = inlined!(|line: usize| (
-            tile.along(like, line, 0, length / V::LEN),
-            tile.along(like, line, length - V::LEN, 1)
-        ));
-        // Each row's peak, and then its factor.
-        let numbers = &mut [V::Scalar::of(0.0); BAND_LANES / WIDEST][..tile.lines()];
-        for (line, peak) in numbers.iter_mut().enumerate() {
-            let (x, last) = parts(line);
-            *peak = x.fold(last.get(0), inlined!(|x: V| x), larger, larger).reduce_max();
-            if self.zero_empty_rows && peak.real() == f64::NEG_INFINITY {
-                *peak = Scalar::of(0.0);
-            }
-        }
-        let spare = like.last_lanes(length % V::LEN);
-        for (line, (number, results)) in numbers.iter_mut().zip(results.chunks_exact_mut(length)).enumerate()
-        {
-            let ((x, last), peak, mut sum, mut step) =
-                (parts(line), V::splat(like.token(), *number), [zero; 2], 0);
-            if !length.is_multiple_of(V::LEN) {
-                // Without this prefetch, a cache line between two rows may get none.
-                let term = self.gap(last.prefetching().get(0), peak).decay();
-                term.store_slice(&mut results[length - V::LEN..]);
-                sum[0] = spare.select(term, zero);
-            }
-            for block in results.chunks_mut(8 * V::LEN) {
-                let mut part = zero;
-                for place in block.chunks_exact_mut(V::LEN) {
-                    let term = self.gap(x.prefetching().get(step), peak).decay();
-                    term.store_slice(place);
-                    (part, step) = (part + term, step + 1);
-                }
-                sum = add_term(sum, part);
-            }
-            // An infinite peak has made a NaN of its own term.
-            let total = (sum[0] + sum[1]).reduce_sum();
-            // Only an empty row that is to give zeros has the total 0.
-            *number = if total.real() == 0.0 { total } else { V::Scalar::of(1.0) / total };
-        }
-        for (&factor, results) in numbers.iter().zip(results.chunks_exact_mut(length)) {
-            let mut vectors = results.chunks_exact_mut(V::LEN);
-            for place in &mut vectors {
-                (V::from_slice(like.token(), place) * factor).store_slice(place);
-            }
-            vectors.into_remainder().iter_mut().for_each(|term| *term *= factor);
-        }
+        whole_rows::softmax(tile, like.real(self.unit), self.zero_empty_rows, results)
     }
 }

@@ -1,4 +1,4 @@
-//! The operators. Each file is the twin of the shader of its name, with the same state, field for field.
+//! The operators. Each public file is the twin of the shader of its name, with the same state, field for field.
 
 pub mod arg;
 pub mod ends;
@@ -13,3 +13,4 @@ pub mod squares;
 pub mod sum;
 mod sums;
 pub mod twin;
+mod whole_rows;
