@@ -100,6 +100,17 @@ pub fn add(suite: &mut Suite) {
             });
         }
     }
+    // A sum that converts nothing has tiles of 32,768 elements, which are copied if the memory is skewed. A row's last
+    // tile takes a rest of up to 15.
+    let around_a_tile: [&[i64]; 6] =
+        [&[200, 512], &[9, 10_928], &[5, 32_783], &[5, 32_784], &[3, 65_551], &[3, 43, 1100]];
+    for (index, shape) in around_a_tile.into_iter().enumerate() {
+        for dtype in [Type::Float32, Type::Float64, Type::Int64] {
+            suite.add(format!("cpu/plain_sums/{dtype}/{index}"), move || {
+                any_threads_give_the_same_bits(&case(Sum, dtype, shape))
+            });
+        }
+    }
     suite.add("cpu/small_inputs_stay_on_the_calling_thread", || {
         let calls = AtomicUsize::new(0);
         let (_, allocated) =

@@ -86,10 +86,16 @@ mod implementation {
         unsafe { _mm_sfence() }
     }
 
-    /// How far ahead a loop that only reads should prefetch, where that is less than a tile. On a Zen 1 core, this takes
-    /// a tenth off the time of a sum. The cores that have AVX-512 keep up with memory at the distance of a tile.
-    pub fn near_prefetch_bytes(level: Level) -> Option<usize> {
-        (!matches!(level, Level::Avx512(_))).then_some(768)
+    /// How far ahead a loop that only reads should prefetch, rather than a whole tile. This takes a tenth off the time of
+    /// a sum on a Zen 1 core, and a fiftieth on a Zen 5 core, which has more cache misses in flight.
+    pub fn near_prefetch_bytes(level: Level) -> usize {
+        if matches!(level, Level::Avx512(_)) { 4096 } else { 768 }
+    }
+
+    /// Whether long columns of wide elements are read faster with no prefetch of ours. On a Zen 5 core, which has
+    /// AVX-512, that takes a quarter longer.
+    pub fn follows_columns_alone(level: Level) -> bool {
+        !matches!(level, Level::Avx512(_))
     }
 
     /// Asks for a cache line. Any address will do.
@@ -118,8 +124,12 @@ mod implementation {
 
     pub fn end_streams() {}
 
-    pub fn near_prefetch_bytes(_: Level) -> Option<usize> {
-        None
+    pub fn near_prefetch_bytes(_: Level) -> usize {
+        0
+    }
+
+    pub fn follows_columns_alone(_: Level) -> bool {
+        true
     }
 
     pub fn prefetch(_: *const u8) {}

@@ -159,12 +159,13 @@ impl<'a> Accessor<'a> {
         let strides =
             (outer.stride(self.operand).offset as isize, inner.stride(self.operand).offset as isize);
         let dense = strides == (length, 1) || strides == (1, count);
+        let is_left_to_the_hardware =
+            lines == Lines::Columns && size >= 4 && machine::follows_columns_alone(self.converter.level);
         // One piece is asked for from end to end, in the order that a kernel goes through a tile.
         let (pitch, step) = match lines {
             Lines::Rows if dense => (length, 1),
             Lines::Columns if dense => (WIDEST as isize, count),
-            // The hardware follows long columns better by itself.
-            _ if strides.1 == 1 && (lines == Lines::Rows || size < 4) => (strides.0, 1),
+            _ if strides.1 == 1 && !is_left_to_the_hardware => (strides.0, 1),
             _ => return None,
         };
         Some(Ahead {

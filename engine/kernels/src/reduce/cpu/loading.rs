@@ -61,14 +61,11 @@ impl<T: Scalar> Job<'_, T> {
 
     /// What to prefetch during a tile. That is the next one, unless the kernel does little but read.
     fn ahead(&self, input: &Accessor, part: &Part) -> Option<Ahead> {
-        let only_reads = self.plan.problem.state() == State::Sum
-            && part.lines == Lines::Rows
-            && self.converter.is_native::<T>(input.tensor.dtype)
-            && [Slot::Weights, Slot::Mask].iter().all(|&slot| self.operand(slot).is_none());
-        match machine::near_prefetch_bytes(self.converter.level).filter(|_| only_reads) {
-            Some(bytes) => Some(input.ahead(&part.block, part.lines)?.later_by(bytes)),
-            None => input.ahead(part.next.as_ref()?, part.lines),
+        if self.plan.tiling.is_plain_sum && part.lines == Lines::Rows {
+            let bytes = machine::near_prefetch_bytes(self.converter.level);
+            return Some(input.ahead(&part.block, part.lines)?.later_by(bytes));
         }
+        input.ahead(part.next.as_ref()?, part.lines)
     }
 
     fn ones<'c>(&self, block: &Block, buffer: &'c mut [T]) -> Tile<'c, T> {
@@ -85,7 +82,7 @@ impl<T: Scalar> Job<'_, T> {
         let (level, unit) = (self.converter.level, self.plan.problem.logit_unit());
         let (scale, inverse_unit) =
             (T::of(self.plan.problem.options.scale.unwrap_or(1.0) / unit), T::of(1.0 / unit));
-        let (for_mask, for_scaled) = other.split_at_mut(self.plan.tile);
+        let (for_mask, for_scaled) = other.split_at_mut(self.plan.tiling.other_elements);
         // With a scale for each row, the elements are in that unit from here on.
         let (x, scale) = match self.operand(Slot::Scale) {
             Some(scales) => {
@@ -119,7 +116,7 @@ impl<T: Scalar> Job<'_, T> {
         Buffers { other, result, raw }: &'c mut Buffers<T>,
     ) -> Option<Tile<'c, T>> {
         let (problem, level) = (&self.plan.problem, self.converter.level);
-        let (for_extra, for_mask) = other.split_at_mut(self.plan.tile);
+        let (for_extra, for_mask) = other.split_at_mut(self.plan.tiling.other_elements);
         let x = self.operand(Slot::Input).expect("every problem has an input").load(block, result, raw);
         let extra = self.operand(Slot::Weights).or(self.operand(Slot::Residual));
         let extra = extra.map(|extra| extra.load(block, for_extra, raw));

@@ -19,6 +19,7 @@ mod sizes;
 mod states;
 mod task;
 mod tile;
+mod tiling;
 mod walk;
 
 pub use binding::{Binding, Operation};

@@ -12,6 +12,7 @@ use super::reducer::{Outcome, Placed, Reducer};
 use super::sizes::{BAND_LANES, FIELDS};
 use super::states;
 use super::tile::{Lines, Tile};
+use super::tiling::Tiling;
 use super::walk::{Block, Location};
 use crate::cpu::convert::Converter;
 use crate::cpu::simd::{Scalar, WIDEST};
@@ -42,8 +43,9 @@ pub struct Room<'a, T> {
 
 impl<'a, T: Scalar> Room<'a, T> {
     pub fn new(plan: &Plan, mut scratch: &'a mut [T]) -> Self {
+        let Tiling { input_elements, other_elements, .. } = plan.tiling;
         let [total, chunk, input, other, result] =
-            [FIELDS * BAND_LANES, FIELDS * BAND_LANES, plan.tile, 2 * plan.tile, plan.tile]
+            [FIELDS * BAND_LANES, FIELDS * BAND_LANES, input_elements, 2 * other_elements, other_elements]
                 .map(|length| scratch.split_off_mut(..length).unwrap_or_default());
         Self {
             total,
@@ -241,7 +243,7 @@ impl<T: Scalar> Job<'_, T> {
             Some(factors) => self.reducer.rewrite(factors, x, values),
             None => self.reducer.whole_rows(x.tile, values),
         }
-        let (for_scale, for_bias) = other.split_at_mut(self.plan.tile);
+        let (for_scale, for_bias) = other.split_at_mut(self.plan.tiling.other_elements);
         let scale = self.operand(Slot::Scale).filter(|_| !self.plan.problem.scales_each_row());
         let scale = scale.map(|scale| scale.load(block, for_scale, raw));
         match (scale, self.operand(Slot::Bias).map(|bias| bias.load(block, for_bias, raw))) {
