@@ -60,7 +60,7 @@ fn siblings(op_type: &str) -> Result<()> {
     }
     expected.iter().zip(sketch.run()?).try_for_each(|(expected, actual)| expected.compare(&actual, 0.0))?;
     let products = sketch.steps()?.iter().filter(|step| step.contains("Product")).count();
-    ensure!(products == if on_cpu() { 3 } else { 1 }, "{:#?}", sketch.steps()?);
+    ensure!(products == 1, "{:#?}", sketch.steps()?);
     Ok(())
 }
 

@@ -57,11 +57,11 @@ impl Model {
             if let Context::Vulkan(context) = context { context.limits.profile } else { Profile::Unmeasured };
         let mut settings = Settings::new(forced, profile, vec![("fuse", &mut fuse), ("lines", &mut lines)])?;
         settings.may_round = precision == Precision::Half;
-        let (is_vulkan, lines) = (
-            matches!(context, Context::Vulkan(_)),
-            [Lines::Best, Lines::AlongDepth, Lines::AlongColumns][lines as usize % 3],
-        );
-        let (onnx, weights) = vkreduce_onnx::load(bytes, fetch, (is_vulkan && fuse != 0).then_some(lines))?;
+        let is_vulkan = matches!(context, Context::Vulkan(_));
+        // The CPU's product copies a right factor fastest along its columns, in any type.
+        let best = if is_vulkan { Lines::Best } else { Lines::AlongColumns };
+        let lines = [best, Lines::AlongDepth, Lines::AlongColumns][lines as usize % 3];
+        let (onnx, weights) = vkreduce_onnx::load(bytes, fetch, (fuse != 0).then_some(lines))?;
         let pieces = is_vulkan.then(|| Pieces::of(&onnx)).flatten();
         settings.may_grow = pieces.is_some();
         let name = |port: &Port| CString::new(port.name.replace('\0', " ")).unwrap_or_default();
