@@ -103,7 +103,7 @@ impl Twin {
                 (Self::TopK(twin), Memory::Addresses(addresses)) => {
                     twin.execute(addresses, addresses[SCRATCH], threads)?
                 }
-                (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses)?,
+                (Self::Scatter(twin), Memory::Addresses(addresses)) => twin.execute(addresses, threads)?,
                 (Self::Reduce(_), Memory::Addresses(_)) => {
                     unreachable!("`bind` gives a reduction its own binding")
                 }

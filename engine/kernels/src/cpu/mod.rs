@@ -87,6 +87,10 @@ impl<'a> Threads<'a> {
         Self { context, host }
     }
 
+    pub(crate) fn level(self) -> Level {
+        self.context.level
+    }
+
     /// Runs `visit` with each number below `count`, where each has so many elements. A task takes enough of them to be worth it.
     pub(crate) fn share_each<R>(
         self,

@@ -34,11 +34,11 @@ pub enum Level {
 macro_rules! with_token {
     ($level:expr, $simd:ident => $body:expr) => {
         match $level {
-            Level::Baseline($simd) => $body,
+            $crate::cpu::simd::Level::Baseline($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2($simd) => $body,
+            $crate::cpu::simd::Level::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512($simd) => $body,
+            $crate::cpu::simd::Level::Avx512($simd) => $body,
         }
     };
 }
@@ -55,6 +55,25 @@ macro_rules! vectorized {
     };
 }
 pub(crate) use vectorized;
+
+/// The same for plain loops, which the compiler makes vectors of, at a level.
+macro_rules! with_widest_vectors {
+    ($level:expr, $body:expr) => {
+        $crate::cpu::simd::with_token!($level, simd => $crate::cpu::simd::vectorized!(simd, $body))
+    };
+}
+pub(crate) use with_widest_vectors;
+
+/// A closure that is compiled into its caller, and so for its caller's instruction set.
+macro_rules! inlined {
+    ($closure:expr) => {
+        std::convert::identity(
+            #[inline(always)]
+            $closure,
+        )
+    };
+}
+pub(crate) use inlined;
 
 impl Level {
     /// The best whose vectors have at most `bits` bits.

@@ -3,6 +3,7 @@
 use vkreduce_api::Result;
 
 use super::problem::Scatter;
+use crate::cpu::Threads;
 use crate::expression::cpu::{BLOCK, Evaluator, Registers};
 use crate::expression::space::Space;
 
@@ -18,15 +19,17 @@ impl Twin {
         Self { space: scatter.space(), scatter }
     }
 
-    /// Does the work.
+    /// Does the work, on the calling thread.
     ///
     /// # Safety
     /// As for [`crate::map::Twin::execute`].
-    pub unsafe fn execute(&self, addresses: &[usize]) -> Result<()> {
+    pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         let (work, total) = (&self.scatter.work, self.space.elements());
         // SAFETY: by the caller's promise.
-        let (evaluator, table) =
-            (unsafe { Evaluator::new(work, &self.space, addresses) }, &work.operands[0].view);
+        let (evaluator, table) = (
+            unsafe { Evaluator::new(work, &self.space, addresses, threads.level()) },
+            &work.operands[0].view,
+        );
         // An update must see those before it, where they combine.
         let block = if self.scatter.combined_axis.is_some() { 1 } else { BLOCK };
         let (mut registers, last) = (Registers::new(), work.expression.0.len() - 1);

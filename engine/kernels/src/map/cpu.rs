@@ -26,8 +26,10 @@ impl Twin {
     /// to any, or reads the output's.
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own positions.
-        let (evaluator, total) =
-            (unsafe { Evaluator::new(&self.work, &self.space, addresses) }, self.space.elements());
+        let (evaluator, total) = (
+            unsafe { Evaluator::new(&self.work, &self.space, addresses, threads.level()) },
+            self.space.elements(),
+        );
         let size = BLOCK as u64;
         threads.share_each(total.div_ceil(size), size, Registers::new, |block, registers| {
             evaluator.finish(block * size, (total - block * size).min(size) as usize, &[], registers);

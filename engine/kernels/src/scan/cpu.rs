@@ -149,7 +149,8 @@ impl Twin {
     /// As for [`crate::map::Twin::execute`].
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own segments.
-        let evaluator = unsafe { Evaluator::new(&self.scan.along.work, &self.space, addresses) };
+        let evaluator =
+            unsafe { Evaluator::new(&self.scan.along.work, &self.space, addresses, threads.level()) };
         let visit = |segment, (): &mut ()| self.segment(&evaluator, segment);
         threads.share_each(self.space.elements(), self.scan.along.extent(), || (), visit)
     }

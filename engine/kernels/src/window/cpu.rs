@@ -7,6 +7,7 @@ use vkreduce_shaders::window::Combination;
 
 use super::problem::{FIRST_LIST, Window};
 use crate::cpu::Threads;
+use crate::cpu::simd::with_widest_vectors;
 use crate::expression::cpu::{BLOCK, Evaluator, Registers};
 use crate::expression::space::{FIRST_COORDINATE, Space};
 use crate::slide::{BySlide, INPUT, Tap, WEIGHTS, all_taps, corner_at};
@@ -14,12 +15,23 @@ use crate::slide::{BySlide, INPUT, Tap, WEIGHTS, all_taps, corner_at};
 /// The results of a task: enough to be worth waking a thread for.
 const TASK: u64 = 1 << 12;
 
-/// What is known of a result so far.
-#[derive(Clone, Copy)]
-struct Total {
-    value: f64,
-    /// The number of the first tap that has that value.
-    winner: Option<i64>,
+/// In place of a tap's number, where every tap so far has been padding.
+const NO_WINNER: i64 = -1;
+
+/// Whether an element takes the place of the greatest so far. The first NaN is the greatest of all.
+#[inline(always)]
+fn is_greater(element: f64, greatest: f64) -> bool {
+    (element > greatest) | (element.is_nan() & !greatest.is_nan())
+}
+
+#[inline(always)]
+fn real_in(register: u64, is_float64: bool) -> f64 {
+    if is_float64 { f64::from_bits(register) } else { f32::from_bits(register as u32).into() }
+}
+
+#[inline(always)]
+fn register_of(real: f64, is_float64: bool) -> u64 {
+    if is_float64 { real.to_bits() } else { (real as f32).to_bits().into() }
 }
 
 /// A window that is prepared for the CPU.
@@ -41,8 +53,10 @@ impl Twin {
     /// As for [`crate::map::Twin::execute`].
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own positions.
-        let (evaluator, total) =
-            (unsafe { Evaluator::new(&self.window.work, &self.space, addresses) }, self.space.elements());
+        let (evaluator, total) = (
+            unsafe { Evaluator::new(&self.window.work, &self.space, addresses, threads.level()) },
+            self.space.elements(),
+        );
         threads.share(total.div_ceil(TASK), Registers::new, |task, registers| {
             for first in (task * TASK..total.min((task + 1) * TASK)).step_by(BLOCK) {
                 let given = &mut [0; BLOCK][..(total - first).min(BLOCK as u64) as usize];
@@ -50,7 +64,10 @@ impl Twin {
                     let (position, results) = (first + run.start as u64, &mut given[run]);
                     match self.window.has_lists {
                         true => self.listed(&evaluator, position, offset, results),
-                        false => self.sliding(&evaluator, position, offset, results),
+                        false => with_widest_vectors!(
+                            evaluator.level,
+                            self.sliding(&evaluator, position, offset, results)
+                        ),
                     }
                 });
                 evaluator.finish(first, given.len(), given, registers);
@@ -60,14 +77,6 @@ impl Twin {
 
     fn is_float64(&self) -> bool {
         self.window.work.operands[INPUT].dtype == Type::Float64
-    }
-
-    fn real_in(&self, register: u64) -> f64 {
-        if self.is_float64() { f64::from_bits(register) } else { f32::from_bits(register as u32).into() }
-    }
-
-    fn register_of(&self, real: f64) -> u64 {
-        if self.is_float64() { real.to_bits() } else { (real as f32).to_bits().into() }
     }
 
     /// The results of a run for which a tap is no padding.
@@ -86,53 +95,66 @@ impl Twin {
         })
     }
 
-    fn combine(&self, total: &mut Total, element: f64, weight: f64, tap: &Tap) {
-        let is_greater = element > total.value || element.is_nan() && !total.value.is_nan();
-        match self.window.combination {
-            Combination::Sum => total.value += element,
-            Combination::WeightedSum => total.value += element * weight,
-            _ if is_greater || total.winner.is_none() => {
-                *total = Total { value: element, winner: Some(tap.weight_offset) }
-            }
-            _ => {}
-        }
+    /// Loads the elements or the weights of one tap, for some results of a run.
+    #[inline(always)]
+    fn load(
+        &self,
+        evaluator: &Evaluator,
+        operand: usize,
+        first: i64,
+        inside: &Range<usize>,
+        registers: &mut [u64],
+    ) {
+        let stride = self.space.axes[0].strides[operand];
+        let offset = first + inside.start as i64 * stride;
+        // SAFETY: what is no padding is inside the input, and every tap has its weights.
+        unsafe { evaluator.memory(operand).read(offset, stride, &mut registers[inside.clone()]) }
     }
 
     /// A run that starts at a position, where the input has this offset.
+    #[inline(always)]
     fn sliding(&self, evaluator: &Evaluator, position: u64, offset: i64, results: &mut [u64]) {
         let is_a_sum = matches!(self.window.combination, Combination::Sum | Combination::WeightedSum);
-        let mut totals =
-            [Total { value: if is_a_sum { 0.0 } else { f64::NEG_INFINITY }, winner: None }; BLOCK];
+        let mut totals = [if is_a_sum { 0.0 } else { f64::NEG_INFINITY }; BLOCK];
+        // The number of the first tap that has the greatest element.
+        let mut winners = [NO_WINNER; BLOCK];
         let (corner, first_weight) = (corner_at(evaluator, position), evaluator.offset_at(WEIGHTS, position));
-        let (mut elements, mut weights) = ([0; BLOCK], [0; BLOCK]);
+        let (mut elements, mut weights, is_float64) = ([0; BLOCK], [0; BLOCK], self.is_float64());
         for tap in &self.taps {
             let inside = self.inside(tap, &corner, results.len());
             if inside.is_empty() {
                 continue;
             }
-            let read = |operand: usize, first: i64, registers: &mut [u64]| {
-                let stride = self.space.axes[0].strides[operand];
-                // SAFETY: what is no padding is inside the input, and every tap has its weights.
-                unsafe {
-                    evaluator.memory(operand).read(
-                        first + inside.start as i64 * stride,
-                        stride,
-                        &mut registers[inside.clone()],
-                    )
-                }
-            };
-            read(INPUT, offset + tap.input_offset, &mut elements);
+            self.load(evaluator, INPUT, offset + tap.input_offset, &inside, &mut elements);
             if self.window.has_weights() {
-                read(WEIGHTS, first_weight + tap.weight_offset, &mut weights);
+                self.load(evaluator, WEIGHTS, first_weight + tap.weight_offset, &inside, &mut weights);
             }
-            inside.for_each(|own| {
-                self.combine(&mut totals[own], self.real_in(elements[own]), self.real_in(weights[own]), tap)
-            });
+            let elements = elements[inside.clone()].iter().map(|&element| real_in(element, is_float64));
+            let own = totals[inside.clone()].iter_mut().zip(elements);
+            match self.window.combination {
+                Combination::Sum => {
+                    for (total, element) in own {
+                        *total += element;
+                    }
+                }
+                Combination::WeightedSum => {
+                    for ((total, element), &weight) in own.zip(&weights[inside]) {
+                        *total += element * real_in(weight, is_float64);
+                    }
+                }
+                _ => {
+                    for ((total, element), winner) in own.zip(&mut winners[inside]) {
+                        let wins = is_greater(element, *total) | (*winner == NO_WINNER);
+                        *total = if wins { element } else { *total };
+                        *winner = if wins { tap.weight_offset } else { *winner };
+                    }
+                }
+            }
         }
-        for (result, total) in results.iter_mut().zip(totals) {
+        for ((result, total), winner) in results.iter_mut().zip(totals).zip(winners) {
             *result = match self.window.combination {
-                Combination::ArgMax => total.winner.unwrap_or(-1) as u64,
-                _ => self.register_of(total.value),
+                Combination::ArgMax => winner as u64,
+                _ => register_of(total, is_float64),
             };
         }
     }
@@ -160,17 +182,20 @@ impl Twin {
                     weights
                         .iter_mut()
                         .zip(line_of(number, 1 + tap.distances[number]))
-                        .for_each(|(weight, own)| *weight *= self.real_in(own));
+                        .for_each(|(weight, own)| *weight *= real_in(own, self.is_float64()));
                 }
             }
             for own in 0..count {
                 // SAFETY: each coordinate has been held inside the input.
                 unsafe { evaluator.memory(INPUT).read(offsets[own], 0, &mut results[own..=own]) };
-                totals[own] += self.real_in(results[own]) * weights[own];
+                totals[own] += real_in(results[own], self.is_float64()) * weights[own];
             }
         }
         if self.window.has_weights() {
-            results.iter_mut().zip(totals).for_each(|(result, total)| *result = self.register_of(total));
+            results
+                .iter_mut()
+                .zip(totals)
+                .for_each(|(result, total)| *result = register_of(total, self.is_float64()));
         }
     }
 }

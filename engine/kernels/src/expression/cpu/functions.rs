@@ -7,7 +7,7 @@ use vkreduce_tensor::round_to_odd;
 
 type Arguments<'a> = [&'a [u64]; 2];
 
-#[inline]
+#[inline(always)]
 fn each([a, b]: Arguments, out: &mut [u64], function: impl Fn(u64, u64) -> u64) {
     out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = function(a, b));
 }
@@ -21,6 +21,7 @@ fn integer(dtype: Type, bits: u64) -> i128 {
 }
 
 /// Cuts integers down to their type's width, and extends them again.
+#[inline(always)]
 pub fn wrap(dtype: Type, block: &mut [u64]) {
     let spare = 64 - 8 * dtype.size();
     if dtype.is_signed() && spare > 0 {
@@ -44,8 +45,28 @@ macro_rules! in_their_own_type {
     };
 }
 
-/// `from` is the type of the arguments, and `to` that of the results.
+/// `from` is the type of the arguments, and `to` that of the results. Arithmetic on floats is most of the work, and is compiled
+/// into the caller, for its vectors.
+#[inline(always)]
 pub fn apply(function: Function, from: Type, to: Type, arguments: Arguments, out: &mut [u64]) {
+    match function {
+        _ if !from.is_float() => one_by_one(function, from, to, arguments, out),
+        Function::Add => in_their_own_type!(from, arguments, out, |a, b| a + b),
+        Function::Subtract => in_their_own_type!(from, arguments, out, |a, b| a - b),
+        Function::Multiply => in_their_own_type!(from, arguments, out, |a, b| a * b),
+        Function::Divide => in_their_own_type!(from, arguments, out, |a, b| a / b),
+        Function::Min => {
+            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a < b) { a } else { b })
+        }
+        Function::Max => {
+            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a > b) { a } else { b })
+        }
+        _ => one_by_one(function, from, to, arguments, out),
+    }
+}
+
+#[inline(never)]
+fn one_by_one(function: Function, from: Type, to: Type, arguments: Arguments, out: &mut [u64]) {
     let mut test =
         |test: fn(f64, f64) -> bool| each(arguments, out, |a, b| test(real(from, a), real(from, b)).into());
     match function {
@@ -57,21 +78,11 @@ pub fn apply(function: Function, from: Type, to: Type, arguments: Arguments, out
         Function::Equal => test(|a, b| a == b),
         Function::Less => test(|a, b| a < b),
         Function::LessOrEqual => test(|a, b| a <= b),
-        // These are most of the work, and are inlined into their loops.
-        Function::Add => in_their_own_type!(from, arguments, out, |a, b| a + b),
-        Function::Subtract => in_their_own_type!(from, arguments, out, |a, b| a - b),
-        Function::Multiply => in_their_own_type!(from, arguments, out, |a, b| a * b),
-        Function::Divide => in_their_own_type!(from, arguments, out, |a, b| a / b),
-        Function::Min => {
-            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a < b) { a } else { b })
-        }
-        Function::Max => {
-            in_their_own_type!(from, arguments, out, |a, b| if a.is_nan() | (a > b) { a } else { b })
-        }
         _ => on_reals(from, arguments, out, of_reals(function)),
     }
 }
 
+#[inline(always)]
 fn on_reals(dtype: Type, arguments: Arguments, out: &mut [u64], function: impl Fn(f64, f64) -> f64) {
     if dtype == Type::Float64 {
         return each(arguments, out, |a, b| function(f64::from_bits(a), f64::from_bits(b)).to_bits());

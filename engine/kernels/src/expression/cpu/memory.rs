@@ -16,6 +16,7 @@ fn single(bits: u64) -> f32 {
 impl Memory {
     /// # Safety
     /// The elements at `offset` and each `stride` further are in the memory; so for the functions below.
+    #[inline(always)]
     unsafe fn read_as<T>(self, offset: i64, stride: i64, out: &mut [u64], decode: impl Fn(T) -> u64) {
         let first = (self.address as *const T).wrapping_offset(offset as isize);
         // SAFETY: by the caller's promise.
@@ -28,6 +29,7 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
     unsafe fn write_as<T>(self, offset: i64, stride: i64, elements: &[u64], encode: impl Fn(u64) -> T) {
         let first = (self.address as *mut T).wrapping_offset(offset as isize);
         // SAFETY: by the caller's promise.
@@ -38,6 +40,7 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
     pub unsafe fn read(self, offset: i64, stride: i64, out: &mut [u64]) {
         // SAFETY: by the caller's promise, and any bits are a value of each of these types.
         unsafe {
@@ -56,6 +59,7 @@ impl Memory {
         }
     }
 
+    #[inline(always)]
     pub unsafe fn write(self, offset: i64, stride: i64, elements: &[u64]) {
         // SAFETY: by the caller's promise.
         unsafe {

@@ -13,11 +13,13 @@ use vkreduce_shaders::expression::{Function, MOST_INSTRUCTIONS, REFUSED_OFFSET_T
 
 use super::space::Space;
 use super::work::{Role, Work};
+use crate::cpu::simd::{Level, inlined, with_widest_vectors};
 
 /// The most elements in a block.
 pub const BLOCK: usize = 128;
 
-/// A block of results for each instruction, as [`super::bits_of`] has numbers.
+/// A block of results for each instruction, as [`super::bits_of`] has numbers. No vector of one crosses a cache line.
+#[repr(align(64))]
 pub struct Registers([[u64; BLOCK]; MOST_INSTRUCTIONS as usize]);
 
 impl Registers {
@@ -36,6 +38,7 @@ pub struct Evaluator<'a> {
     work: &'a Work,
     pub space: &'a Space,
     addresses: &'a [usize],
+    pub level: Level,
     has_refused_an_index: AtomicBool,
 }
 
@@ -43,8 +46,8 @@ impl<'a> Evaluator<'a> {
     /// # Safety
     /// There is an address for each operand, whose memory holds all that its view reaches. While this lives, nothing else
     /// writes to any or reads the output's, and no two of its own calls write the same element.
-    pub unsafe fn new(work: &'a Work, space: &'a Space, addresses: &'a [usize]) -> Self {
-        Self { work, space, addresses, has_refused_an_index: AtomicBool::new(false) }
+    pub unsafe fn new(work: &'a Work, space: &'a Space, addresses: &'a [usize], level: Level) -> Self {
+        Self { work, space, addresses, level, has_refused_an_index: AtomicBool::new(false) }
     }
 
     pub fn memory(&self, operand: usize) -> Memory {
@@ -54,13 +57,16 @@ impl<'a> Evaluator<'a> {
     /// An operand's offset at a position, which counts the space's elements with axis 0 lowest.
     pub fn offset_at(&self, operand: usize, mut position: u64) -> i64 {
         self.space.axes.iter().fold(self.space.offsets[operand], |offset, axis| {
-            let index = position % axis.extent;
-            position /= axis.extent;
+            // A division is most of the cost of a short block, and the outer axes seldom need one.
+            let is_within = position < axis.extent;
+            let index = if is_within { position } else { position % axis.extent };
+            position = if is_within { 0 } else { position / axis.extent };
             offset + index as i64 * axis.strides[operand]
         })
     }
 
     /// Visits the parts of a block that lie along axis 0, each with the operand's offset and stride there.
+    #[inline(always)]
     pub fn each_run(
         &self,
         operand: usize,
@@ -78,16 +84,22 @@ impl<'a> Evaluator<'a> {
     }
 
     /// An operand's elements from the position `first` on.
+    #[inline(always)]
     pub fn load(&self, operand: usize, first: u64, block: &mut [u64]) {
-        self.each_run(operand, first, block.len(), |run, offset, stride| {
-            match self.work.operands[operand].role {
-                Role::Counter => (0..)
-                    .zip(&mut block[run])
-                    .for_each(|(index, out)| *out = (offset + index * stride) as u64),
-                // SAFETY: by the promise of `new`.
-                _ => unsafe { self.memory(operand).read(offset, stride, &mut block[run]) },
-            }
-        });
+        self.each_run(
+            operand,
+            first,
+            block.len(),
+            inlined!(|run: Range<usize>, offset: i64, stride: i64| {
+                match self.work.operands[operand].role {
+                    Role::Counter => (0..)
+                        .zip(&mut block[run])
+                        .for_each(|(index, out)| *out = (offset + index * stride) as u64),
+                    // SAFETY: by the promise of `new`.
+                    _ => unsafe { self.memory(operand).read(offset, stride, &mut block[run]) },
+                }
+            }),
+        );
     }
 
     /// How many of `extent` elements count at a position, by an operand of lengths if there is one.
@@ -125,6 +137,12 @@ impl<'a> Evaluator<'a> {
         given: &[u64],
         registers: &'r mut Registers,
     ) -> &'r [u64] {
+        with_widest_vectors!(self.level, self.run_instructions(first, count, given, registers));
+        &registers.0[self.work.expression.0.len() - 1][..count]
+    }
+
+    #[inline(always)]
+    fn run_instructions(&self, first: u64, count: usize, given: &[u64], registers: &mut Registers) {
         let code = &self.work.expression.0;
         for (number, instruction) in code.iter().enumerate() {
             let (earlier, rest) = registers.0.split_at_mut(number);
@@ -155,16 +173,23 @@ impl<'a> Evaluator<'a> {
             }
             functions::wrap(instruction.dtype, out);
         }
-        &registers.0[code.len() - 1][..count]
     }
 
     /// Evaluates a block, and writes it to the output.
     pub fn finish(&self, first: u64, count: usize, given: &[u64], registers: &mut Registers) {
         let results = self.evaluate(first, count, given, registers);
         // SAFETY: by the promise of `new`.
-        self.each_run(0, first, count, |run, offset, stride| unsafe {
-            self.memory(0).write(offset, stride, &results[run])
-        });
+        with_widest_vectors!(
+            self.level,
+            self.each_run(
+                0,
+                first,
+                count,
+                inlined!(|run, offset, stride| unsafe {
+                    self.memory(0).write(offset, stride, &results[run])
+                })
+            )
+        );
     }
 
     /// An error if any index was out of range.

@@ -94,7 +94,7 @@ impl Twin {
     /// As for [`crate::map::Twin::execute`].
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own results.
-        let evaluator = unsafe { Evaluator::new(&self.product.work, &self.space, addresses) };
+        let evaluator = unsafe { Evaluator::new(&self.product.work, &self.space, addresses, threads.level()) };
         match self.product.sum_type() {
             Type::Float64 => self.all_tiles::<f64>(&evaluator, threads),
             Type::Float32 => self.all_tiles::<f32>(&evaluator, threads),
@@ -108,6 +108,8 @@ impl Twin {
         let (columns, rows) = (extents[COLUMNS], extents[ROWS]);
         let (across, down) = (columns.div_ceil(TILE_COLUMNS), rows.div_ceil(TILE_ROWS));
         let batch = self.space.elements() / (rows * columns);
+        // Tiles of one height keep the threads equally busy.
+        let height = rows.div_ceil(down);
         let part = |number: u64, size: u64, extent: u64| number * size..extent.min((number + 1) * size);
         let room = || Room::<T> {
             left: Vec::new(),
@@ -117,7 +119,7 @@ impl Twin {
         };
         threads.share(across * down * batch, room, |task, room| {
             let (own_rows, own_columns) =
-                (part(task / across % down, TILE_ROWS, rows), part(task % across, TILE_COLUMNS, columns));
+                (part(task / across % down, height, rows), part(task % across, TILE_COLUMNS, columns));
             let item = task / (across * down);
             let starts = own_rows.map(|row| (item * rows + row) * columns + own_columns.start);
             self.one_tile(evaluator, &Vec::from_iter(starts), own_columns, room);

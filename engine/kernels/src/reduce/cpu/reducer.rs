@@ -7,8 +7,8 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{Pair, each_pair};
 use super::operators::twin::{Index, Twin};
-use super::tile::{Lines, Tile, inlined};
-use crate::cpu::simd::{Scalar, Vector, vectorized};
+use super::tile::{Lines, Tile};
+use crate::cpu::simd::{Scalar, Vector, inlined, vectorized};
 
 /// A tile and where it is.
 #[derive(Clone, Copy)]

@@ -5,18 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 
 use crate::cpu::machine;
-use crate::cpu::simd::Vector;
-
-/// A closure that is compiled into its caller, and so for its caller's instruction set.
-macro_rules! inlined {
-    ($closure:expr) => {
-        std::convert::identity(
-            #[inline(always)]
-            $closure,
-        )
-    };
-}
-pub(super) use inlined;
+use crate::cpu::simd::{Vector, inlined};
 
 /// Which way a tile's lines run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -67,7 +67,8 @@ impl Twin {
     pub unsafe fn execute(&self, addresses: &[usize], threads: Threads) -> Result<()> {
         let Some(edges) = &self.edges else { return Ok(()) };
         // SAFETY: by the caller's promise, and each task has its own segments.
-        let evaluator = unsafe { Evaluator::new(&self.histogram.work, &self.space, addresses) };
+        let evaluator =
+            unsafe { Evaluator::new(&self.histogram.work, &self.space, addresses, threads.level()) };
         let size = segment_size(&self.space);
         let visit = |segment: u64, (): &mut ()| self.segment(&evaluator, edges, segment * size, size);
         threads.share_each(self.space.elements() / size, size, || (), visit)

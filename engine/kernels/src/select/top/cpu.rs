@@ -116,7 +116,8 @@ impl Twin {
     /// `threads` are of the context that it was planned for.
     pub unsafe fn execute(&self, addresses: &[usize], scratch: usize, threads: Threads) -> Result<()> {
         // SAFETY: by the caller's promise, and each task has its own segments.
-        let evaluator = unsafe { Evaluator::new(&self.top.along.work, &self.space, addresses) };
+        let evaluator =
+            unsafe { Evaluator::new(&self.top.along.work, &self.space, addresses, threads.level()) };
         let (lists, taken) = (scratch.next_multiple_of(align_of::<Entry>()), AtomicUsize::new(0));
         let own_list = || {
             let number = taken.fetch_add(1, Relaxed);

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 
 use super::keys::{Keys, Ranking};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::{Vector, select_bits};
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Vector, inlined, select_bits};
+use crate::reduce::cpu::tile::Strip;
 
 const WORD: u64 = u32::MAX as u64;
 

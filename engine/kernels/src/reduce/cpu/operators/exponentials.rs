@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use super::sums::{compensated_sum, plain_sum, rounded};
 use super::twin::{Index, Twin};
 use super::whole_rows;
-use crate::cpu::simd::{Scalar, Vector};
-use crate::reduce::cpu::tile::{Strip, Tile, inlined};
+use crate::cpu::simd::{Scalar, Vector, inlined};
+use crate::reduce::cpu::tile::{Strip, Tile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {

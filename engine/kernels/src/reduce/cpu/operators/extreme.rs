@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::keys::{Keys, Ranking};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::Vector;
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 pub struct Extreme(pub Ranking);
 

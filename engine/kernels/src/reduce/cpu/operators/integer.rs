@@ -4,8 +4,8 @@
 use fearless_simd::prelude::*;
 
 use super::twin::{Index, Twin};
-use crate::cpu::simd::{Scalar, Vector, select_bits};
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Scalar, Vector, inlined, select_bits};
+use crate::reduce::cpu::tile::Strip;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Formula {

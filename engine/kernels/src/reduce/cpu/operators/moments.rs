@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 
 use super::sums::{add_term, plain_sum, rounded, two_sum, unit_of};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::Vector;
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 pub struct Moments {
     pub epsilon: f64,

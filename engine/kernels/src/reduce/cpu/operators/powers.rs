@@ -2,8 +2,8 @@
 
 use super::sums::{compensated_sum, largest_magnitude, rounded};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::{Scalar, Vector};
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Scalar, Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 pub struct Powers {
     pub p: f64,

@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::sums::{add, compensated_sum, rounded, unit_of};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::Vector;
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 pub struct Squares {
     /// Whether it sums magnitudes.

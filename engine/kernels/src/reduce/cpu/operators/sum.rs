@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::sums::{add, compensated_sum, rounded};
 use super::twin::{Index, Twin};
-use crate::cpu::simd::{Scalar, Vector};
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Scalar, Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 /// What is added for each element.
 pub enum Term {

@@ -2,8 +2,8 @@
 
 use fearless_simd::prelude::*;
 
-use crate::cpu::simd::Vector;
-use crate::reduce::cpu::tile::{Strip, inlined};
+use crate::cpu::simd::{Vector, inlined};
+use crate::reduce::cpu::tile::Strip;
 
 /// A sum, and what its rounding lost.
 #[inline(always)]

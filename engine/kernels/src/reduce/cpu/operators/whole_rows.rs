@@ -3,9 +3,9 @@
 use fearless_simd::prelude::*;
 
 use super::sums::add_term;
-use crate::cpu::simd::{Vector, WIDEST};
+use crate::cpu::simd::{Vector, WIDEST, inlined};
 use crate::reduce::cpu::lanes::{Pair, each_pair};
-use crate::reduce::cpu::tile::{Strip, Tile, inlined};
+use crate::reduce::cpu::tile::{Strip, Tile};
 
 /// So many vectors of terms are added plainly before they join the compensated sum.
 const PLAIN_VECTORS: usize = 8;
