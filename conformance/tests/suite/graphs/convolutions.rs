@@ -113,6 +113,18 @@ fn long_sums() -> Result<()> {
     window.convolve(&x, &weights).compare(&sketch.run()?[0], 0.0)
 }
 
+/// On the CPU: two tiles each way, panels of every width, and runs of the sums that end inside a tap's channels.
+fn across_tiles_and_runs(dtype: Type) -> Result<()> {
+    need_type(dtype)?;
+    let (random, window) = (&mut Pcg64::seed_from_u64(2), Window(vec![Axis::padded(3, 1)]));
+    let (x, weights) = (whole(random, &[1, 101, 259]), whole(random, &[128 + 35, 101, 3]));
+    let mut sketch = Sketch::default();
+    let (input, filters) = (sketch.input(x.array(dtype)), sketch.constant(&weights.array(dtype)));
+    let result = sketch.with("Conv", &[&input, &filters], window.attributes());
+    sketch.output(&result);
+    window.convolve(&x, &weights).compare(&sketch.run()?[0], 0.0)
+}
+
 /// No phase of a ConvTranspose multiplies by a weight that is not there.
 fn an_infinity_reaches_only_its_taps() -> Result<()> {
     let x = Plain::new(&[1, 2, 4], |index| if index == [0, 1, 2] { f64::INFINITY } else { 1.0 });
@@ -173,6 +185,11 @@ pub fn add(suite: &mut Suite) {
         );
         suite.add(format!("graphs/convolutions/Depthwise/rows/{rows}"), move || {
             several(rows, dtype, Kind::Depthwise, &forced)
+        });
+    }
+    for dtype in [Type::Float32, Type::Float64] {
+        suite.add(format!("graphs/convolutions/across_tiles_and_runs/{dtype}"), move || {
+            across_tiles_and_runs(dtype)
         });
     }
     suite.add("graphs/convolutions/long_sums", long_sums);

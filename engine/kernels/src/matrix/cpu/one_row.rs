@@ -1,9 +1,9 @@
-//! One row times a matrix, on the CPU. `matrixmultiply` would first copy the matrix, which takes longer than these sums.
+//! One row times a matrix, on the CPU. To copy the matrix into panels would take longer than these sums.
 
 use std::ops::{Add, Mul};
 
-/// Terms are summed in runs of this many, and then the runs' sums, which keeps long sums from drifting.
-const RUN: usize = 256;
+use super::factors::{Factors, prefetch_a_later_row};
+use super::many_rows::RUN;
 
 /// Sums that are kept apart, so that the compiler can put them in vectors.
 const LANES: usize = 16;
@@ -19,7 +19,7 @@ fn add_products<T: Float>(sums: &mut [T], factors: &[T], terms: &[T]) {
 }
 
 /// For a matrix whose columns adjoin in memory. `column` gives each.
-pub fn times_columns<'a, T: Float + 'a>(row: &[T], column: impl Fn(usize) -> &'a [T], results: &mut [T]) {
+fn times_columns<'a, T: Float + 'a>(row: &[T], column: impl Fn(usize) -> &'a [T], results: &mut [T]) {
     let of_a_run = |(factors, terms): (&[T], &[T])| {
         let ((factors, last_factors), (terms, last_terms)) =
             (factors.as_chunks::<LANES>(), terms.as_chunks::<LANES>());
@@ -34,7 +34,7 @@ pub fn times_columns<'a, T: Float + 'a>(row: &[T], column: impl Fn(usize) -> &'a
 }
 
 /// For a matrix whose rows adjoin in memory. `row_of_matrix` gives each.
-pub fn times_rows<'a, T: Float + 'a>(row: &[T], row_of_matrix: impl Fn(usize) -> &'a [T], results: &mut [T]) {
+fn times_rows<'a, T: Float + 'a>(row: &[T], row_of_matrix: impl Fn(usize) -> &'a [T], results: &mut [T]) {
     results.fill(T::default());
     let mut sums = results.to_vec();
     for (first, factors) in (0..).step_by(RUN).zip(row.chunks(RUN)) {
@@ -44,4 +44,31 @@ pub fn times_rows<'a, T: Float + 'a>(row: &[T], row_of_matrix: impl Fn(usize) ->
         }
         results.iter_mut().zip(&sums).for_each(|(result, &sum)| *result = *result + sum);
     }
+}
+
+/// Multiplies, if the left factor is one row that adjoins, and the right one adjoins along an axis. Says whether it has.
+///
+/// # Safety
+/// The factors have their extents.
+pub unsafe fn multiply<T: Float>(factors: &Factors<T>, results: &mut [T]) -> bool {
+    let Factors { left, right, rows, depth, columns } = *factors;
+    // SAFETY: by the caller's promise, and each line that is asked for adjoins in memory.
+    let line = |first: *const T, length: usize| unsafe { std::slice::from_raw_parts(first, length) };
+    let is_one_line = rows == 1 && left.lines_of_a_row == 1 && left.stride == 1;
+    match (is_one_line, right.row_stride, right.column_stride) {
+        (true, 1, _) => {
+            times_columns(line(left.at(0, 0, 0), depth), |column| line(right.at(0, column), depth), results)
+        }
+        (true, _, 1) => times_rows(
+            line(left.at(0, 0, 0), depth),
+            |row| {
+                let (first, size) = (right.at(row, 0), size_of::<T>());
+                prefetch_a_later_row(first.cast(), columns * size, (right.row_stride * size as isize) as i64);
+                line(first, columns)
+            },
+            results,
+        ),
+        _ => return false,
+    }
+    true
 }
