@@ -200,7 +200,7 @@ impl Op {
 
     /// Whether it is a map that computes nothing.
     pub(crate) fn is_a_copy(&self) -> bool {
-        matches!(self, Self::Map(expression) if expression.0.len() == 1)
+        matches!(self, Self::Map(expression) if expression.computes_nothing())
     }
 }
 
@@ -242,7 +242,7 @@ impl Node {
 
     /// The factors, if it is a product and nothing more.
     pub fn plain_factors(&self) -> Option<&[Tensor; 2]> {
-        let is_plain = matches!(&self.op, Op::Product(_, expression) if expression.0.len() == 1);
+        let is_plain = matches!(&self.op, Op::Product(_, expression) if expression.computes_nothing());
         <&[Tensor; 2]>::try_from(&self.inputs[..]).ok().filter(|_| is_plain && !self.op.needs_vulkan())
     }
 }

@@ -116,8 +116,7 @@ impl Plan {
     fn add(&mut self, problem: Problem, limits: &Limits, settings: &Settings) -> Result<u64> {
         let (dispatches, working_bytes) = match problem {
             Problem::Map(work) => {
-                let is_a_copy = work.expression.0.len() == 1;
-                if settings.may_grow && is_a_copy {
+                if settings.may_grow && work.expression.computes_nothing() {
                     self.program.foreseen.extend(map::plan(&work, limits, &settings.map.as_for_much_work())?);
                 }
                 (map::plan(&work, limits, &settings.map)?, 0)

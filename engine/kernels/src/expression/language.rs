@@ -79,6 +79,11 @@ impl Expression {
         self
     }
 
+    /// Whether it gives one input, a number or what the family has computed, as that is.
+    pub fn computes_nothing(&self) -> bool {
+        self.0.len() == 1
+    }
+
     /// Whether any instruction computes this function.
     pub fn has(&self, function: Function) -> bool {
         self.0.iter().any(|instruction| instruction.function == function)
