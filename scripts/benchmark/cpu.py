@@ -1,48 +1,32 @@
-"""Measures the CPU back end beside ONNX Runtime's CPU provider and NumPy, and writes JSON for report.py."""
+"""Measures the CPU back end beside ONNX Runtime's CPU provider and NumPy, and writes JSON for report.py.
+
+It needs the provider's wheel. Both providers run in this process, on the same arrays.
+"""
 
 import argparse
 import json
 import os
 from collections.abc import Callable
 from importlib.metadata import version
-from statistics import median
-from time import perf_counter
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
+import onnxruntime_ep_vkreduce as provider
 from models import has_model, model, random_input
-from workloads import EPSILON, REPEATS, Workload, add_arguments, bench, read
-
-# A peer's runs of one workload are cut short to take about this long.
-SECONDS = 0.4
+from turns import microseconds, session_options
+from workloads import EPSILON, Workload, add_arguments, bench, read
 
 
-def microseconds(calls: list[Callable[[], object]], warm_up: bool) -> float:
-    times: list[float] = []
-    if warm_up:
-        calls[0]()
-    while len(times) < REPEATS and sum(times) < SECONDS:
-        start = perf_counter()
-        calls[(len(times) + 1) % len(calls)]()
-        times.append(perf_counter() - start)
-    return median(times) * 1e6
-
-
-def onnx_runtime(workload: Workload, inputs: list[Any], threads: int) -> float:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = ort.InferenceSession(model(workload), options, providers=["CPUExecutionProvider"])
-    # The output is allocated once, as ours is.
-    output = ort.OrtValue.ortvalue_from_numpy(session.run(None, {"x": inputs[0]})[0])
-
-    def call(x: Any) -> Callable[[], object]:
-        binding = session.io_binding()
+def bound(session: ort.InferenceSession, inputs: list[Any], output: Any) -> Callable[[], object]:
+    """A run that allocates nothing, on the next of the inputs."""
+    bindings = [session.io_binding() for _ in inputs]
+    for binding, x in zip(bindings, inputs, strict=True):
         binding.bind_cpu_input("x", x)
-        binding.bind_ortvalue_output("y", output)
-        return lambda: session.run_with_iobinding(binding)
-
-    return microseconds([call(x) for x in inputs], warm_up=False)
+        binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_numpy(output))
+    rotation = cycle(bindings)
+    return lambda: session.run_with_iobinding(next(rotation))
 
 
 def numpy(workload: Workload, x: Any) -> Any:
@@ -64,11 +48,17 @@ def numpy(workload: Workload, x: Any) -> Any:
     return {"ReduceSum": x.sum, "ReduceMax": x.max}.get(op, x.mean)(axes)
 
 
-def peers(workload: Workload, threads: int) -> dict[str, float]:
-    inputs = [random_input(workload) for _ in range(2)]
+def measure(workload: Workload, threads: int) -> dict[str, float]:
+    inputs, options = [random_input(workload) for _ in range(2)], session_options(threads)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    ours = provider.session(model(workload), "cpu", options)
+    peer = ort.InferenceSession(model(workload), session_options(threads), ["CPUExecutionProvider"])
+    output = peer.run(None, {"x": inputs[0]})[0].copy()
+    times = microseconds(
+        {"vkreduce": bound(ours, inputs, output), "onnxruntime": bound(peer, inputs, output)}
+    )
     with np.errstate(all="ignore"):
-        plain = microseconds([lambda: numpy(workload, inputs[0])], warm_up=False)
-    return {"onnxruntime": onnx_runtime(workload, inputs, threads), "numpy": plain}
+        return times | microseconds({"numpy": lambda: numpy(workload, inputs[0])})
 
 
 def main() -> None:
@@ -79,10 +69,13 @@ def main() -> None:
     ort.set_default_logger_severity(3)
     workloads = [one for one in read(arguments) if has_model(one) and one.category != "small"]
     only = ",".join(workload.name for workload in workloads)
-    report = bench(arguments, "--device", "cpu", "--threads", str(arguments.threads), "--only", only)
-    report["versions"] = {name: version(name) for name in ("onnxruntime", "numpy")}
-    for row, workload in zip(report["rows"], workloads, strict=True):
-        row["peers_us"] = peers(workload, arguments.threads)
+    # The command holds our results to float64, and names the device.
+    checked = bench(arguments, "--device", "cpu", "--threads", str(arguments.threads), "--only", only)
+    versions = {name: version(name) for name in ("onnxruntime", "numpy")}
+    report = {"device": checked["device"], "versions": versions, "rows": []}
+    for workload in workloads:
+        times = measure(workload, arguments.threads)
+        report["rows"].append({"name": workload.name, "us": times.pop("vkreduce"), "peers_us": times})
         arguments.output.write_text(json.dumps(report))
 
 

@@ -24,6 +24,7 @@ def main() -> None:
         "selections": reductions.selections(),
         "lengths": reductions.lengths(),
         "cpu": reductions.cpu(),
+        "cpu_models": models.on_the_cpu(),
     }
     page = DOCS / "performance.md"
     page.write_text(TABLE.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text()))

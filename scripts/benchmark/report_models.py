@@ -57,6 +57,14 @@ def first_results() -> str:
     return table(["", "H100 ms", "against WebGPU", "the lowest", "the highest"], lines)
 
 
+def on_the_cpu() -> str:
+    def cells(us: Row) -> list[str]:
+        return [f"{us['vkreduce'] / 1e3:.1f}", times(us["onnxruntime"] / us["vkreduce"])]
+
+    lines = ([name, *cells(us)] for name, us in read("cpu-2-models").items())
+    return table(["model", "ms", "ONNX Runtime"], lines)
+
+
 def layers(group: str) -> str:
     def leads(row: Row) -> list[float]:
         # On cooperative matrices ggml rounds float32 factors, so there its plain mode is the only peer.

@@ -91,12 +91,12 @@ def lengths() -> str:
 
 
 def cpu() -> str:
-    report, peers = load("cpu-2"), ["onnxruntime", "numpy"]
-    rows = report["rows"]
-    lines = [[row["name"], f"{row['us'] / 1e3:.1f}", *cells(row, peers)] for row in rows]
-    means = ["**geometric mean**", "", f"{mean_share(rows):.0%}", *(mean_lead(rows, peer) for peer in peers)]
-    rates = ["read, copy (GB/s)", "", f"{report['read_gbps']:.0f}, {report['copy_gbps']:.0f}", "", ""]
-    return table(["workload", "ms", "limit", "ONNX Runtime", "NumPy"], [*lines, means, rates])
+    rows, peers = read("cpu-2")["rows"], ["onnxruntime", "numpy"]
+    lines = [
+        [row["name"], f"{row['us'] / 1e3:.1f}", *(times(lead(row, peer)) for peer in peers)] for row in rows
+    ]
+    means = ["**geometric mean**", "", *(mean_lead(rows, peer) for peer in peers)]
+    return table(["workload", "ms", "ONNX Runtime", "NumPy"], [*lines, means])
 
 
 def chart() -> str:
