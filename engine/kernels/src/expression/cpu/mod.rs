@@ -178,18 +178,11 @@ impl<'a> Evaluator<'a> {
     /// Evaluates a block, and writes it to the output.
     pub fn finish(&self, first: u64, count: usize, given: &[u64], registers: &mut Registers) {
         let results = self.evaluate(first, count, given, registers);
-        // SAFETY: by the promise of `new`.
-        with_widest_vectors!(
-            self.level,
-            self.each_run(
-                0,
-                first,
-                count,
-                inlined!(|run, offset, stride| unsafe {
-                    self.memory(0).write(offset, stride, &results[run])
-                })
-            )
-        );
+        let write = inlined!(|run: Range<usize>, offset: i64, stride: i64| {
+            // SAFETY: by the promise of `new`.
+            unsafe { self.memory(0).write(offset, stride, &results[run]) }
+        });
+        with_widest_vectors!(self.level, self.each_run(0, first, count, write));
     }
 
     /// An error if any index was out of range.
