@@ -8,7 +8,7 @@ use vkreduce_shaders::window::Combination;
 use super::problem::{FIRST_LIST, Window};
 use crate::cpu::Threads;
 use crate::cpu::simd::with_widest_vectors;
-use crate::expression::cpu::{BLOCK, Evaluator, Registers};
+use crate::expression::cpu::{BLOCK, Evaluator, Registers, real};
 use crate::expression::space::{FIRST_COORDINATE, Space};
 use crate::slide::{BySlide, INPUT, Tap, WEIGHTS, all_taps, corner_at};
 
@@ -19,19 +19,15 @@ const TASK: u64 = 1 << 12;
 const NO_WINNER: i64 = -1;
 
 /// Whether an element takes the place of the greatest so far. The first NaN is the greatest of all.
+/// It has `|` and `&`, since a loop with branches would get no vectors.
 #[inline(always)]
 fn is_greater(element: f64, greatest: f64) -> bool {
     (element > greatest) | (element.is_nan() & !greatest.is_nan())
 }
 
 #[inline(always)]
-fn real_in(register: u64, is_float64: bool) -> f64 {
-    if is_float64 { f64::from_bits(register) } else { f32::from_bits(register as u32).into() }
-}
-
-#[inline(always)]
-fn register_of(real: f64, is_float64: bool) -> u64 {
-    if is_float64 { real.to_bits() } else { (real as f32).to_bits().into() }
+fn register_of(dtype: Type, number: f64) -> u64 {
+    if dtype == Type::Float64 { number.to_bits() } else { (number as f32).to_bits().into() }
 }
 
 /// A window that is prepared for the CPU.
@@ -75,8 +71,8 @@ impl Twin {
         })
     }
 
-    fn is_float64(&self) -> bool {
-        self.window.work.operands[INPUT].dtype == Type::Float64
+    fn dtype(&self) -> Type {
+        self.window.work.operands[INPUT].dtype
     }
 
     /// The results of a run for which a tap is no padding.
@@ -119,7 +115,7 @@ impl Twin {
         // The number of the first tap that has the greatest element.
         let mut winners = [NO_WINNER; BLOCK];
         let (corner, first_weight) = (corner_at(evaluator, position), evaluator.offset_at(WEIGHTS, position));
-        let (mut elements, mut weights, is_float64) = ([0; BLOCK], [0; BLOCK], self.is_float64());
+        let (mut elements, mut weights, dtype) = ([0; BLOCK], [0; BLOCK], self.dtype());
         for tap in &self.taps {
             let inside = self.inside(tap, &corner, results.len());
             if inside.is_empty() {
@@ -129,7 +125,7 @@ impl Twin {
             if self.window.has_weights() {
                 self.load(evaluator, WEIGHTS, first_weight + tap.weight_offset, &inside, &mut weights);
             }
-            let elements = elements[inside.clone()].iter().map(|&element| real_in(element, is_float64));
+            let elements = elements[inside.clone()].iter().map(|&element| real(dtype, element));
             let own = totals[inside.clone()].iter_mut().zip(elements);
             match self.window.combination {
                 Combination::Sum => {
@@ -139,7 +135,7 @@ impl Twin {
                 }
                 Combination::WeightedSum => {
                     for ((total, element), &weight) in own.zip(&weights[inside]) {
-                        *total += element * real_in(weight, is_float64);
+                        *total += element * real(dtype, weight);
                     }
                 }
                 _ => {
@@ -154,7 +150,7 @@ impl Twin {
         for ((result, total), winner) in results.iter_mut().zip(totals).zip(winners) {
             *result = match self.window.combination {
                 Combination::ArgMax => winner as u64,
-                _ => register_of(total, is_float64),
+                _ => register_of(dtype, total),
             };
         }
     }
@@ -182,20 +178,20 @@ impl Twin {
                     weights
                         .iter_mut()
                         .zip(line_of(number, 1 + tap.distances[number]))
-                        .for_each(|(weight, own)| *weight *= real_in(own, self.is_float64()));
+                        .for_each(|(weight, own)| *weight *= real(self.dtype(), own));
                 }
             }
             for own in 0..count {
                 // SAFETY: each coordinate has been held inside the input.
                 unsafe { evaluator.memory(INPUT).read(offsets[own], 0, &mut results[own..=own]) };
-                totals[own] += real_in(results[own], self.is_float64()) * weights[own];
+                totals[own] += real(self.dtype(), results[own]) * weights[own];
             }
         }
         if self.window.has_weights() {
             results
                 .iter_mut()
                 .zip(totals)
-                .for_each(|(result, total)| *result = register_of(total, self.is_float64()));
+                .for_each(|(result, total)| *result = register_of(self.dtype(), total));
         }
     }
 }

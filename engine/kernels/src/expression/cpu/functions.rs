@@ -12,7 +12,9 @@ fn each([a, b]: Arguments, out: &mut [u64], function: impl Fn(u64, u64) -> u64) 
     out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = function(a, b));
 }
 
-fn real(dtype: Type, bits: u64) -> f64 {
+/// The number in a register of a float type.
+#[inline(always)]
+pub fn real(dtype: Type, bits: u64) -> f64 {
     if dtype == Type::Float64 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() }
 }
 
@@ -65,6 +67,7 @@ pub fn apply(function: Function, from: Type, to: Type, arguments: Arguments, out
     }
 }
 
+/// All other functions. Wider vectors would gain them little, so they are compiled once, and not for each level.
 #[inline(never)]
 fn one_by_one(function: Function, from: Type, to: Type, arguments: Arguments, out: &mut [u64]) {
     let mut test =

@@ -7,6 +7,7 @@ pub mod memory;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use functions::real;
 use memory::Memory;
 use vkreduce_api::{Error, Result};
 use vkreduce_shaders::expression::{Function, MOST_INSTRUCTIONS, REFUSED_OFFSET_TWOS};
