@@ -92,8 +92,8 @@ mod implementation {
         if matches!(level, Level::Avx512(_)) { 4096 } else { 768 }
     }
 
-    /// Whether long columns of wide elements are read faster with no prefetch of ours. On a Zen 5 core, which has
-    /// AVX-512, that takes a quarter longer.
+    /// Whether long columns of wide elements are read faster with no prefetch of ours. Not so on a Zen 5 core, which has
+    /// AVX-512: there they take a quarter longer without it.
     pub fn follows_columns_alone(level: Level) -> bool {
         !matches!(level, Level::Avx512(_))
     }

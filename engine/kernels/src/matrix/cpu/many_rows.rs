@@ -14,12 +14,12 @@ use crate::cpu::simd::{Scalar, Vector, WIDEST, vectorized};
 pub const RUN: usize = 256;
 
 /// The rows whose sums are in registers at once. With two vectors each they fit 16 registers, and with four 32.
-const ROWS: usize = 6;
+const ROWS_AT_ONCE: usize = 6;
 
 /// The vectors in a row of the widest panel.
 const MOST_VECTORS: usize = 4;
 
-/// The elements that [`multiply`] needs for its panel, which starts on a cache line.
+/// The elements that [`multiply`] needs for its panel. One more vector lets that start on a cache line.
 pub const ROOM: usize = (RUN * MOST_VECTORS + 1) * WIDEST;
 
 /// Adds a product to each sum for each row of `panel`.
@@ -28,18 +28,19 @@ pub const ROOM: usize = (RUN * MOST_VECTORS + 1) * WIDEST;
 /// From each of `rows` on, there are as many terms at `stride`.
 #[inline(always)]
 unsafe fn add_products<V: Vector, const VECTORS: usize>(
-    sums: &mut [[V; VECTORS]; ROWS],
-    rows: [*const V::Scalar; ROWS],
+    sums: &mut [[V; VECTORS]; ROWS_AT_ONCE],
+    rows: [*const V::Scalar; ROWS_AT_ONCE],
     stride: isize,
     panel: &[V::Scalar],
 ) {
     let simd = sums[0][0].token();
     for (term, elements) in (0..).zip(panel.chunks_exact(VECTORS * V::LEN)) {
+        // Any vectors will do to start with: all are replaced.
         let mut right = sums[0];
         for (vector, place) in right.iter_mut().enumerate() {
             *place = V::from_slice(simd, &elements[vector * V::LEN..][..V::LEN]);
         }
-        for row in 0..ROWS {
+        for row in 0..ROWS_AT_ONCE {
             // SAFETY: by the caller's promise.
             let factor = V::splat(simd, unsafe { *rows[row].offset(term * stride) });
             for vector in 0..VECTORS {
@@ -100,21 +101,21 @@ impl Panel {
         let (first_line, terms_before) =
             (self.terms.start / left.line_terms, self.terms.start % left.line_terms);
         let mut to_prefetch = self.terms.end..factors.depth.min(self.terms.end + RUN);
-        let prefetched_at_once = to_prefetch.len().div_ceil(factors.rows.div_ceil(ROWS));
-        for first_row in (0..factors.rows).step_by(ROWS) {
+        let prefetched_at_once = to_prefetch.len().div_ceil(factors.rows.div_ceil(ROWS_AT_ONCE));
+        for first_row in (0..factors.rows).step_by(ROWS_AT_ONCE) {
             // The next run's weights come from memory while this one's are used.
             for term in to_prefetch.by_ref().take(prefetched_at_once) {
                 for vector in 0..VECTORS {
                     machine::prefetch(factors.right.at(term, self.first_column + vector * V::LEN).cast());
                 }
             }
-            let (mut own, mut rest) = ([[zero; VECTORS]; ROWS], &*room);
+            let (mut own, mut rest) = ([[zero; VECTORS]; ROWS_AT_ONCE], &*room);
             let (mut line, mut first_term) = (first_line, terms_before);
             while !rest.is_empty() {
                 let of_the_line;
                 (of_the_line, rest) = rest.split_at(rest.len().min((left.line_terms - first_term) * width));
                 // Past the last row, that one is multiplied again, and the sums are dropped.
-                let mut rows = [std::ptr::null(); ROWS];
+                let mut rows = [std::ptr::null(); ROWS_AT_ONCE];
                 for (row, first) in (first_row..).zip(&mut rows) {
                     *first = left.at(row.min(factors.rows - 1), line, first_term);
                 }

@@ -36,7 +36,7 @@ macro_rules! float_term {
             }
 
             unsafe fn multiply(level: Level, factors: &Factors<Self>, room: &mut Vec<Self>, sums: &mut [Self]) {
-                /// It gives the vectors of a token a name.
+                /// The type of a token's vectors can be named only in a generic function.
                 unsafe fn with<S: Simd>(simd: S, factors: &Factors<$float>, room: &mut [$float], sums: &mut [$float]) {
                     // SAFETY: by the caller's promise.
                     unsafe { many_rows::multiply::<S::$vectors>(simd, factors, room, sums) }

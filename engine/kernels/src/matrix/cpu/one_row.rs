@@ -55,19 +55,18 @@ pub unsafe fn multiply<T: Float>(factors: &Factors<T>, results: &mut [T]) -> boo
     // SAFETY: by the caller's promise, and each line that is asked for adjoins in memory.
     let line = |first: *const T, length: usize| unsafe { std::slice::from_raw_parts(first, length) };
     let is_one_line = rows == 1 && left.lines_of_a_row == 1 && left.stride == 1;
-    match (is_one_line, right.row_stride, right.column_stride) {
-        (true, 1, _) => {
-            times_columns(line(left.at(0, 0, 0), depth), |column| line(right.at(0, column), depth), results)
-        }
-        (true, _, 1) => times_rows(
-            line(left.at(0, 0, 0), depth),
-            |row| {
-                let (first, size) = (right.at(row, 0), size_of::<T>());
-                prefetch_a_later_row(first.cast(), columns * size, (right.row_stride * size as isize) as i64);
-                line(first, columns)
-            },
-            results,
-        ),
+    if !is_one_line {
+        return false;
+    }
+    let only_row = line(left.at(0, 0, 0), depth);
+    let row_of_matrix = |row| {
+        let (first, size) = (right.at(row, 0), size_of::<T>());
+        prefetch_a_later_row(first.cast(), columns * size, (right.row_stride * size as isize) as i64);
+        line(first, columns)
+    };
+    match (right.row_stride, right.column_stride) {
+        (1, _) => times_columns(only_row, |column| line(right.at(0, column), depth), results),
+        (_, 1) => times_rows(only_row, row_of_matrix, results),
         _ => return false,
     }
     true

@@ -28,13 +28,13 @@ pub unsafe fn matrix_of<T: Term>(
     room.clear();
     let size = memory.dtype.size() as i64;
     for row in 0..rows as i64 {
+        let start = offset + row * row_stride;
         if column_stride == 1 {
-            let first =
-                (memory.address as *const u8).wrapping_offset(((offset + row * row_stride) * size) as isize);
+            let first = (memory.address as *const u8).wrapping_offset((start * size) as isize);
             prefetch_a_later_row(first, columns as usize * size as usize, row_stride * size);
         }
         // SAFETY: by the caller's promise.
-        unsafe { append(memory, offset + row * row_stride, (columns, column_stride), room) };
+        unsafe { append(memory, start, (columns, column_stride), room) };
     }
     Matrix::dense(room, columns)
 }

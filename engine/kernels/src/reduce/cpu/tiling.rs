@@ -12,8 +12,8 @@ use crate::reduce::problem::Problem;
 /// The elements of a tile. With its like, it stays in the first level of cache.
 const TILE: u64 = 4096;
 
-/// The same for the rows of a plain sum, which are read once and need no cache. Memory rests between two tiles, so
-/// they are large.
+/// The same for the rows of a plain sum, which are read once and need no cache. Nothing is read while the next
+/// tile is found, so they are large.
 const PLAIN_SUM_TILE: u64 = 1 << 15;
 
 /// The least steps that a chunk has, of rows and of columns.
@@ -30,7 +30,8 @@ const SCATTERED_STEPS: u64 = 256;
 const COLUMN_STEPS: u64 = 8;
 const MOST_COLUMN_STEPS: u64 = 64;
 
-/// A plain sum's states merge cheaply, and it is faster with fewer streams of memory.
+/// The steps of a plain sum whose columns are too wide for that. Its states merge cheaply, and it is faster with fewer
+/// streams of memory.
 const PLAIN_SUM_COLUMN_STEPS: u64 = 4;
 
 /// Rows of this many bytes together are still in the second level of cache when they are normalised.
