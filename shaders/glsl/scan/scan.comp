@@ -43,7 +43,10 @@ State scanRounds(State carried, uint start, uint end, bool isWritten) {
     [[dont_unroll]] for (uint round = start; round < end; round += ROUND_STEPS) {
         if (!PREFETCHES) loadTiles(round, 0, TILES);
         State total = identity();
-        EACH(tile, TILES) scanTile(firstStepOf(round, tile), tile, total);
+        EACH(tile, TILES) {
+            scanTile(firstStepOf(round, tile), tile);
+            placeTile(tile, total);
+        }
         if (PREFETCHES) if (round + ROUND_STEPS < end) loadTiles(round + ROUND_STEPS, 0, TILES);
         State before = merged(carried, mergeSquads(total));
         if (isWritten) storeRound(round, before);
@@ -59,8 +62,11 @@ State scanWithOthers(uint segment, uint chunk, uint chunks) {
     State carried = identity();
     if (round < length) {
         loadTiles(round, 0, TILES);
-        State total, before = scanRound(round, total);
-        carried = lookBack(chunk, chunks, total);
+        State before, total = scanTiles(round, before);
+        announce(chunk, total);
+        // Meanwhile the notes of the chunks before are on their way.
+        if (TILES > 1) before = placeTiles(round);
+        carried = lookBack(chunk, chunks);
         storeRound(round, merged(carried, before));
         carried = merged(carried, total);
     } else {

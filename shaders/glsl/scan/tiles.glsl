@@ -39,8 +39,9 @@ void loadTiles(uint round, uint from, uint tiles) {
 // For each element: the state of its tile up to and with itself. For each tile: that of the squad's stretch before it.
 State upTo[TILES * STEPS], beforeTile[TILES];
 
-// `stretch` is the state of the squad's stretch so far.
-void scanTile(uint firstStep, uint tile, inout State stretch) {
+State totalOfTile(uint tile) { return upTo[tile * STEPS + STEPS - 1]; }
+
+void scanTile(uint firstStep, uint tile) {
     uint first = tile * STEPS;
     EACH(i, STEPS) upTo[first + i] = orIdentity(stateOf(elements[first + i]), firstStep + i < length);
     // Each level adds the end of a block to all of the next, so that the error grows only with the logarithm.
@@ -48,30 +49,46 @@ void scanTile(uint firstStep, uint tile, inout State stretch) {
         bool endsItsBlock = i % block == block - 1;
         upTo[first + i] = mergedInTile(upTo[first + i / block * block - 1], upTo[first + i], endsItsBlock);
     }
-    State total = upTo[first + STEPS - 1];
+}
+
+// Finds what the squad has before a scanned tile. `stretch` is the state of the squad's stretch so far.
+void placeTile(uint tile, inout State stretch) {
+    State total = totalOfTile(tile);
     beforeTile[tile] = merged(stretch, mergeSquad(total));
     stretch = merged(stretch, total);
 }
 
-// Scans the round in `elements`. It gives what comes before the squad's stretch, and in `total` all of the round.
-State scanRound(uint round, out State total) {
-    total = identity();
-    EACH(tile, TILES) if (hasTile(round, tile)) scanTile(firstStepOf(round, tile), tile, total);
-    return mergeSquads(total);
+// Scans each tile of the round in `elements`, and gives the round's total. A total may take the tiles in any order, so the lanes
+// merge only once for it. If they have but one tile each, that places it too, and `before` is what `placeTiles` would give.
+State scanTiles(uint round, out State before) {
+    State own = identity();
+    EACH(tile, TILES) if (hasTile(round, tile)) {
+        scanTile(firstStepOf(round, tile), tile);
+        own = merged(own, totalOfTile(tile));
+    }
+    beforeTile[0] = mergeSquad(own);
+    before = mergeSquads(own);
+    return own;
 }
 
 // The same total, a tile at a time. That takes few registers, and the workgroup's own round stays as it is.
 State totalOfAnotherRound(uint round) {
-    State ownTile[STEPS], ownBefore = beforeTile[0], total = identity();
+    State ownTile[STEPS], own = identity();
     EACH(i, STEPS) ownTile[i] = upTo[i];
     [[dont_unroll]] for (uint tile = 0; tile < TILES; ++tile) {
         loadTiles(round, tile, 1);
-        scanTile(firstStepOf(round, tile), 0, total);
+        scanTile(firstStepOf(round, tile), 0);
+        own = merged(own, totalOfTile(0));
     }
     EACH(i, STEPS) upTo[i] = ownTile[i];
-    beforeTile[0] = ownBefore;
-    mergeSquads(total);
-    return total;
+    return mergeTeam(own);
+}
+
+// Places all the tiles of a round, and gives what comes before the squad's stretch.
+State placeTiles(uint round) {
+    State stretch = identity();
+    EACH(tile, TILES) if (hasTile(round, tile)) placeTile(tile, stretch);
+    return mergeSquads(stretch);
 }
 
 State earlierInTile(uint at) { return at % STEPS == 0 ? identity() : upTo[at - 1]; }

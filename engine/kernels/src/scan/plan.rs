@@ -113,7 +113,8 @@ impl Planner<'_> {
     fn segment_words(&self, order: &Order) -> u64 {
         match self.chunks(order) {
             chunks if order.looks_back => {
-                1 + (chunks + chunks / (order.lanes / 2)) * (self.state_words() + 1)
+                let groups = if chunks > order.lanes { order.lanes / 2 } else { 0 };
+                1 + (chunks + groups) * (self.state_words() + 1)
             }
             1 => 0,
             chunks => chunks * self.state_words(),
