@@ -23,13 +23,33 @@ uint stepsAt(uint level) {
 }
 
 // The top level has all its items as candidates, and each other those of the chosen groups.
-void loadCandidates(uint level, uint segment, uint first, uint count) {
+uint itemOfCandidate(uint level, uint number) {
+    if (level == LEVELS) return number;
+    return chosen[number >> findLSB(fanOf(level))] * fanOf(level) + (number & fanOf(level) - 1);
+}
+
+// The elements of the chosen groups, a vector at a time. One multiprocessor has all of them, so instructions are what counts.
+void loadElementsInVectors(uint first, uint count) {
+    EACH(load, STEPS / VECTOR) {
+        uint number = first + (load * WORKGROUP_SIZE + gl_LocalInvocationIndex) * VECTOR;
+        uint item = itemOfCandidate(0, min(number, count - VECTOR));
+        loadKeys(min(item, length - VECTOR), VECTOR, true);
+        EACH(i, VECTOR) candidates[load * VECTOR + i] = entryOf(keys[i], item + i, all(bvec2(number < count, item < length)));
+    }
+}
+
+void loadItems(uint level, uint segment, uint first, uint count) {
     EACH(step, stepsAt(level)) {
-        uint number = first + step * WORKGROUP_SIZE + gl_LocalInvocationIndex, item = min(number, count - 1);
-        if (level < LEVELS) item = chosen[item >> findLSB(fanOf(level))] * fanOf(level) + (item & fanOf(level) - 1);
+        uint number = first + step * WORKGROUP_SIZE + gl_LocalInvocationIndex, item = itemOfCandidate(level, min(number, count - 1));
         uvec2 key = level == 0 ? rankingKey(elementAt(item)) : readKey(keyAt(level, segment, min(item, groups.count - 1)));
         candidates[step] = entryOf(key, item, all(bvec2(number < count, item < itemsAt(level))));
     }
+}
+
+void loadCandidates(uint level, uint segment, uint first, uint count) {
+    bool areChosenElements = level == 0 && LEVELS > 0;
+    if (areChosenElements && STEPS % VECTOR == 0 && length % VECTOR == 0) loadElementsInVectors(first, count);
+    else loadItems(level, segment, first, count);
 }
 
 // A first bar for the top level. The candidates are dealt out to SAMPLES heaps, and k of those reach the kth best of their best.
