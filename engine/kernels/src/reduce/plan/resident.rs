@@ -19,13 +19,12 @@ impl Item<'_> {
             && self.is_row()
             && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
-            && !problem.input().is_image()
-            // Each resident tile would wait for its own loads of such a scale or bias.
-            && !self.is_affine_by_element();
+            && !problem.input().is_image();
         match problem.element_bytes() {
             4 if applies => self.tuning.resident_bytes,
-            // Ragged vectors are shifted as they arrive, a tile at a time, which is slower than a second read.
-            2 if applies && self.width > 1 && !self.ragged => self.tuning.resident_half_bytes,
+            // A ragged vector of four words takes a fifth.
+            2 if applies && self.ragged => self.tuning.resident_half_bytes * 4 / 5,
+            2 if applies && self.width > 1 => self.tuning.resident_half_bytes,
             _ => 0,
         }
     }
