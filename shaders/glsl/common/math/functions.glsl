@@ -29,9 +29,8 @@ Real nearestWhole(Real x) {
 }
 
 Real expMinusOne(Real x) {
-    Real series = 1.0;
-    EACH(i, EXP_TERMS - 1) series = fma(series * (Real(1) / Real(EXP_TERMS - i)), x, Real(1));
-    return mix(exponential(x) - 1.0, x * series, abs(x) < 0.34);
+    Real series, whole = exponentialWithSeries(x, series);
+    return mix(whole - 1.0, x * series, abs(x) < 0.34);
 }
 
 Real logOfOnePlus(Real x) { return mix(logarithm(1.0 + x), logNearOne(x), abs(x) < 0.29); }
@@ -102,10 +101,10 @@ Real scaledErfc(Real x) {
 
 // Taylor's series, below 0.5.
 Real erfNearZero(Real x) {
-    Real series = 1.0;
+    Real series = INVERSE_FACTORIALS[ERF_TERMS] / Real(2 * ERF_TERMS + 1);
     EACH(i, ERF_TERMS) {
-        uint n = ERF_TERMS - i;
-        series = fma(series * (-Real(2 * n - 1) / Real(n * (2 * n + 1))), x * x, Real(1));
+        uint n = ERF_TERMS - 1 - i;
+        series = fma(series, -(x * x), INVERSE_FACTORIALS[n] / Real(2 * n + 1));
     }
     return Real(1.12837916709551257lf) * x * series;
 }

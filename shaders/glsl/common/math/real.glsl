@@ -95,14 +95,24 @@ Real root(Real x) {
     return isFinite(correction) ? estimate + correction : estimate;
 }
 
-// exp to about 1 ULP, by a Taylor series around a multiple of ln 2.
-Real exponential(Real x) {
+const Real INVERSE_FACTORIALS[] = {
+    Real(1), Real(1), Real(1.0lf / 2), Real(1.0lf / 6), Real(1.0lf / 24), Real(1.0lf / 120), Real(1.0lf / 720),
+    Real(1.0lf / 5040), Real(1.0lf / 40320), Real(1.0lf / 362880), Real(1.0lf / 3628800), Real(1.0lf / 39916800),
+    Real(1.0lf / 479001600), Real(1.0lf / 6227020800.0lf), Real(1.0lf / 87178291200.0lf)};
+
+// exp to about 1 ULP, by a Taylor series around a multiple of ln 2. For x within ln 2 / 2 of 0, `series` is (exp(x) - 1) / x.
+Real exponentialWithSeries(Real x, out Real series) {
     Real bounded = clamp(x, -Real(EXPONENT_BIAS), Real(EXPONENT_BIAS));
     Real twos = floor(bounded * 1.442695 + 0.5);
     precise Real rest = (bounded - twos * LN2_HIGH) - twos * LN2_LOW;
-    Real series = 1.0;
-    EACH(i, EXP_TERMS) series = fma(series * (Real(1) / Real(EXP_TERMS - i)), rest, Real(1));
-    return isNan(x) ? x : timesPowerOfTwo(series, int(twos));
+    series = INVERSE_FACTORIALS[EXP_TERMS];
+    EACH(i, EXP_TERMS - 1) series = fma(series, rest, INVERSE_FACTORIALS[EXP_TERMS - 1 - i]);
+    return isNan(x) ? x : timesPowerOfTwo(fma(series, rest, Real(1)), int(twos));
+}
+
+Real exponential(Real x) {
+    Real series;
+    return exponentialWithSeries(x, series);
 }
 
 // log(1 + x) for x from -0.3 to 0.42, as 2 atanh(s) with s = x / (2 + x).
