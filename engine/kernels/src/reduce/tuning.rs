@@ -28,6 +28,9 @@ settings! {
         small_workgroup = 128,
         /// See `small_workgroup`.
         few_elements = 0,
+        /// The same for rows of one tile, if workgroups of the usual size would leave multiprocessors idle. On the H100,
+        /// mean_one_image takes 2.8 us with 256 and 2.6 with 64.
+        small_batch_workgroup = 64,
         /// The most invocations that are spent on keeping a normalisation on chip.
         chip_workgroup = 256,
         /// The same for a two-byte row with a mean, a variance and a scale for each element, which leave a larger workgroup
@@ -338,6 +341,7 @@ impl Tuning {
             self.reread_workgroup,
             self.run_workgroup,
             self.small_workgroup,
+            self.small_batch_workgroup,
             self.chip_workgroup,
             self.crowded_chip_workgroup,
             self.merge_workgroup,

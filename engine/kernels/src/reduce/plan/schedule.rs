@@ -124,10 +124,8 @@ impl Scheduler<'_> {
         if tiles == 1 && self.device.tuning.always_loops == 0 {
             let wanted = forced_or(self.device.tuning.segments, self.segments_per_team());
             // A team has but one length.
-            Some((
-                order,
-                Pass::OneTile { segments: if self.problem.bounds().is_some() { 1 } else { wanted } },
-            ))
+            let segments = if self.problem.bounds().is_some() { 1 } else { wanted };
+            Some((self.spread_over_the_device(), Pass::OneTile { segments }))
         } else if chunks == 1 {
             Some((order, Pass::OneChunk))
         } else if self.can_read_once(chunks) {
@@ -140,6 +138,16 @@ impl Scheduler<'_> {
         } else {
             self.are_few(chunks).then_some((order, Pass::AllChunks))
         }
+    }
+
+    /// The order with smaller workgroups, if a small batch of rows would otherwise leave multiprocessors idle.
+    fn spread_over_the_device(&self) -> Order {
+        let (tuning, order) = (self.device.tuning, self.order);
+        if !order.strategy.is_rows() || self.strips() >= tuning.multiprocessors {
+            return order;
+        }
+        let smallest = tuning.small_batch_workgroup.max(order.lanes().next_power_of_two());
+        Order { workgroup_size: order.workgroup_size.min(smallest), ..order }
     }
 
     /// A small tile leaves too few bytes in flight, so a team takes several, while that leaves enough workgroups.
