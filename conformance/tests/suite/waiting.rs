@@ -141,9 +141,6 @@ pub fn add(suite: &mut Suite) {
         (LogSoftmax, Type::Bfloat16, 50_264),
         (MeanVarianceNormalization, Type::Float16, 70_000),
         (LpNormalization, Type::Float32, 36_868),
-        // The middle row starts inside a word.
-        (Softmax, Type::Float16, 50_257),
-        (RMSNormalization, Type::Bfloat16, 40_003),
     ] {
         // The order is the planner's own.
         suite.add(format!("waiting/{operator}/{dtype}/resident"), move || {

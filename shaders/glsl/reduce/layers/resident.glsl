@@ -11,22 +11,12 @@ uint residentWords[(RESIDENT_TILES + 1) * TILE_STEPS * VECTOR];
 
 #define RESIDENT_WORD(resident, step, word) residentWords[((resident) * TILE_STEPS + (step)) * VECTOR + (word)]
 
-// Two-byte vectors that may start in the middle of a word. Each keeps one more word, and is shifted into place when it is used.
-#define ARE_RESIDENTS_UNALIGNED (INPUT_BYTES == 2 && !HAS(INPUT, WIDE))
-
-// Whether they do. It is the same for all of a row.
-bool residentsAreShifted;
-
-// `step` of the tile is at `position`. It is not the last of its row, so the word after it is in the buffer.
+// `step` of the tile is at `position`.
 void makeVectorResident(uint resident, uint step, Position position) {
     uint words = VECTOR * INPUT_BYTES / 4;
     if (INPUT_BYTES == 4) {
         load(INPUT, position);
         EACH(word, words) RESIDENT_WORD(resident, step, word) = toBits(vector[word]).x;
-    } else if (ARE_RESIDENTS_UNALIGNED) {
-        uint at = offsetOf(INPUT, position);
-        residentsAreShifted = at % 2 != 0;
-        EACH(word, words + 1) RESIDENT_WORD(resident, step, word) = readPiece(INPUT, 4, at / 2 + word).x;
     } else {
         uint at = componentOffset(INPUT, position, offsetOf(INPUT, position), 0);
         uvec4 bits = readPiece(INPUT, 4 * words, at / VECTOR);
@@ -37,11 +27,7 @@ void makeVectorResident(uint resident, uint step, Position position) {
 // As `load` does.
 void loadResident(uint resident, uint step) {
     EACH(component, VECTOR) {
-        uint byte = component * INPUT_BYTES, bits = RESIDENT_WORD(resident, step, byte / 4);
-        if (ARE_RESIDENTS_UNALIGNED) {
-            uint shifted = bits >> 16 | RESIDENT_WORD(resident, step, byte / 4 + 1) << 16;
-            bits = residentsAreShifted ? shifted : bits;
-        }
-        vector[component] = decode(TYPE_OF(INPUT), uvec2(bits, 0), byte % 4 * 8);
+        uint byte = component * INPUT_BYTES;
+        vector[component] = decode(TYPE_OF(INPUT), uvec2(RESIDENT_WORD(resident, step, byte / 4), 0), byte % 4 * 8);
     }
 }

@@ -99,14 +99,7 @@ pub fn constants(work: &Work, table: &Table) -> Constants {
 /// The tiles of a normalisation's chunk that stay in registers. `form` is that of the input's vectors.
 fn resident_tiles(work: &Work, form: VectorForm) -> u64 {
     let (order, element_bytes) = (&work.order, work.problem.element_bytes());
-    let space = work.portion.space;
-    // A ragged row's whole vectors are followed by another, so a word more can be read with each.
-    let is_one_ragged_row = space.ragged.is_some()
-        && !space.is_scattered()
-        && space.vector.strides[Operand::Input] == 1
-        && !work.problem.has_packs();
-    let is_read_as_words =
-        element_bytes == 4 || form == VectorForm::Wide && !work.overhangs() || is_one_ragged_row;
+    let is_read_as_words = element_bytes == 4 || form == VectorForm::Wide && !work.overhangs();
     if !(is_read_as_words && matches!(work.pass, Pass::OneChunk | Pass::OneRead { .. })) {
         return 0;
     }

@@ -22,9 +22,8 @@ impl Item<'_> {
             && !problem.input().is_image();
         match problem.element_bytes() {
             4 if applies => self.tuning.resident_bytes,
-            // A ragged vector of four words takes a fifth.
-            2 if applies && self.ragged => self.tuning.resident_half_bytes * 4 / 5,
-            2 if applies && self.width > 1 => self.tuning.resident_half_bytes,
+            // Ragged vectors are bound by their shifts and their stores, and gain nothing from staying.
+            2 if applies && self.width > 1 && !self.ragged => self.tuning.resident_half_bytes,
             _ => 0,
         }
     }
