@@ -192,6 +192,14 @@ settings! {
         resident_bytes = 0,
         /// The same for two-byte elements. With 384, LogSoftmax takes so many registers that it falls from 77% to 62%.
         resident_half_bytes = 0,
+        /// These two again, beside a scale or a bias for each element. On the H100, RMSNormalization of float16 rows of
+        /// 600,000: 74% with 352, 83% with 160.
+        resident_affine_bytes = 0,
+        /// See `resident_affine_bytes`.
+        resident_affine_half_bytes = 0,
+        /// Chunks that are not resident wait only if their row has up to this many bytes. A longer one is faster in two
+        /// reads: on the H100, LayerNormalization of float32 rows of 2 million is at 45% in one and 57% in two.
+        waiting_row_bytes = 2 << 20,
         /// How far ahead, in bytes, a waiting chunk brings another into the cache. 0 turns that off.
         ahead_bytes = 0,
         /// The chunks that such a row has before they grow.
@@ -286,6 +294,8 @@ impl Tuning {
         gathering_workgroups: 8192,
         resident_bytes: 384,
         resident_half_bytes: 352,
+        resident_affine_bytes: 256,
+        resident_affine_half_bytes: 160,
         // On the H100: logsoftmax_large_vocab 80%, 87%; instancenorm_style 86%, 90%. From 18 MB on, the cache loses it again.
         ahead_bytes: 10_000_000,
         // 132 multiprocessors of 8 workgroups, twice over. groupnorm_decoder falls from 62% to 13% unsplit.

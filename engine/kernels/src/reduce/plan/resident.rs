@@ -20,10 +20,16 @@ impl Item<'_> {
             && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
             && !problem.input().is_image();
+        let tuning = self.tuning;
+        let (of_words, of_halves) = if self.is_affine_by_element() {
+            (tuning.resident_affine_bytes, tuning.resident_affine_half_bytes)
+        } else {
+            (tuning.resident_bytes, tuning.resident_half_bytes)
+        };
         match problem.element_bytes() {
-            4 if applies => self.tuning.resident_bytes,
+            4 if applies => of_words,
             // Ragged vectors are bound by their shifts and their stores, and gain nothing from staying.
-            2 if applies && self.width > 1 && !self.ragged => self.tuning.resident_half_bytes,
+            2 if applies && self.width > 1 && !self.ragged => of_halves,
             _ => 0,
         }
     }
