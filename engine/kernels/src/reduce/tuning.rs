@@ -33,9 +33,11 @@ settings! {
         small_batch_workgroup = 64,
         /// The most invocations that are spent on keeping a normalisation on chip.
         chip_workgroup = 256,
-        /// The same for a two-byte row with a mean, a variance and a scale for each element, which leave a larger workgroup
-        /// too few registers.
+        /// The same for a two-byte row that is ragged, or has a mean, a variance and a scale for each element.
         crowded_chip_workgroup = 256,
+        /// The same for a row of single elements with a scale or a bias for each. On the H100, LayerNormalization of float32
+        /// rows of 9,001: 54% with 1024, 70% with 256.
+        single_affine_chip_workgroup = 256,
         /// The most invocations that merge the partials of one result.
         merge_workgroup = 256,
 
@@ -252,7 +254,8 @@ impl Tuning {
     const NVIDIA: Self = Self {
         // softmax_vocab: 72% when it is read twice, 99% on chip.
         chip_workgroup: 1024,
-        // On the H100, LayerNormalization of bfloat16 rows of 22,032: 61% with 1024, 77% with 512.
+        // On the H100, LayerNormalization of bfloat16 rows of 22,032: 61% with 1024, 77% with 512. Softmax of float16
+        // rows of 22,001: 69%, 79%.
         crowded_chip_workgroup: 512,
         // rmsnorm_4096: 95%, 100%. layernorm_one_sentence: 59%, 64%.
         row_workgroup: 128,
@@ -354,6 +357,7 @@ impl Tuning {
             self.small_batch_workgroup,
             self.chip_workgroup,
             self.crowded_chip_workgroup,
+            self.single_affine_chip_workgroup,
             self.merge_workgroup,
         ];
         let tiles = [

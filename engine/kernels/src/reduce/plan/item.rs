@@ -77,6 +77,18 @@ impl<'a> Item<'a> {
             && [Operand::Scale, Operand::Bias].iter().any(|&operand| innermost.strides[operand] != 0)
     }
 
+    /// The most invocations that are spent on keeping a normalisation's row on chip. A larger workgroup has fewer registers each.
+    pub fn row_chip_workgroup(&self) -> u64 {
+        let (tuning, is_affine) = (self.tuning, self.is_affine_by_element());
+        let is_crowded =
+            self.problem.element_bytes() == 2 && (self.ragged || self.has_moments() && is_affine);
+        match () {
+            _ if is_affine && self.width == 1 => tuning.single_affine_chip_workgroup,
+            _ if is_crowded => tuning.crowded_chip_workgroup,
+            _ => tuning.chip_workgroup,
+        }
+    }
+
     /// The most steps in a tile: as many as a lane can have in flight, without taking the registers that others need.
     pub fn most_tile_steps(&self) -> u64 {
         let elements = match self.problem.accumulator() {
@@ -90,7 +102,7 @@ impl<'a> Item<'a> {
 
     fn elements_to_normalize(&self) -> u64 {
         let (tuning, count) = (self.tuning, self.problem.count);
-        let stays_on_chip = |elements: u64| count <= elements * tuning.chip_workgroup;
+        let stays_on_chip = |elements: u64| count <= elements * self.row_chip_workgroup();
         let fewer_lose_nothing = stays_on_chip(tuning.single_elements) == stays_on_chip(tuning.tile_elements);
         if self.is_row() && self.width == 1 && fewer_lose_nothing {
             return tuning.single_elements;

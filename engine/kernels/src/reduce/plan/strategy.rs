@@ -112,13 +112,8 @@ impl Item<'_> {
             .lanes_to_share_the_work()
             .max(self.lanes_to_read_together())
             .max(self.lanes_to_store_together());
-        let is_crowded =
-            self.has_moments() && self.is_affine_by_element() && self.problem.element_bytes() == 2;
-        let most_lanes = self.at_most(match self.normalizes {
-            true if is_crowded => tuning.crowded_chip_workgroup,
-            true => tuning.chip_workgroup,
-            false => tuning.workgroup,
-        });
+        let most_lanes =
+            self.at_most(if self.normalizes { self.row_chip_workgroup() } else { tuning.workgroup });
         if lanes <= most_lanes {
             let size =
                 if self.normalizes || self.has_moments() { tuning.row_workgroup } else { tuning.workgroup };
