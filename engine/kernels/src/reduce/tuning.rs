@@ -92,6 +92,9 @@ settings! {
         /// From half this length up to it, a normalisation's row of four-byte elements gets tiles of half as many. On the H100,
         /// layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
         short_row = 0,
+        /// So does a two-byte row of this length, if it needs no mean and variance. On the H100, rmsnorm_one_token takes 2.9 us
+        /// without that and 2.8 with it, and rmsnorm_4096 gains a point.
+        full_half_row = 0,
         /// The most elements in a tile of a normalisation's rows of single elements, unless more would keep them on chip.
         single_elements = 16,
         /// How large, in percent, the tile of an odd two-byte row may grow to keep a normalisation in a workgroup of the
@@ -279,6 +282,7 @@ impl Tuning {
         // layernorm_4096_half: 72%, 89%.
         tile_elements: 32,
         short_row: 512,
+        full_half_row: 4096,
         // On the H100, rows of 17 single elements: 72% with one segment a team, 79% with this, 75% with twice as much.
         lane_bytes: 64,
         // LogSumExp of bfloat16 [3625, 15810] over axis 1: 58% with 2, 67% with 4.

@@ -109,7 +109,9 @@ impl<'a> Item<'a> {
         }
         let has_wide_words = self.space.elements_per_step() == 4 && self.problem.element_bytes() == 4;
         let is_short_row = self.is_row() && tuning.short_row / 2 < count && count <= tuning.short_row;
-        if has_wide_words && is_short_row {
+        let has_wide_halves = self.space.elements_per_step() == 8 && !self.ragged;
+        let fills_a_workgroup = self.is_row() && count == tuning.full_half_row && !self.has_moments();
+        if has_wide_words && is_short_row || has_wide_halves && fills_a_workgroup {
             return tuning.tile_elements / 2;
         }
         let grown = tuning.tile_elements * tuning.odd_row_tile_percent / 100;
