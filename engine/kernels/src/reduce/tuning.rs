@@ -160,6 +160,9 @@ settings! {
         least_chunk_bytes = 64,
         /// The bytes that a lane reads of a chunk, as long as there are not too many chunks.
         chunk_bytes = 256,
+        /// Chunks of a row that lie a multiple of this many bytes apart are slow, as if they queued for the same channels of
+        /// memory. They get a tile more. 0 if no such distance is known.
+        colliding_bytes = 0,
         /// The workgroups that one batch item is split into, if it has that many tiles.
         item_workgroups = 128,
         /// The most tiles that a lane has of a sequence's chunk.
@@ -293,6 +296,8 @@ impl Tuning {
         whole_tiles: 12,
         // LayerNormalization of bfloat16 [767, 142210]: 32%, 46%. Twice as much slows softmax_one_token_vocab by 16%.
         least_chunk_bytes: 128,
+        // On the H100, whole reductions of 160 to 170 MB: about 82%, 90%.
+        colliding_bytes: 320 << 10,
         // These two: sum_all_4m 40%, 46%; argmax_all 90%, 92%.
         lane_chunks: 8,
         merging_workgroups: 1056,
