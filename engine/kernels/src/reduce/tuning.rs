@@ -89,6 +89,8 @@ settings! {
         narrow_elements = 16,
         /// The most elements in the other tiles: those of ragged vectors, of normalisations and of costly columns.
         tile_elements = 16,
+        /// The same for a mean and a variance of a ragged row, where each tile ends in a dear merge.
+        ragged_moment_elements = 16,
         /// From half this length up to it, a normalisation's row of four-byte elements gets tiles of half as many. On the H100,
         /// layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
         short_row = 0,
@@ -107,6 +109,8 @@ settings! {
         lane_bytes = 32,
         /// The most results that a lane then works on. Sixteen took 114 registers.
         lane_results = 8,
+        /// The same for columns.
+        column_results = 8,
 
         // Lanes. A burst is what neighbouring invocations read or write together, in bytes.
 
@@ -280,14 +284,20 @@ impl Tuning {
         tile_bytes: 128,
         // mean_token_pooling: 65%, 91%.
         column_tile_bytes: 256,
-        // sum_rows_odd: 53%, 92%.
-        narrow_elements: 64,
+        // On the H100, sum_rows_odd is as fast with 64, and rows of scattered single elements lose up to 22 points.
+        narrow_elements: 32,
         // layernorm_4096_half: 72%, 89%.
         tile_elements: 32,
+        // On the H100, AverageInvStdDev of 54 million float16 elements: 80%, 86%.
+        ragged_moment_elements: 64,
         short_row: 512,
         full_half_row: 4096,
+        // On the H100, columns that this makes whole gain 2 to 11 points.
+        whole_column_tile_percent: 200,
         // On the H100, rows of 17 single elements: 72% with one segment a team, 79% with this, 75% with twice as much.
         lane_bytes: 64,
+        // On the H100, short columns gain 2 points on average, and up to 15.
+        column_results: 4,
         // LogSumExp of bfloat16 [3625, 15810] over axis 1: 58% with 2, 67% with 4.
         heavy_row_tiles: 4,
         // ArgMin of bfloat16 [16089, 301, 20] over axis 1 is at 76% with 256, but mean_token_pooling falls from 93% to 81%.
@@ -373,6 +383,7 @@ impl Tuning {
             self.tile_steps,
             self.tile_elements,
             self.narrow_elements,
+            self.ragged_moment_elements,
             self.single_elements,
             self.run_elements,
         ];

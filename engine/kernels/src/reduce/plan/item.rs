@@ -128,8 +128,11 @@ impl<'a> Item<'a> {
         let (problem, tuning) = (self.problem, self.tuning);
         let is_light_in_one_stretch = problem.is_light() && !self.space.is_scattered();
         let has_spare_registers = problem.has_indices() || self.has_moments() || is_light_in_one_stretch;
+        let has_one_pair_of_moments =
+            self.has_moments() && self.results_per_segment() == 1 && !self.space.is_scattered();
         let row_elements = tuning.tile_bytes / problem.element_bytes();
         match (self.is_row(), self.has_wide_loads()) {
+            (true, true) if self.ragged && has_one_pair_of_moments => tuning.ragged_moment_elements,
             _ if self.ragged => tuning.tile_elements,
             (true, false) => tuning.narrow_elements,
             (true, true) if has_spare_registers => row_elements,

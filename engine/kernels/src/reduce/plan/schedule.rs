@@ -159,9 +159,11 @@ impl Scheduler<'_> {
         let (tuning, tile_elements) = (self.device.tuning, self.order.tile_steps * self.space.vector.extent);
         let normalizes_runs = self.space.one_run && self.problem.operator.normalizes();
         let most_elements = if normalizes_runs { tuning.single_elements } else { tuning.tile_elements };
+        let most_results =
+            if self.order.strategy.is_columns() { tuning.column_results } else { tuning.lane_results };
         let wanted = (tuning.lane_bytes / (tile_elements * self.problem.element_bytes()))
             .min(most_elements / tile_elements)
-            .min(tuning.lane_results / self.space.results_per_segment());
+            .min(most_results / self.space.results_per_segment());
         if self.strips() >= wanted * tuning.busy_workgroups { power_of_two_below(wanted) } else { 1 }
     }
 

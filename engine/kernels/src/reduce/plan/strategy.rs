@@ -78,8 +78,13 @@ impl Item<'_> {
             _ if has_one_state => tuning.scattered_tiles,
             _ => tuning.pack_tiles,
         };
-        let while_few =
-            if is_plain_row { self.lanes_for(tiles.div_ceil(2)).min(tuning.few_lanes) } else { 1 };
+        // Each lane of a ragged row has a masked tile, which costs a heavy operator more than a short burst does.
+        let masks_are_dear = self.ragged && !self.normalizes && !self.problem.is_light();
+        let while_few = if is_plain_row && !masks_are_dear {
+            self.lanes_for(tiles.div_ceil(2)).min(tuning.few_lanes)
+        } else {
+            1
+        };
         self.lanes_for(tiles).max(while_few)
     }
 
