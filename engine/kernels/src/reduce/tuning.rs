@@ -141,6 +141,10 @@ settings! {
         pack_tiles = 8,
         /// The steps that a lane of columns folds before more lanes are added.
         column_steps = 16,
+        /// Up to this many vectors of columns side by side are narrow, if they are no power of two,
+        narrow_pitch = 0,
+        /// and have up to this many steps.
+        narrow_column_steps = 1 << 16,
 
         // Shared memory.
 
@@ -302,6 +306,8 @@ impl Tuning {
         heavy_row_tiles: 4,
         // ArgMin of bfloat16 [16089, 301, 20] over axis 1 is at 76% with 256, but mean_token_pooling falls from 93% to 81%.
         column_steps: 64,
+        // On the H100, narrow columns gain 5 points on average, and up to 24. With 31, the wider ones lose.
+        narrow_pitch: 15,
         // L1 of float16 [2456, 2635, 11] over axis 1: 27%, 62%. logsumexp_vocab: 85%, 91%.
         whole_tiles: 12,
         // LayerNormalization of bfloat16 [767, 142210]: 32%, 46%. Twice as much slows softmax_one_token_vocab by 16%.

@@ -23,6 +23,7 @@ impl Item<'_> {
                 size: self.at_most(self.tuning.run_workgroup),
             },
             None if self.is_row() => self.rows(),
+            None if self.has_narrow_columns() => self.narrow_columns(),
             None => self.columns_on_chip().unwrap_or_else(|| self.columns()),
         };
         let strategy = self.forced(own.strategy);
@@ -166,6 +167,21 @@ impl Item<'_> {
             strategy: Strategy::Columns { across: self.strip(burst), lanes },
             size: self.at_most(tuning.workgroup),
         })
+    }
+
+    fn has_narrow_columns(&self) -> bool {
+        let is_few_and_uneven = self.pitch <= self.tuning.narrow_pitch && !self.pitch.is_power_of_two();
+        // Longer ones are often all that there is, and would leave most teams of a workgroup idle.
+        let is_short = self.steps <= self.tuning.narrow_column_steps;
+        !self.normalizes && is_few_and_uneven && is_short && self.column_lanes() > 1
+    }
+
+    /// Lanes merge by shuffles only if the teams between them are a power of two. So a few uneven columns are read as rows
+    /// with a stride, and neighbouring teams share their cache lines.
+    fn narrow_columns(&self) -> Workgroup {
+        // From 8 to 32 lanes are about as fast, and fewer read too little together.
+        let lanes = self.column_lanes().clamp(8, 16);
+        Workgroup { strategy: Strategy::Columns { across: 1, lanes }, size: self.looping_size() }
     }
 
     fn columns(&self) -> Workgroup {
