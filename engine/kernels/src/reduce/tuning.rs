@@ -185,7 +185,9 @@ settings! {
         word_index_workgroups = 2,
         /// of columns in wide vectors,
         column_workgroups = 3,
-        /// and of normalisations and narrow loads.
+        /// of two-byte elements in narrow loads, which gain a point or two from fewer partials,
+        narrow_half_workgroups = 4,
+        /// and of normalisations and other narrow loads.
         narrow_workgroups = 16,
 
         // Passes.

@@ -97,8 +97,11 @@ impl Item<'_> {
     /// more would run alone afterwards. The others need so many that the last ones hardly count.
     fn most_workgroups(&self) -> u64 {
         let tuning = self.tuning;
+        let has_halves_without_indices = self.problem.element_bytes() == 2 && !self.problem.has_indices();
         let per_multiprocessor = match self.space.elements_per_step() {
-            _ if !self.has_wide_loads() || self.normalizes => tuning.narrow_workgroups,
+            _ if self.normalizes => tuning.narrow_workgroups,
+            _ if !self.has_wide_loads() && has_halves_without_indices => tuning.narrow_half_workgroups,
+            _ if !self.has_wide_loads() => tuning.narrow_workgroups,
             1 => tuning.column_workgroups,
             _ if self.problem.has_indices() && self.problem.element_bytes() == 4 => {
                 tuning.word_index_workgroups
