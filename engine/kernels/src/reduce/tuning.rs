@@ -28,7 +28,7 @@ settings! {
         small_workgroup = 128,
         /// See `small_workgroup`.
         few_elements = 0,
-        /// The same for rows of one tile, if workgroups of the usual size would leave multiprocessors idle. On the H100,
+        /// The same for a reduction's rows of one tile, if workgroups of the usual size would leave multiprocessors idle. On the H100,
         /// mean_one_image takes 2.8 us with 256 and 2.6 with 64.
         small_batch_workgroup = 64,
         /// The most invocations that are spent on keeping a normalisation on chip.
@@ -95,7 +95,7 @@ settings! {
         /// layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
         short_row = 0,
         /// So does a two-byte row of this length, if it needs no mean and variance. On the H100, rmsnorm_one_token takes 2.9 us
-        /// without that and 2.8 with it, and rmsnorm_4096 gains a point.
+        /// without that and 2.8 with it, and large batches are as fast.
         full_half_row = 0,
         /// The most elements in a tile of a normalisation's rows of single elements, unless more would keep them on chip.
         single_elements = 16,
@@ -217,7 +217,7 @@ settings! {
         resident_affine_half_bytes = 0,
         /// Chunks that are not resident wait only if their row has up to this many bytes. A longer one is faster in two
         /// reads: on the H100, LayerNormalization of float32 rows of 2 million is at 45% in one and 57% in two.
-        waiting_row_bytes = 2 << 20,
+        waiting_row_bytes = 4 << 20,
         /// How far ahead, in bytes, a waiting chunk brings another into the cache. 0 turns that off.
         ahead_bytes = 0,
         /// The chunks that such a row has before they grow.

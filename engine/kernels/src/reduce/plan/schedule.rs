@@ -147,7 +147,9 @@ impl Scheduler<'_> {
     /// The order with smaller workgroups, if a small batch of rows would otherwise leave multiprocessors idle.
     fn spread_over_the_device(&self) -> Order {
         let (tuning, order) = (self.device.tuning, self.order);
-        if !order.strategy.is_rows() || self.strips() >= tuning.multiprocessors {
+        // A normalisation gains nothing from it, and has no pipelines to spare.
+        let reduces_rows = order.strategy.is_rows() && !self.problem.operator.normalizes();
+        if !reduces_rows || self.strips() >= tuning.multiprocessors {
             return order;
         }
         let smallest = tuning.small_batch_workgroup.max(order.lanes().next_power_of_two());
