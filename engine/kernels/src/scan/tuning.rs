@@ -43,9 +43,8 @@ impl Tuning {
             Profile::Unmeasured => Self::DEFAULT,
             // Measured on an H100, with the default and then with this value.
             Profile::Nvidia { .. } => Self {
-                // scan_all: 300 us, 241 us.
+                // These two: scan_all 300 us, 202 us.
                 scan_looks_back: 1,
-                // scan_all: 241 us, 230 us.
                 scan_chunk_tiles: 8,
                 // These three: scan_columns 226 us, 203 us.
                 scan_teams: 32,
