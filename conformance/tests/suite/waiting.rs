@@ -16,14 +16,19 @@ const WAITS: &str = "polls=200";
 const NEVER_WAITS: &str = "polls=0";
 
 /// A chunk of three tiles keeps only two, and reads the third again.
-const ON_THE_BOARD: &str =
-    "waiting_workgroups=64,resident_bytes=128,resident_half_bytes=128,ahead_bytes=50000";
+const ON_THE_BOARD: &str = "waiting_workgroups=64,ahead_bytes=50000,resident_bytes=128,resident_half_bytes=128,\
+                            resident_affine_bytes=128,resident_affine_half_bytes=128";
 
 /// The output of the second run of one binding, which writes over its input. The first must leave the board clear.
 fn twice_in_place(case: &Case) -> Result<Vec<u8>> {
     let input = case.arrays[&Slot::Input].bytes();
     let buffer = context().upload(&vec![0; input.len()])?;
-    let binding = case.prepare()?.bind(&[(Slot::Input, &buffer), (Slot::Output, &buffer)])?;
+    let others = case.arrays.iter().filter(|(slot, _)| **slot != Slot::Input);
+    let others: Vec<_> =
+        others.map(|(&slot, array)| Ok((slot, context().upload(array.bytes())?))).collect::<Result<_>>()?;
+    let mut buffers = vec![(Slot::Input, &buffer), (Slot::Output, &buffer)];
+    buffers.extend(others.iter().map(|(slot, buffer)| (*slot, buffer)));
+    let binding = case.prepare()?.bind(&buffers)?;
     context().run(&[&binding])?;
     buffer.write(0, input)?;
     context().run(&[&binding])?;
@@ -146,6 +151,18 @@ pub fn add(suite: &mut Suite) {
         suite.add(format!("waiting/{operator}/{dtype}/resident"), move || {
             let input = random_array(&mut Pcg64::seed_from_u64(4), dtype, &[3, length]);
             check(Case::new(operator, input, &[1]), "resident_chunks=2", Choice::ResidentTiles)
+        });
+    }
+    for (operator, dtype, length) in [
+        (LayerNormalization, Type::Float32, 40_001),
+        (LayerNormalization, Type::Float16, 50_264),
+        (RMSNormalization, Type::Float32, 36_868),
+    ] {
+        suite.add(format!("waiting/{operator}/{dtype}/resident_with_a_scale"), move || {
+            let random = &mut Pcg64::seed_from_u64(4);
+            let case = Case::new(operator, random_array(random, dtype, &[3, length]), &[1])
+                .with(Slot::Scale, random_array(random, dtype, &[length]));
+            check(case, "resident_chunks=2", Choice::ResidentTiles)
         });
     }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];

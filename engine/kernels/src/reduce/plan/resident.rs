@@ -21,10 +21,11 @@ impl Item<'_> {
             && problem.accumulator() == Accumulator::Float32
             && !problem.input().is_image();
         let tuning = self.tuning;
-        let (of_words, of_halves) = if self.is_affine_by_element() {
-            (tuning.resident_affine_bytes, tuning.resident_affine_half_bytes)
-        } else {
-            (tuning.resident_bytes, tuning.resident_half_bytes)
+        let (of_words, of_halves) = match self.is_affine_by_element() {
+            // On the H100, groupnorm_nc4hw4 would fall from 61% to 49%.
+            true if problem.has_packs() => (0, 0),
+            true => (tuning.resident_affine_bytes, tuning.resident_affine_half_bytes),
+            false => (tuning.resident_bytes, tuning.resident_half_bytes),
         };
         match problem.element_bytes() {
             4 if applies => of_words,
