@@ -9,7 +9,7 @@ use vkreduce_tensor::Array;
 use crate::harness::choices::{Choice, Choices, need_pass};
 use crate::harness::memory::OUTPUT_POISON;
 use crate::harness::model::integers;
-use crate::harness::{Case, Suite, context, random_array, reals};
+use crate::harness::{Case, Skip, Suite, context, random_array, reals};
 
 const TWO_READS: &str = "split_chunks=1";
 const WAITS: &str = "polls=200";
@@ -48,6 +48,13 @@ fn check(case: Case, order: &str, choice: Choice) -> Result<()> {
         ensure!(twice_in_place(&case)? == bits, "other bits in place with {schedule}");
     }
     Ok(())
+}
+
+/// The order is the planner's own.
+fn check_resident(case: Case) -> Result<()> {
+    let has_room = Choices::of(&case.clone().forced("lanes=256").prepare()?)?.has(Choice::Lanes(256));
+    ensure!(has_room, Skip("the planner keeps rows in registers only with workgroups of 256".into()));
+    check(case, "resident_chunks=2", Choice::ResidentTiles)
 }
 
 /// The last workgroup of a reduction gathers the partials, and leaves the board clear for the next run.
@@ -147,10 +154,9 @@ pub fn add(suite: &mut Suite) {
         (MeanVarianceNormalization, Type::Float16, 70_000),
         (LpNormalization, Type::Float32, 36_868),
     ] {
-        // The order is the planner's own.
         suite.add(format!("waiting/{operator}/{dtype}/resident"), move || {
             let input = random_array(&mut Pcg64::seed_from_u64(4), dtype, &[3, length]);
-            check(Case::new(operator, input, &[1]), "resident_chunks=2", Choice::ResidentTiles)
+            check_resident(Case::new(operator, input, &[1]))
         });
     }
     for (operator, dtype, length) in [
@@ -162,7 +168,7 @@ pub fn add(suite: &mut Suite) {
             let random = &mut Pcg64::seed_from_u64(4);
             let case = Case::new(operator, random_array(random, dtype, &[3, length]), &[1])
                 .with(Slot::Scale, random_array(random, dtype, &[length]));
-            check(case, "resident_chunks=2", Choice::ResidentTiles)
+            check_resident(case)
         });
     }
     let operators = [Softmax, LogSoftmax, Hardmax, LayerNormalization, RMSNormalization, LpNormalization];
