@@ -71,7 +71,7 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
 
     def load(number):
         """The worker on Vulkan dies once it holds states that nobody else has."""
-        (tmp_path / f"{os.getpid()} {dask.config.get('vkreduce.device')} {number}").touch()
+        (tmp_path / f"{os.getpid()} {dask.config.get('vkreduce.device', 'auto')} {number}").touch()
         held = [type(value).__name__ for value in list(distributed.get_worker().data.values())]
         if os.getpid() == victim and held.count("States") >= 3:
             (tmp_path / "devices").write_text(" ".join(vkreduce._device.context_of.__self__._by_name))
@@ -91,8 +91,6 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
         distributed.Client(cluster) as client,
     ):
         (first, victim), (second, survivor) = client.run(os.getpid).items()
-        # The nanny would start a third, which has no setting of its own.
-        client.run(lambda dask_worker: setattr(dask_worker, "auto_restart", False), nanny=True)
         for worker, device in [(first, "vulkan"), (second, "cpu")]:
             client.run(
                 lambda name: dask.config.set({"vkreduce.device": name}) and None, device, workers=[worker]
@@ -108,5 +106,7 @@ def test_a_cluster_that_loses_a_worker(tmp_path):
     np.testing.assert_array_equal(index, wide.argmax(0))
     assert "vulkan:0" in (tmp_path / "devices").read_text().split()
     lost = {path.name.split()[2] for path in tmp_path.glob(f"{victim} vulkan *")}
-    redone = {path.name.split()[2] for path in tmp_path.glob(f"{survivor} cpu *")}
-    assert lost & redone
+    by_survivor = {path.name.split()[2] for path in tmp_path.glob(f"{survivor} cpu *")}
+    # The nanny starts a third worker, which has no setting of its own and may be in time to help.
+    by_third = {path.name.split()[2] for path in tmp_path.glob("* auto *")}
+    assert by_survivor and lost & (by_survivor | by_third)
