@@ -28,8 +28,8 @@ settings! {
         small_workgroup = 128,
         /// See `small_workgroup`.
         few_elements = 0,
-        /// The same for a reduction's rows of one tile, if workgroups of the usual size would leave multiprocessors idle. On the H100,
-        /// mean_one_image takes 2.8 us with 256 and 2.6 with 64.
+        /// Invocations in a workgroup for a reduction's rows of one tile, if the usual size would leave multiprocessors idle.
+        /// On the H100, mean_one_image takes 2.8 us with 256 and 2.6 with 64.
         small_batch_workgroup = 64,
         /// The most invocations that are spent on keeping a normalisation on chip.
         chip_workgroup = 256,
@@ -91,12 +91,12 @@ settings! {
         tile_elements = 16,
         /// The same for a mean and a variance of a ragged row, where each tile ends in a dear merge.
         ragged_moment_elements = 16,
-        /// From half this length up to it, a normalisation's row of four-byte elements gets tiles of half as many. On the H100,
-        /// layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
+        /// From half this length up to it, a normalisation's row of four-byte elements gets tiles of half of
+        /// `tile_elements`. On the H100, layernorm_one_sentence takes 3.4 us without that and 3.1 with it, and large batches are as fast.
         short_row = 0,
         /// So does a two-byte row of this length, if it needs no mean and variance. On the H100, rmsnorm_one_token takes 2.9 us
         /// without that and 2.8 with it, and large batches are as fast.
-        full_half_row = 0,
+        short_half_row = 0,
         /// The most elements in a tile of a normalisation's rows of single elements, unless more would keep them on chip.
         single_elements = 16,
         /// How large, in percent, the tile of an odd two-byte row may grow to keep a normalisation in a workgroup of the
@@ -141,10 +141,10 @@ settings! {
         pack_tiles = 8,
         /// The steps that a lane of columns folds before more lanes are added.
         column_steps = 16,
-        /// Up to this many vectors of columns side by side are narrow, if they are no power of two,
-        narrow_pitch = 0,
+        /// Up to this many vectors of columns side by side are read as rows with a stride, if they are no power of two,
+        uneven_pitch = 0,
         /// and have up to this many steps.
-        narrow_column_steps = 1 << 16,
+        uneven_column_steps = 1 << 16,
 
         // Shared memory.
 
@@ -297,7 +297,7 @@ impl Tuning {
         // On the H100, AverageInvStdDev of 54 million float16 elements: 80%, 86%.
         ragged_moment_elements: 64,
         short_row: 512,
-        full_half_row: 4096,
+        short_half_row: 4096,
         // On the H100, columns that this makes whole gain 2 to 11 points.
         whole_column_tile_percent: 200,
         // On the H100, rows of 17 single elements: 72% with one segment a team, 79% with this, 75% with twice as much.
@@ -308,8 +308,8 @@ impl Tuning {
         heavy_row_tiles: 4,
         // ArgMin of bfloat16 [16089, 301, 20] over axis 1 is at 76% with 256, but mean_token_pooling falls from 93% to 81%.
         column_steps: 64,
-        // On the H100, narrow columns gain 5 points on average, and up to 24. With 31, the wider ones lose.
-        narrow_pitch: 15,
+        // On the H100, such columns gain 5 points on average, and up to 24. With 31, the wider ones lose.
+        uneven_pitch: 15,
         // L1 of float16 [2456, 2635, 11] over axis 1: 27%, 62%. logsumexp_vocab: 85%, 91%.
         whole_tiles: 12,
         // LayerNormalization of bfloat16 [767, 142210]: 32%, 46%. Twice as much slows softmax_one_token_vocab by 16%.

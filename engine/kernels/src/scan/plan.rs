@@ -42,6 +42,11 @@ struct Planner<'a> {
     precision: Precision,
 }
 
+/// MOST_GROUPS of `glsl/scan/look_back.glsl`: half the lanes look at the notes of groups of chunks.
+fn most_groups(lanes: u64) -> u64 {
+    lanes / 2
+}
+
 impl Planner<'_> {
     fn state_words(&self) -> u64 {
         if self.precision == Precision::Float64 { 4 } else { 2 }
@@ -68,11 +73,12 @@ impl Planner<'_> {
         let tiles = (tiles_in_all / tuning.scan_few_chunks.max(1))
             .next_power_of_two()
             .min(self.tiles_of(tuning.scan_chunk_tiles));
-        let group = lanes / 2;
+        // A group then has no more chunks than there are groups, so one workgroup's lanes can merge it.
+        let most_chunks = most_groups(lanes).pow(2);
         let has_a_buffer_to_spare = along.work.operands.len() < self.limits.storage_buffers as usize;
         let applies =
             tuning.scan_looks_back != 0 && !along.segments_adjoin() && along.extent() > tuning.scan_whole;
-        (applies && has_a_buffer_to_spare && tiles_in_all.div_ceil(tiles) <= group * group).then_some(Order {
+        (applies && has_a_buffer_to_spare && tiles_in_all.div_ceil(tiles) <= most_chunks).then_some(Order {
             workgroup_size: lanes,
             lanes,
             tiles,
@@ -113,7 +119,7 @@ impl Planner<'_> {
     fn segment_words(&self, order: &Order) -> u64 {
         match self.chunks(order) {
             chunks if order.looks_back => {
-                let groups = if chunks > order.lanes { order.lanes / 2 } else { 0 };
+                let groups = if chunks > order.lanes { most_groups(order.lanes) } else { 0 };
                 1 + (chunks + groups) * (self.state_words() + 1)
             }
             1 => 0,

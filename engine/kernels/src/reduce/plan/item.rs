@@ -65,6 +65,11 @@ impl<'a> Item<'a> {
         self.width / self.space.elements_per_step()
     }
 
+    /// Whether a segment has one result, and its elements lie along one axis.
+    pub fn is_plain(&self) -> bool {
+        self.results_per_segment() == 1 && !self.space.is_scattered()
+    }
+
     /// Whether the state is a mean and a variance, which cost the most to merge.
     pub fn has_moments(&self) -> bool {
         self.problem.state() == State::Moments
@@ -110,8 +115,8 @@ impl<'a> Item<'a> {
         let has_wide_words = self.space.elements_per_step() == 4 && self.problem.element_bytes() == 4;
         let is_short_row = self.is_row() && tuning.short_row / 2 < count && count <= tuning.short_row;
         let has_wide_halves = self.space.elements_per_step() == 8 && !self.ragged;
-        let fills_a_workgroup = self.is_row() && count == tuning.full_half_row && !self.has_moments();
-        if has_wide_words && is_short_row || has_wide_halves && fills_a_workgroup {
+        let is_short_half_row = self.is_row() && count == tuning.short_half_row && !self.has_moments();
+        if has_wide_words && is_short_row || has_wide_halves && is_short_half_row {
             return tuning.tile_elements / 2;
         }
         let grown = tuning.tile_elements * tuning.odd_row_tile_percent / 100;
@@ -128,11 +133,10 @@ impl<'a> Item<'a> {
         let (problem, tuning) = (self.problem, self.tuning);
         let is_light_in_one_stretch = problem.is_light() && !self.space.is_scattered();
         let has_spare_registers = problem.has_indices() || self.has_moments() || is_light_in_one_stretch;
-        let has_one_pair_of_moments =
-            self.has_moments() && self.results_per_segment() == 1 && !self.space.is_scattered();
+        let has_ragged_moments = self.ragged && self.has_moments() && self.is_plain();
         let row_elements = tuning.tile_bytes / problem.element_bytes();
         match (self.is_row(), self.has_wide_loads()) {
-            (true, true) if self.ragged && has_one_pair_of_moments => tuning.ragged_moment_elements,
+            (true, true) if has_ragged_moments => tuning.ragged_moment_elements,
             _ if self.ragged => tuning.tile_elements,
             (true, false) => tuning.narrow_elements,
             (true, true) if has_spare_registers => row_elements,

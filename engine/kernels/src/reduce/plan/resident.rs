@@ -14,23 +14,23 @@ const LANES: u64 = 128;
 impl Item<'_> {
     /// The most bytes that a lane keeps of a chunk.
     pub fn resident_bytes(&self) -> u64 {
-        let problem = self.problem;
+        let (problem, tuning, is_affine) = (self.problem, self.tuning, self.is_affine_by_element());
+        // On the H100, groupnorm_nc4hw4 would fall from 61% to 49%.
+        let has_affine_packs = is_affine && problem.has_packs();
         let applies = self.normalizes
             && self.is_row()
             && self.results_per_segment() == 1
             && problem.accumulator() == Accumulator::Float32
-            && !problem.input().is_image();
-        let tuning = self.tuning;
-        let (of_words, of_halves) = match self.is_affine_by_element() {
-            // On the H100, groupnorm_nc4hw4 would fall from 61% to 49%.
-            true if problem.has_packs() => (0, 0),
-            true => (tuning.resident_affine_bytes, tuning.resident_affine_half_bytes),
-            false => (tuning.resident_bytes, tuning.resident_half_bytes),
-        };
+            && !problem.input().is_image()
+            && !has_affine_packs;
+        // Ragged vectors are bound by their shifts and their stores, and gain nothing from staying.
+        let has_whole_vectors = self.width > 1 && !self.ragged;
         match problem.element_bytes() {
-            4 if applies => of_words,
-            // Ragged vectors are bound by their shifts and their stores, and gain nothing from staying.
-            2 if applies && self.width > 1 && !self.ragged => of_halves,
+            _ if !applies => 0,
+            4 if is_affine => tuning.resident_affine_bytes,
+            4 => tuning.resident_bytes,
+            2 if has_whole_vectors && is_affine => tuning.resident_affine_half_bytes,
+            2 if has_whole_vectors => tuning.resident_half_bytes,
             _ => 0,
         }
     }

@@ -107,12 +107,12 @@ impl Scheduler<'_> {
     /// Whether the chunks of a normalisation can wait for each other. They must all be on the device at once.
     fn can_read_once(&self, chunks: u64) -> bool {
         let (problem, tuning) = (self.problem, self.device.tuning);
-        let stays_near = self.order.resident_bytes != 0
+        let stays_in_registers_or_cache = self.order.resident_bytes != 0
             || problem.count * problem.element_bytes() <= tuning.waiting_row_bytes;
         problem.operator.normalizes()
             && self.fits_the_board(chunks)
             && chunks <= tuning.waiting_workgroups
-            && stays_near
+            && stays_in_registers_or_cache
     }
 
     fn can_gather(&self, chunks: u64) -> bool {

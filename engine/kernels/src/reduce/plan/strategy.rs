@@ -23,7 +23,7 @@ impl Item<'_> {
                 size: self.at_most(self.tuning.run_workgroup),
             },
             None if self.is_row() => self.rows(),
-            None if self.has_narrow_columns() => self.narrow_columns(),
+            None if self.has_few_uneven_columns() => self.columns_as_rows(),
             None => self.columns_on_chip().unwrap_or_else(|| self.columns()),
         };
         let strategy = self.forced(own.strategy);
@@ -71,7 +71,7 @@ impl Item<'_> {
     /// Enough that no lane of a row has too many tiles.
     fn lanes_to_share_the_work(&self) -> u64 {
         let (tuning, has_one_state) = (self.tuning, self.results_per_segment() == 1);
-        let is_plain_row = has_one_state && !self.space.is_scattered();
+        let is_plain_row = self.is_plain();
         let tiles = match () {
             _ if self.normalizes => 1,
             _ if is_plain_row && (self.ragged || self.has_moments()) => tuning.heavy_row_tiles,
@@ -169,16 +169,16 @@ impl Item<'_> {
         })
     }
 
-    fn has_narrow_columns(&self) -> bool {
-        let is_few_and_uneven = self.pitch <= self.tuning.narrow_pitch && !self.pitch.is_power_of_two();
+    fn has_few_uneven_columns(&self) -> bool {
+        let is_few_and_uneven = self.pitch <= self.tuning.uneven_pitch && !self.pitch.is_power_of_two();
         // Longer ones are often all that there is, and would leave most teams of a workgroup idle.
-        let is_short = self.steps <= self.tuning.narrow_column_steps;
+        let is_short = self.steps <= self.tuning.uneven_column_steps;
         !self.normalizes && is_few_and_uneven && is_short && self.column_lanes() > 1
     }
 
     /// Lanes merge by shuffles only if the teams between them are a power of two. So a few uneven columns are read as rows
     /// with a stride, and neighbouring teams share their cache lines.
-    fn narrow_columns(&self) -> Workgroup {
+    fn columns_as_rows(&self) -> Workgroup {
         // From 8 to 32 lanes are about as fast, and fewer read too little together.
         let lanes = self.column_lanes().clamp(8, 16);
         Workgroup { strategy: Strategy::Columns { across: 1, lanes }, size: self.looping_size() }

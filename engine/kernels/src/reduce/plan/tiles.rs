@@ -87,10 +87,11 @@ impl Item<'_> {
         let wanted = (tiles.saturating_mul(strips) / tuning.item_workgroups.max(1)).min(most).max(least);
         let most_chunks = (self.most_workgroups() / strips).clamp(1, MANY_CHUNKS);
         // Chunks of nearly equal length.
-        let even = tiles.div_ceil((tiles / wanted).clamp(1, most_chunks));
-        let chunks_collide =
-            self.is_row() && even < tiles && (even * team_bytes).is_multiple_of(tuning.colliding_bytes);
-        even + u64::from(chunks_collide)
+        let chunk_tiles = tiles.div_ceil((tiles / wanted).clamp(1, most_chunks));
+        let chunks_collide = self.is_row()
+            && chunk_tiles < tiles
+            && (chunk_tiles * team_bytes).is_multiple_of(tuning.colliding_bytes);
+        chunk_tiles + u64::from(chunks_collide)
     }
 
     /// The workgroups of a long item. Those with wide loads fill the memory system when all run at once, and a few
