@@ -1,11 +1,11 @@
-//! A host that lends a device with buffer addresses.
+//! Buffer addresses, on a device that a host lends and on the plugin's own.
 
 use anyhow::{Context as _, Result, ensure};
 use ash::vk::{self, Handle};
 use vkreduce_api::abi::VKR_FEATURE_BUFFER_ADDRESSES;
 use vkreduce_api::{Descriptor, Features, HostDevice, HostMemory, Operator, Slot, Type, View};
 
-use crate::harness::{Skip, Suite, host, logger, plugin, refused};
+use crate::harness::{Case, Skip, Suite, context, host, logger, plugin, reals, refused};
 
 const FEATURES: Features = Features(VKR_FEATURE_BUFFER_ADDRESSES);
 const LENGTH: usize = 100_001;
@@ -129,7 +129,22 @@ fn named_but_not_enabled() -> Result<()> {
     }
 }
 
+/// With one lane to a group, all invocations read the same scale at once. The second reading goes backwards, so a turn of
+/// its loop after the last would read the scale of a negative step, gigabytes away.
+fn shared_by_all_invocations() -> Result<()> {
+    ensure!(
+        context().device()?.features.has(FEATURES.0),
+        Skip("the device does not use buffer addresses".into())
+    );
+    let ramp = |shape: &[i64]| reals(Type::Float32, shape, |index| index as f64);
+    let mut case =
+        Case::new(Operator::GroupNormalization, ramp(&[3, 6, 3]), &[]).with(Slot::Scale, ramp(&[6]));
+    case.descriptor.groups = 1;
+    case.forced("lanes=1,tile_steps=3").check()
+}
+
 pub fn add(suite: &mut Suite) {
     suite.add("addresses/ranges_of_one_buffer", ranges_of_one_buffer);
     suite.add("addresses/named_but_not_enabled", named_but_not_enabled);
+    suite.add("addresses/shared_by_all_invocations", shared_by_all_invocations);
 }

@@ -238,6 +238,7 @@ impl<'a> Physical<'a> {
             special_values: if has_float_controls { self.special_values() } else { SpecialValues::default() },
             pins_subgroups: self.most_pinned_subgroups(features).is_some(),
             allows_contraction: self.quirks().no_contraction_is_slow,
+            disguises_addresses: self.quirks().loads_when_inactive,
         }
     }
 

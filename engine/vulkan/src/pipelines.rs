@@ -115,6 +115,7 @@ impl Pipelines {
             special_values: self.rules.special_values,
             texel_format: key.texel_format,
             addresses_at: self.device.uses_addresses().then_some(own_push_bytes),
+            disguises_addresses: self.rules.disguises_addresses,
         };
         template.specialize(&key.constants, &target).map_err(failed)
     }

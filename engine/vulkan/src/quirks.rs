@@ -24,6 +24,9 @@ pub struct Quirks {
     /// Of a cooperative matrix of sums, each invocation holds an equal share, and no two the same sum. Vulkan leaves that
     /// open. Set where the tests `graphs/attention` have passed with it.
     pub spreads_sums_evenly: bool,
+    /// It runs a loop's body once more after the last invocation has left, and there still loads from a buffer address
+    /// that all invocations share. That one may be far outside the buffer. Seen in Mesa 26.
+    pub loads_when_inactive: bool,
     /// All its devices share threads, which a forked child waits for in vain.
     pub hangs_after_fork: bool,
 }
@@ -40,7 +43,9 @@ impl Quirks {
                 hangs_after_fork: true,
                 ..Self::default()
             },
-            Some(DriverId::MESA_LLVMPIPE) => Self { spreads_sums_evenly: true, ..Self::default() },
+            Some(DriverId::MESA_LLVMPIPE) => {
+                Self { spreads_sums_evenly: true, loads_when_inactive: true, ..Self::default() }
+            }
             Some(DriverId::MOLTENVK) => Self { no_contraction_is_slow: true, ..Self::default() },
             Some(DriverId::GOOGLE_SWIFTSHADER) => Self { hangs_after_fork: true, ..Self::default() },
             _ => Self::default(),

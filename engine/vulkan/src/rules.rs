@@ -10,4 +10,6 @@ pub struct Rules {
     pub pins_subgroups: bool,
     /// The driver may contract all that the GLSL does not mark `precise`, whatever a family would like.
     pub allows_contraction: bool,
+    /// Buffer addresses are made to look as if they differed between invocations.
+    pub disguises_addresses: bool,
 }

@@ -3,7 +3,7 @@
 //! NVIDIA's driver checks the bounds of every access through a descriptor, and has no bounds for an address.
 
 use rspirv::dr::{Instruction, Module, Operand, Operand::IdRef, Operand::LiteralBit32};
-use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageClass, Word};
+use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, MemoryAccess, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 use super::error::{Error, Result, refuse};
@@ -133,14 +133,51 @@ impl PushBlock {
     }
 }
 
+/// The variable `gl_LocalInvocationIndex`, which is declared if the module lacks it.
+fn invocation_index(module: &mut Module, globals: &mut Globals, word: Word) -> Word {
+    let built_in = [Decoration::BuiltIn.into(), BuiltIn::LocalInvocationIndex.into()];
+    if let Some(annotation) = module.annotations.iter().find(|one| one.operands[1..] == built_in) {
+        return annotation.operands[0].unwrap_id_ref();
+    }
+    let pointer = globals.declare(Op::TypePointer, None, vec![StorageClass::Input.into(), IdRef(word)]);
+    let variable = globals.fresh_id();
+    let declaration = vec![StorageClass::Input.into()];
+    globals.list.push(Instruction::new(Op::Variable, Some(pointer), Some(variable), declaration));
+    let decoration = [&[IdRef(variable)], &built_in[..]].concat();
+    module.annotations.push(Instruction::new(Op::Decorate, None, None, decoration));
+    module.entry_points[0].operands.push(IdRef(variable));
+    variable
+}
+
+/// The same address, with the top bit of the invocation's index added to each word. That bit is always zero.
+fn disguise(
+    address: Operand,
+    invocation_index: Word,
+    block: &PushBlock,
+    globals: &mut Globals,
+    code: &mut Vec<Instruction>,
+) -> Operand {
+    let top_bit = IdRef(globals.declare(Op::Constant, Some(block.word), vec![LiteralBit32(31)]));
+    let mut compute = |opcode, kind, operands| {
+        let id = globals.fresh_id();
+        code.push(Instruction::new(opcode, Some(kind), Some(id), operands));
+        IdRef(id)
+    };
+    let index = compute(Op::Load, block.word, vec![IdRef(invocation_index)]);
+    let zero = compute(Op::ShiftRightLogical, block.word, vec![index, top_bit]);
+    let zeros = compute(Op::CompositeConstruct, block.pair, vec![zero.clone(), zero]);
+    compute(Op::IAdd, block.pair, vec![address, zeros])
+}
+
 /// Gives what the module now expects in its push constants, from `first_offset` on.
-pub fn use_addresses(module: &mut Module, first_offset: u32) -> Result<Vec<Pushed>> {
+pub fn use_addresses(module: &mut Module, first_offset: u32, disguises: bool) -> Result<Vec<Pushed>> {
     let bound = module.header.as_ref().map_or(0, |header| header.bound);
     let mut globals = Globals { list: std::mem::take(&mut module.types_global_values), bound };
     let is_buffer =
         |&(id, _): &(Word, u32)| globals.get(id).is_ok_and(|variable| variable.operands[0] == BOUND);
     let buffers: FxHashMap<Word, u32> = decorations(module, Decoration::Binding).filter(is_buffer).collect();
     let mut block = PushBlock::new(&mut globals)?;
+    let disguising_index = disguises.then(|| invocation_index(module, &mut globals, block.word));
 
     let mut alignments = FxHashMap::default();
     for code in module
@@ -153,7 +190,10 @@ pub fn use_addresses(module: &mut Module, first_offset: u32) -> Result<Vec<Pushe
             let subject = instruction.operands.first().and_then(Operand::id_ref_any).unwrap_or_default();
             match (instruction.class.opcode, buffers.get(&subject), alignments.get(&Some(subject))) {
                 (Op::AccessChain, Some(&binding), _) => {
-                    let address = block.load(Pushed::Address(binding), &mut globals, code);
+                    let mut address = block.load(Pushed::Address(binding), &mut globals, code);
+                    if let Some(index) = disguising_index {
+                        address = disguise(address, index, &block, &mut globals, code);
+                    }
                     let (pointer, kind) = (globals.fresh_id(), globals.get(subject)?.result_type);
                     code.push(Instruction::new(Op::Bitcast, kind, Some(pointer), vec![address]));
                     instruction.operands[0] = IdRef(pointer);

@@ -75,7 +75,7 @@ impl Template {
         machine.run_module()?;
         let mut module = emit::module(&machine, target)?;
         let pushed = match target.addresses_at {
-            Some(offset) => addresses::use_addresses(&mut module, offset)?,
+            Some(offset) => addresses::use_addresses(&mut module, offset, target.disguises_addresses)?,
             None => Vec::new(),
         };
         Ok(Specialized { descriptors: descriptors::descriptors(&module), words: module.assemble(), pushed })

@@ -44,4 +44,7 @@ pub struct Target {
     /// Has the module reach storage buffers by device addresses, which lie in the push constants from this offset on.
     /// It is a multiple of 8, past the shader's own block.
     pub addresses_at: Option<u32>,
+    /// Makes each of those addresses look as if it differed from one invocation to the next. It is for a driver that
+    /// loads from any other address even where no invocation is active, such as past the last turn of a loop.
+    pub disguises_addresses: bool,
 }

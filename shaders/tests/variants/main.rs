@@ -21,6 +21,7 @@ fn modules(adjust: fn(Target) -> Target) -> impl Iterator<Item = (String, Vec<u3
                     [TexelFormat::Rgba32f, TexelFormat::Rgba16f, TexelFormat::Rgba8][index % 3],
                 ),
                 addresses_at: (number % 5 < 2).then_some(128),
+                disguises_addresses: number % 5 == 0,
             });
             let module = template
                 .specialize(&constants, &target)
