@@ -96,58 +96,7 @@ fn egl_outlives_an_instance() -> Result<()> {
     Ok(())
 }
 
-/// The sum is long enough to use the threads of the CPU.
-#[cfg(unix)]
-fn fork() -> Result<()> {
-    const LENGTH: usize = 1 << 22;
-    let start = || -> Result<_> {
-        let mut options = options();
-        options.threads = 4;
-        let context = crate::harness::plugin().create_context(options)?;
-        let (input, output) =
-            (context.upload(bytemuck::cast_slice(&vec![1f32; LENGTH]))?, context.allocate(4)?);
-        let operation = context.prepare(&rows(Operator::Sum, 1, LENGTH))?;
-        let binding = operation.bind(&[(Slot::Input, &input), (Slot::Output, &output)])?;
-        context.run(&[&binding])?;
-        ensure!(output.download()? == (LENGTH as f32).to_le_bytes(), "a wrong result");
-        Ok((context, binding, output))
-    };
-    let (context, binding, output) = start()?;
-    // On these, a new context must be refused, and not hang.
-    let name = context.device()?.name;
-    let driver_cannot_fork = ["NVIDIA", "SwiftShader"].iter().any(|driver| name.contains(driver));
-    // SAFETY: the test runs alone, and the child ends with `_exit`.
-    let child = unsafe { libc::fork() };
-    if child == 0 {
-        // SAFETY: it has no conditions. It ends a child that hangs.
-        unsafe { libc::alarm(60) };
-        let in_the_child = move || {
-            crate::harness::refused(context.run(&[&binding]), &["before a fork"])?;
-            crate::harness::refused(output.download(), &["before a fork"])?;
-            crate::harness::refused(context.supports(&rows(Operator::Sum, 1, 1)), &["before a fork"])?;
-            drop((context, binding, output));
-            start().map(drop)
-        };
-        let outcome = match in_the_child() {
-            Err(error) if driver_cannot_fork => {
-                crate::harness::refused(Err::<(), _>(error), &["after a fork"])
-            }
-            outcome => outcome,
-        };
-        let failed = outcome.inspect_err(|error| eprintln!("in the child: {error:#}")).is_err();
-        // SAFETY: it has no conditions.
-        unsafe { libc::_exit(failed.into()) }
-    }
-    let mut status = 0;
-    // SAFETY: `status` outlives the call.
-    let waited_for = unsafe { libc::waitpid(child, &mut status, 0) };
-    ensure!(waited_for == child && status == 0, "the child's status is {status}");
-    Ok(context.run(&[&binding]).map(drop)?)
-}
-
 pub fn add(suite: &mut Suite) {
-    #[cfg(unix)]
-    suite.add_alone("lifetime/fork", fork);
     #[cfg(target_os = "linux")]
     suite.add_alone("lifetime/egl_outlives_an_instance", egl_outlives_an_instance);
     suite.add("lifetime/eight_threads", eight_threads);

@@ -9,6 +9,8 @@ mod cpu;
 mod drivers;
 mod embedding;
 mod faults;
+#[cfg(unix)]
+mod forks;
 mod fuzz;
 mod graphs;
 mod hard;
@@ -40,6 +42,8 @@ fn main() -> ExitCode {
     let mut suite = harness::Suite::default();
     // The slowest come first, so that no thread is left with one at the end.
     lifetime::add(&mut suite);
+    #[cfg(unix)]
+    forks::add(&mut suite);
     huge::add(&mut suite);
     large::add(&mut suite);
     // Most of Vulkan's own tests make a device of their own, whichever is under test.
