@@ -86,7 +86,7 @@ pub fn cpu() -> &'static Context {
 
 /// Whether the device under test is the CPU back end, whose planner has no choices to force.
 pub fn on_cpu() -> bool {
-    context().device().unwrap().kind == vkreduce_api::DeviceKind::Cpu
+    options().device.as_deref() == Some("cpu")
 }
 
 /// Whether the device under test is real hardware.
@@ -123,6 +123,9 @@ pub fn need_cooperative_matrices() -> Result<()> {
     need_feature(abi::VKR_FEATURE_COOPERATIVE_MATRIX, "cooperative matrices")
 }
 
+/// The variable that is set in a process which runs one test alone.
+const ALONE: &str = "VKREDUCE_TEST_ALONE";
+
 #[derive(Default)]
 pub struct Suite(Vec<Trial>);
 
@@ -149,7 +152,6 @@ impl Suite {
 
     /// A test that runs in a process of its own.
     pub fn add_alone(&mut self, name: &'static str, test: impl FnOnce() -> Result<()> + Send + 'static) {
-        const ALONE: &str = "VKREDUCE_TEST_ALONE";
         if std::env::var_os(ALONE).is_some() {
             return self.add(name, test);
         }
@@ -175,6 +177,10 @@ impl Suite {
     /// With VKREDUCE_TEST_EVERY=N/M, only every Mth test from the Nth on is there. With VKREDUCE_TEST_QUICK, a
     /// Vulkan device gets an eighth of the suites that compile a pipeline for each test.
     pub fn run(mut self) -> ExitCode {
+        // It keeps the driver loaded: NVIDIA's fails after some thirty loads. A test that is alone may need no context yet.
+        if std::env::var_os(ALONE).is_none() {
+            context();
+        }
         if std::env::var_os("VKREDUCE_TEST_QUICK").is_some() && !on_cpu() {
             let (slow, random) = (
                 [
