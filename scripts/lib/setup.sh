@@ -195,7 +195,7 @@ need_test_tools() {
     need_vulkan
     need_validation
     need_spirv_val
-    need_packages g++ binutils spirv-cross libegl1
+    need_packages g++ binutils spirv-cross
     need_python
     "$PYTHON" "$ROOT/conformance/generate.py"
 }

@@ -81,24 +81,7 @@ fn load_and_unload() -> Result<()> {
     stays_flat(100, |_| std::thread::scope(|scope| scope.spawn(cycle).join().unwrap()))
 }
 
-/// The test stands in for a driver that has loaded libEGL, and lets go of it once the instance is gone.
-#[cfg(target_os = "linux")]
-fn egl_outlives_an_instance() -> Result<()> {
-    // SAFETY: the name ends in a zero, and the library may be loaded into any process.
-    let open = |flags| unsafe { libc::dlopen(c"libEGL.so.1".as_ptr(), libc::RTLD_LAZY | flags) };
-    ensure!(!on_cpu(), crate::harness::Skip("it is about Vulkan's drivers".into()));
-    let library = open(0);
-    ensure!(!library.is_null(), crate::harness::Skip("libEGL is not installed".into()));
-    crate::harness::plugin().devices()?;
-    // SAFETY: it is open, and nothing of it is in use.
-    unsafe { libc::dlclose(library) };
-    ensure!(!open(libc::RTLD_NOLOAD).is_null(), "libEGL was unloaded");
-    Ok(())
-}
-
 pub fn add(suite: &mut Suite) {
-    #[cfg(target_os = "linux")]
-    suite.add_alone("lifetime/egl_outlives_an_instance", egl_outlives_an_instance);
     suite.add("lifetime/eight_threads", eight_threads);
     suite.add_alone("lifetime/soak", soak);
     suite.add_alone("lifetime/load_and_unload", load_and_unload);

@@ -68,16 +68,6 @@ unsafe fn entry_of(function: unsafe extern "C" fn()) -> ash::Entry {
     }
 }
 
-/// Without a display, NVIDIA's driver loads libEGL, and unloads it again. That frees what libEGL keeps for every thread, so
-/// one that is ending just then may free its own a second time, and crash. This holds libEGL if it is loaded.
-fn keep_egl_loaded() {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the name ends in a zero, and with RTLD_NOLOAD no library's code is run.
-    unsafe {
-        libc::dlopen(c"libEGL.so.1".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-    }
-}
-
 impl Instance {
     /// Loads Vulkan and creates an instance. With `validate`, the layer makes `checks` and reports there.
     ///
@@ -202,7 +192,6 @@ impl Drop for Instance {
                 self.debug().destroy_debug_utils_messenger(*messenger, None);
             }
             if self.owned {
-                keep_egl_loaded();
                 self.raw.destroy_instance(None);
             }
         }
