@@ -74,7 +74,8 @@ pub unsafe extern "system" fn ReleaseEpFactory(factory: *mut c_void) -> Status {
 /// `model` points to `bytes` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize) -> bool {
-    let whole = || vkreduce_onnx::has_only_known_operators(unsafe { slice(model, bytes) }.to_vec().into());
+    // The bytes are only lent, but the answer keeps none of them. A copy would take as long as a session's whole start.
+    let whole = || vkreduce_onnx::has_only_known_operators(unsafe { slice(model, bytes) }.into());
     std::panic::catch_unwind(whole).unwrap_or(false)
 }
 

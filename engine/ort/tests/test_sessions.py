@@ -101,6 +101,16 @@ def test_auto_looks_at_the_graph():
     assert vkreduce.session(CHAIN).get_providers()[0] in vkreduce.get_ep_names()
 
 
+@pytest.mark.parametrize(
+    ("content", "runs_whole"),
+    [(CHAIN, True), (ISLANDS, False), (CHAIN[:-9], False), (b"", False)],
+    ids=["whole", "islands", "cut off", "empty"],
+)
+def test_auto_judges_a_file_as_it_does_bytes(tmp_path, content, runs_whole):
+    (file := tmp_path / "model.onnx").write_bytes(content)
+    assert [vkreduce._runs_whole(model) for model in (content, file, str(file))] == [runs_whole] * 3
+
+
 def test_an_unknown_device_is_named():
     with pytest.raises(ValueError, match=r"'cuda'.*auto, vulkan, cpu, vulkan:0"):
         vkreduce.session(CHAIN, "cuda")

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 __all__ = ["bind_output", "empty", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
@@ -102,10 +103,13 @@ def _offered() -> dict[str, Any]:
 
 
 def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
-    data = model if isinstance(model, bytes) else Path(model).read_bytes()
+    # A file is mapped, so that its weights are never read. An empty one cannot be, and is no model.
+    if not isinstance(model, bytes) and os.path.getsize(model) == 0:
+        return False
+    data = np.frombuffer(model, np.uint8) if isinstance(model, bytes) else np.memmap(model, np.uint8, "r")
     function = ctypes.CDLL(get_library_path()).vkreduce_ort_runs_whole
     function.restype = ctypes.c_bool
-    return bool(function(data, ctypes.c_size_t(len(data))))
+    return bool(function(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(len(data))))
 
 
 def _choose(device: str, model: str | bytes | os.PathLike[str]) -> Any:
