@@ -18,6 +18,7 @@ use crate::fork::Fragile;
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
 use crate::pipelines::Pipelines;
+use crate::precedence::LISTING;
 use crate::queue::Queue;
 use crate::restrictions::Restrictions;
 use crate::submitter::Submitter;
@@ -86,6 +87,7 @@ impl Context {
             physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
         let fragile = physical.quirks().hangs_after_fork.then(Fragile::new);
+        LISTING.give_way();
         let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(

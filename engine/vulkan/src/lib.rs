@@ -22,6 +22,7 @@ mod memory;
 mod parcel;
 mod physical;
 mod pipelines;
+mod precedence;
 mod prepared;
 mod queue;
 mod quirks;

@@ -6,6 +6,7 @@ use vkreduce_program::Description;
 
 use super::Physical;
 use crate::instance::{Checks, Instance};
+use crate::precedence::LISTING;
 use crate::support::Checked;
 
 // SAFETY, for every block in this impl: `raw` is a physical device of `instance`, and these calls only read.
@@ -56,6 +57,8 @@ impl<'a> Physical<'a> {
 
 /// The devices that the plugin could take for its own.
 pub fn devices() -> Result<Vec<Description>> {
+    // It is dropped last, after the instance.
+    let _precedence = LISTING.take();
     // SAFETY: the loader is the system's.
     let instance = unsafe { Instance::create(None, None, Checks::default()) }?;
     Ok(Physical::all(&instance)?.iter().map(|device| device.describe(device.features())).collect())
