@@ -17,6 +17,7 @@ mod hard;
 mod harness;
 mod huge;
 mod images;
+mod instances;
 mod invariance;
 mod json;
 mod large;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
             render_graphs::add,
             addresses::add,
             drivers::add,
+            instances::add,
             images::add,
             abi::add,
             waiting::add,

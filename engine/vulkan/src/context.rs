@@ -18,11 +18,11 @@ use crate::fork::Fragile;
 use crate::instance::{Checks, Instance};
 use crate::physical::Physical;
 use crate::pipelines::Pipelines;
-use crate::precedence::LISTING;
 use crate::queue::Queue;
 use crate::restrictions::Restrictions;
 use crate::submitter::Submitter;
 use crate::support::{Checked, Log};
+use crate::turns::LISTINGS;
 
 /// How to create a device of the plugin's own.
 pub struct OwnDevice<'a> {
@@ -87,7 +87,7 @@ impl Context {
             physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
         let fragile = physical.quirks().hangs_after_fork.then(Fragile::new);
-        LISTING.give_way();
+        drop(LISTINGS.take());
         let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(

@@ -5,8 +5,9 @@ use std::ffi::{CStr, c_void};
 use ash::vk::{self, Handle};
 use vkreduce_api::{Error, LogLevel, Result, Status, abi};
 
-use crate::fork;
 use crate::support::{Checked, Log};
+use crate::turns::INSTANCES;
+use crate::{fork, threads};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
@@ -75,6 +76,33 @@ impl Instance {
     /// `loader`, if there is one, is a vkGetInstanceProcAddr that outlives the result.
     pub unsafe fn create(loader: abi::VoidFn, validate: Option<&Log>, checks: Checks) -> Result<Self> {
         fork::check_drivers_can_start()?;
+        // Without a display, NVIDIA's driver calls libEGL on the thread that loads it. If another thread unloads the driver
+        // later, the first crashes as it ends. So that one is ours, and ends while the driver is there.
+        let mut instance = {
+            let (_turn, checks) = (INSTANCES.take(), validate.map(|_| checks));
+            // SAFETY: by the caller's promise.
+            let load = || unsafe { Self::load_drivers(loader, checks) };
+            // A host's own function may depend on the thread that it is called from.
+            if loader.is_some() { load() } else { threads::apart(load) }?
+        };
+        if validate.is_some() {
+            // SAFETY: the entry is loaded.
+            let layers = unsafe { instance.entry.enumerate_instance_layer_properties() }
+                .or_name("vkEnumerateInstanceLayerProperties")?;
+            let ours = layers.iter().find(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER));
+            instance.layer_version = ours.map(|layer| layer.spec_version);
+        }
+        if let Some(log) = validate.filter(|_| instance.debug_utils) {
+            instance.listen(log)?;
+        }
+        Ok(instance)
+    }
+
+    /// An instance that reports nowhere yet. With `checks`, it has the validation layer.
+    ///
+    /// # Safety
+    /// As for [`Self::create`].
+    unsafe fn load_drivers(loader: abi::VoidFn, checks: Option<Checks>) -> Result<Self> {
         // SAFETY: by the caller's promise; loading the system's loader has no conditions that can be checked.
         let entry = unsafe { loader.map_or_else(|| ash::Entry::load(), |loader| Ok(entry_of(loader))) }
             .map_err(|error| {
@@ -93,7 +121,7 @@ impl Instance {
         let wanted = [
             (debug_utils, ash::ext::debug_utils::NAME),
             (portability, ash::khr::portability_enumeration::NAME),
-            (validate.is_some(), ash::ext::validation_features::NAME),
+            (checks.is_some(), ash::ext::validation_features::NAME),
         ];
         let extensions: Vec<_> = wanted.iter().filter(|(on, _)| *on).map(|(_, name)| name.as_ptr()).collect();
         let application =
@@ -105,13 +133,13 @@ impl Instance {
             info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
         }
         let layers = [VALIDATION_LAYER.as_ptr()];
-        let checks = [match checks {
+        let enabled = [match checks.unwrap_or_default() {
             Checks::Synchronization => vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION,
             Checks::GpuAssisted => vk::ValidationFeatureEnableEXT::GPU_ASSISTED,
             Checks::BestPractices => vk::ValidationFeatureEnableEXT::BEST_PRACTICES,
         }];
-        let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
-        if validate.is_some() {
+        let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&enabled);
+        if checks.is_some() {
             info = info.enabled_layer_names(&layers).push_next(&mut features);
         }
         // SAFETY: all that `info` points to outlives the call.
@@ -123,19 +151,7 @@ impl Instance {
             }
             result => result.or_name("vkCreateInstance")?,
         };
-        let mut instance =
-            Self { raw, debug_utils, layer_version: None, owned: true, messenger: None, entry };
-        if validate.is_some() {
-            // SAFETY: the entry is loaded.
-            let layers = unsafe { instance.entry.enumerate_instance_layer_properties() }
-                .or_name("vkEnumerateInstanceLayerProperties")?;
-            let ours = layers.iter().find(|layer| layer.layer_name_as_c_str() == Ok(VALIDATION_LAYER));
-            instance.layer_version = ours.map(|layer| layer.spec_version);
-        }
-        if let Some(log) = validate.filter(|_| debug_utils) {
-            instance.listen(log)?;
-        }
-        Ok(instance)
+        Ok(Self { raw, debug_utils, layer_version: None, owned: true, messenger: None, entry })
     }
 
     fn listen(&mut self, log: &Log) -> Result<()> {
@@ -192,6 +208,7 @@ impl Drop for Instance {
                 self.debug().destroy_debug_utils_messenger(*messenger, None);
             }
             if self.owned {
+                let _turn = INSTANCES.take();
                 self.raw.destroy_instance(None);
             }
         }

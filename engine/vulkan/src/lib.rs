@@ -22,7 +22,6 @@ mod memory;
 mod parcel;
 mod physical;
 mod pipelines;
-mod precedence;
 mod prepared;
 mod queue;
 mod quirks;
@@ -38,6 +37,7 @@ mod submitter;
 mod support;
 mod threads;
 mod timestamps;
+mod turns;
 
 pub use bound::Bound;
 pub use buffer::Buffer;
