@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use vkreduce_api::{Descriptor, HostMemory, Layout, Operator, Slot, Storage, Type, View};
 
-use crate::harness::{Case, Suite, gpu, host, is_a_reduction, plugin, reals};
+use crate::harness::{Case, Suite, gpu, host, is_a_reduction, not_on_swiftshader, plugin, reals};
 use crate::properties::{Maker, output_shape, rounds};
 
 fn into_image(view: &mut View, storage: Storage, layout: Layout) {
@@ -55,6 +55,11 @@ fn random_case(operator: Operator, seed: u64, packed: bool) -> Result<()> {
         (view.x, view.y) = maker.pick(&[(0, 0), (0, 0), (0, 2), (3, 0), (5, 7)]);
     }
     case.force = maker.force(&case);
+    let has_half_texels = image_out && case.view(Slot::Output).dtype == Type::Float16;
+    let oracle = vkreduce_oracle::Oracle::new(&case.descriptor, &case.arrays);
+    if has_half_texels && oracle.all().any(|expected| expected.value.real().is_infinite()) {
+        not_on_swiftshader("stores infinity into a float16 image as NaN")?;
+    }
     case.check()
 }
 

@@ -96,6 +96,7 @@ fn count_memories(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Resu
 /// records would be measured here.
 fn ten_thousand_runs_keep_memory_flat() -> Result<()> {
     const SHAPES: usize = 24;
+    crate::harness::not_on_swiftshader("adds to its pool of 1 MiB stacks at any time")?;
     let (_turn, mut options) = (tap::listen(count_memories)?, options());
     options.validate = false;
     let (sketch, weights) = two_layers();

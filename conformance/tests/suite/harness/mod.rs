@@ -94,6 +94,12 @@ pub fn on_a_gpu() -> bool {
     context().device().unwrap().kind == vkreduce_api::DeviceKind::Gpu
 }
 
+/// Skips the test on SwiftShader, which has this `fault`.
+pub fn not_on_swiftshader(fault: &str) -> Result<()> {
+    ensure!(!context().device()?.name.contains("SwiftShader"), Skip(format!("SwiftShader {fault}")));
+    Ok(())
+}
+
 /// Whether the device under test takes a type.
 pub fn has_type(dtype: Type) -> bool {
     dtype != Type::Float64 || context().device().unwrap().features.has(abi::VKR_FEATURE_FLOAT64)
