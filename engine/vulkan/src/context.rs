@@ -87,6 +87,7 @@ impl Context {
             physical.queue_family().unwrap_or_default();
         let (properties, raw_physical) = (physical.properties, physical.raw);
         let fragile = physical.quirks().hangs_after_fork.then(Fragile::new);
+        // A listing on another thread ends first.
         drop(LISTINGS.take());
         let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
