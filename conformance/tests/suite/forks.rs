@@ -46,10 +46,12 @@ unsafe fn in_a_child(work: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 fn with_a_context() -> Result<()> {
-    let mut inherited = Some(start()?);
+    let (context, binding, output) = start()?;
     // On these, a new context must be refused, and not hang.
-    let name = inherited.as_ref().unwrap().0.device()?.name;
+    let name = context.device()?.name;
     let driver_cannot_fork = ["NVIDIA", "SwiftShader"].iter().any(|driver| name.contains(driver));
+    // The child takes these out to drop them, and the parent keeps its own.
+    let mut inherited = Some((context, binding, output));
     let work = || {
         let (context, binding, output) = inherited.take().unwrap();
         refused(context.run(&[&binding]), &["before a fork"])?;

@@ -53,13 +53,15 @@ fn the_loading_thread_ends_first() -> Result<()> {
     Ok(())
 }
 
-fn threads_take_turns() -> Result<()> {
+fn one_thread_at_a_time() -> Result<()> {
     static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
     static HAVE_MET: AtomicBool = AtomicBool::new(false);
     fn slowly(name: &'static str, call: &dyn Fn() -> vk::Result) -> vk::Result {
-        if !["vkEnumerateInstanceExtensionProperties", "vkCreateInstance", "vkDestroyInstance"]
-            .contains(&name)
-        {
+        let loads_or_unloads = matches!(
+            name,
+            "vkEnumerateInstanceExtensionProperties" | "vkCreateInstance" | "vkDestroyInstance"
+        );
+        if !loads_or_unloads {
             return call();
         }
         HAVE_MET.fetch_or(UNDER_WAY.fetch_add(1, SeqCst) > 0, SeqCst);
@@ -80,5 +82,5 @@ fn threads_take_turns() -> Result<()> {
 pub fn add(suite: &mut Suite) {
     #[cfg(target_os = "linux")]
     suite.add_alone("instances/the_loading_thread_ends_first", the_loading_thread_ends_first);
-    suite.add("instances/threads_take_turns", threads_take_turns);
+    suite.add("instances/one_thread_at_a_time", one_thread_at_a_time);
 }
