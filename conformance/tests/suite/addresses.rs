@@ -129,7 +129,7 @@ fn named_but_not_enabled() -> Result<()> {
     }
 }
 
-/// With one lane to a group, all invocations read the same scale at once. The second reading goes backwards, so a turn of
+/// With one lane to a group, all invocations read the same scale at once. The second reading goes backwards, so an iteration of
 /// its loop after the last would read the scale of a negative step, gigabytes away.
 fn shared_by_all_invocations() -> Result<()> {
     ensure!(

@@ -13,6 +13,7 @@ use crate::allocator::HostsAllocator;
 use crate::cache;
 use crate::capacity::Capacity;
 use crate::device::{Device, Object, Owner};
+use crate::driver_locks::LISTINGS;
 use crate::flights::Flights;
 use crate::fork::Fragile;
 use crate::instance::{Checks, Instance};
@@ -22,7 +23,6 @@ use crate::queue::Queue;
 use crate::restrictions::Restrictions;
 use crate::submitter::Submitter;
 use crate::support::{Checked, Log};
-use crate::turns::LISTINGS;
 
 /// How to create a device of the plugin's own.
 pub struct OwnDevice<'a> {
@@ -88,7 +88,7 @@ impl Context {
         let (properties, raw_physical) = (physical.properties, physical.raw);
         let fragile = physical.quirks().hangs_after_fork.then(Fragile::new);
         // A listing on another thread ends first.
-        drop(LISTINGS.take());
+        drop(LISTINGS.lock());
         let raw = Device::create(&instance, &physical, family, features, capacity)?;
         instance.debug_utils = features & VKR_FEATURE_DEBUG_UTILS != 0;
         let device = Device::new(

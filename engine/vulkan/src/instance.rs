@@ -5,8 +5,8 @@ use std::ffi::{CStr, c_void};
 use ash::vk::{self, Handle};
 use vkreduce_api::{Error, LogLevel, Result, Status, abi};
 
+use crate::driver_locks::INSTANCES;
 use crate::support::{Checked, Log};
-use crate::turns::INSTANCES;
 use crate::{fork, threads};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -79,7 +79,7 @@ impl Instance {
         // Without a display, NVIDIA's driver calls libEGL on the thread that loads it. If another thread unloads the driver
         // later, the first crashes as it ends. So that one is ours, and ends while the driver is there.
         let mut instance = {
-            let (_turn, checks) = (INSTANCES.take(), validate.map(|_| checks));
+            let (_guard, checks) = (INSTANCES.lock(), validate.map(|_| checks));
             // SAFETY: by the caller's promise.
             let load = || unsafe { Self::load_drivers(loader, checks) };
             // A host's own function may depend on the thread that it is called from.
@@ -208,7 +208,7 @@ impl Drop for Instance {
                 self.debug().destroy_debug_utils_messenger(*messenger, None);
             }
             if self.owned {
-                let _turn = INSTANCES.take();
+                let _guard = INSTANCES.lock();
                 self.raw.destroy_instance(None);
             }
         }

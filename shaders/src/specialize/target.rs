@@ -45,6 +45,6 @@ pub struct Target {
     /// It is a multiple of 8, past the shader's own block.
     pub addresses_at: Option<u32>,
     /// Makes each of those addresses look as if it differed from one invocation to the next. It is for a driver that
-    /// loads from any other address even where no invocation is active, such as past the last turn of a loop.
+    /// loads from any other address even where no invocation is active, such as past the last iteration of a loop.
     pub disguises_addresses: bool,
 }

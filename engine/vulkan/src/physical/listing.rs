@@ -5,9 +5,9 @@ use vkreduce_api::{Error, Result, Status};
 use vkreduce_program::Description;
 
 use super::Physical;
+use crate::driver_locks::LISTINGS;
 use crate::instance::{Checks, Instance};
 use crate::support::Checked;
-use crate::turns::LISTINGS;
 
 // SAFETY, for every block in this impl: `raw` is a physical device of `instance`, and these calls only read.
 #[allow(clippy::undocumented_unsafe_blocks)]
@@ -58,7 +58,7 @@ impl<'a> Physical<'a> {
 /// The devices that the plugin could take for its own.
 pub fn devices() -> Result<Vec<Description>> {
     // It is dropped last, after the instance.
-    let _turn = LISTINGS.take();
+    let _guard = LISTINGS.lock();
     // SAFETY: the loader is the system's.
     let instance = unsafe { Instance::create(None, None, Checks::default()) }?;
     Ok(Physical::all(&instance)?.iter().map(|device| device.describe(device.features())).collect())

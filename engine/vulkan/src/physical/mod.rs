@@ -1,14 +1,12 @@
 //! A physical device, and what its driver says of it.
 
-mod features;
+pub mod features;
 mod limits;
-mod listing;
+pub mod listing;
 
 use std::ffi::CStr;
 
 use ash::vk;
-pub use features::wanted_features;
-pub use listing::devices;
 use vkreduce_api::{DeviceKind, Error, Result};
 use vkreduce_program::Description;
 
