@@ -13,7 +13,7 @@ fn sum() -> Descriptor {
 }
 
 /// A new context, a sum that has run on it, and the output of that.
-fn start() -> Result<(Context, Binding, Buffer)> {
+pub fn sum_on_a_new_context() -> Result<(Context, Binding, Buffer)> {
     let mut options = options();
     options.threads = 4;
     let context = plugin().create_context(options)?;
@@ -46,7 +46,7 @@ unsafe fn in_a_child(work: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 fn with_a_context() -> Result<()> {
-    let (context, binding, output) = start()?;
+    let (context, binding, output) = sum_on_a_new_context()?;
     // On these, a new context must be refused, and not hang.
     let name = context.device()?.name;
     let driver_cannot_fork = ["NVIDIA", "SwiftShader"].iter().any(|driver| name.contains(driver));
@@ -58,7 +58,7 @@ fn with_a_context() -> Result<()> {
         refused(output.download(), &["before a fork"])?;
         refused(context.supports(&sum()), &["before a fork"])?;
         drop((context, binding, output));
-        match start() {
+        match sum_on_a_new_context() {
             outcome @ Err(_) if driver_cannot_fork => refused(outcome, &["after a fork"]),
             outcome => outcome.map(drop),
         }
@@ -73,13 +73,13 @@ fn with_a_context() -> Result<()> {
 fn after_listing_devices() -> Result<()> {
     plugin().devices()?;
     // SAFETY: the test runs alone.
-    unsafe { in_a_child(|| start().map(drop)) }
+    unsafe { in_a_child(|| sum_on_a_new_context().map(drop)) }
 }
 
 fn after_the_last_context() -> Result<()> {
-    drop(start()?);
+    drop(sum_on_a_new_context()?);
     // SAFETY: the test runs alone.
-    unsafe { in_a_child(|| start().map(drop)) }
+    unsafe { in_a_child(|| sum_on_a_new_context().map(drop)) }
 }
 
 pub fn add(suite: &mut Suite) {

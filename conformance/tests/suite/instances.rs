@@ -3,12 +3,14 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ash::vk;
 
+use crate::forks::sum_on_a_new_context;
 use crate::harness::{Suite, options, tap};
 
 /// A driver with no device. It notes in the file `NOTES` when it is loaded, and when the thread that did so ends.
@@ -79,8 +81,22 @@ fn one_thread_at_a_time() -> Result<()> {
     Ok(())
 }
 
+/// The context is the process's last, so the driver goes with it. The test fails by crashing.
+fn a_thread_outlives_the_context_that_it_made() -> Result<()> {
+    let ((hand_over, handed_over), (let_go, is_let_go)) = (channel(), channel::<()>());
+    let maker = thread::spawn(move || {
+        hand_over.send(sum_on_a_new_context()).unwrap();
+        _ = is_let_go.recv();
+    });
+    drop(handed_over.recv()??);
+    drop(let_go);
+    ensure!(maker.join().is_ok(), "the thread panicked");
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     #[cfg(target_os = "linux")]
     suite.add_alone("instances/the_loading_thread_ends_first", the_loading_thread_ends_first);
     suite.add("instances/one_thread_at_a_time", one_thread_at_a_time);
+    suite.add_alone("instances/a_thread_outlives_its_context", a_thread_outlives_the_context_that_it_made);
 }
