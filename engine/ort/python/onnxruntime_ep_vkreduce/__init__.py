@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
+from ._references import with_references
+
 __all__ = ["bind_output", "empty", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
 
 _LIBRARIES = {"win32": "vkreduce_ort.dll", "darwin": "libvkreduce_ort.dylib"}
@@ -52,7 +54,9 @@ def session(
         chosen = _choose(device, model)
         options.add_provider_for_devices([chosen], {"precision": precision})
         with _starting(chosen.ep_metadata["device"]):
-            return ort.InferenceSession(model, options, enable_fallback=0)
+            is_on_vulkan = chosen.ep_metadata["device"].startswith("vulkan")
+            mapped = _with_mapped_weights(model, options) if is_on_vulkan else None
+            return mapped or ort.InferenceSession(model, options, enable_fallback=0)
 
 
 def register() -> None:
@@ -91,6 +95,25 @@ def _starting(device: str) -> Iterator[None]:
         thread.join()
 
 
+def _with_mapped_weights(
+    model: str | bytes | os.PathLike[str], options: ort.SessionOptions
+) -> ort.InferenceSession | None:
+    """A session whose weights went straight from the file to the device, if the model allows that."""
+    if isinstance(model, bytes):
+        return None
+    # ONNX Runtime refuses external data behind a link that leaves the folder.
+    file = Path(os.path.realpath(model))
+    if not (_runs_whole(file) and (rewritten := with_references(file))):
+        return None
+    folder = os.fsencode(file.parent)
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    made = ort.InferenceSession(rewritten, options, enable_fallback=0)
+    # We have copied our weights. Another provider would go on reading the file, which the user may overwrite.
+    is_all_ours = all(part.ep_name == get_ep_name() for part in made.get_provider_graph_assignment_info())
+    return made if is_all_ours else None
+
+
 def _memory_of(device: str) -> Any:
     memory = _choose(device, b"").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
     if memory is None or memory.device_vendor_id == 0:
@@ -103,8 +126,8 @@ def _offered() -> dict[str, Any]:
 
 
 def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
-    # A file is mapped, so that its weights are never read. An empty one cannot be, and is no model.
-    if not isinstance(model, bytes) and os.path.getsize(model) == 0:
+    # A file is mapped, so that its weights are never read. If it cannot be, ONNX Runtime says what is wrong.
+    if not isinstance(model, bytes) and not (os.path.isfile(model) and os.path.getsize(model) > 0):
         return False
     data = np.frombuffer(model, np.uint8) if isinstance(model, bytes) else np.memmap(model, np.uint8, "r")
     function = ctypes.CDLL(get_library_path()).vkreduce_ort_runs_whole
