@@ -44,11 +44,12 @@ fn start_now(plugin: &Plugin, name: &str) -> Result<Started> {
     Ok(Started { context: plugin.create_context(options)?, cache })
 }
 
-/// `name` is that of a Vulkan device. If it fails, a session tries again and has the error.
+/// `name` is that of a Vulkan device, or "auto". If it fails, a session tries again and has the error.
 pub fn start_early(name: &str) {
     let mut first = lock(&FIRST);
     if matches!(*first, First::NotStarted)
         && let Ok(started) = plugin().and_then(|plugin| start_now(&plugin, name))
+        && started.context.device().is_ok_and(|device| device.kind != DeviceKind::Cpu)
     {
         *first = First::Early(started);
     }

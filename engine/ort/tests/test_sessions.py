@@ -40,7 +40,7 @@ def test_changing_shapes_from_several_threads(device):
 
 def test_tensors_can_be_bound_on_the_device(capfd):
     session, x = vkreduce.session(CHAIN, "vulkan", options(alone=True)), rows(4, 100)
-    device = vkreduce._choose("vulkan", CHAIN)
+    device = vkreduce._choose("vulkan")
     memory = device.memory_info(ort.OrtDeviceMemoryType.DEFAULT)
     there, result = (
         ort.OrtValue.ortvalue_from_shape_and_type(shape, np.float32, memory_info=memory)
@@ -94,11 +94,15 @@ def test_a_fault_at_run_time_is_named(device):
 
 
 def test_auto_looks_at_the_graph():
-    assert vkreduce._runs_whole(CHAIN) and not vkreduce._runs_whole(ISLANDS)
-    assert vkreduce._choose("auto", ISLANDS).ep_metadata["device"] == "cpu"
+    # Only a Vulkan device takes a Tanh that is alone.
+    def runs_on_vulkan(other_node):
+        graph = f"(float[2,2] x) => (y, z) {{ y = Tanh(x) z = {other_node}(x) }}"
+        _, _, others = profiled(model(graph).SerializeToString(), "auto", {"x": rows(2, 2)})
+        return "Tanh" not in others
+
+    assert not runs_on_vulkan("Det")
     has_gpu = any(one.ep_metadata.get("kind") == "gpu" for one in ort.get_ep_devices())
-    assert vkreduce._choose("auto", CHAIN).ep_metadata["kind"] == ("gpu" if has_gpu else "cpu")
-    assert vkreduce.session(CHAIN).get_providers()[0] in vkreduce.get_ep_names()
+    assert runs_on_vulkan("Neg") == has_gpu
 
 
 @pytest.mark.parametrize(

@@ -49,14 +49,14 @@ def session(
     `precision="half"` lets float32 products round their factors to float16, where that is faster.
     """
     options = sess_options or ort.SessionOptions()
-    # A device that is named can start while the library is registered. That of "auto" is known only after.
+    if device == "auto" and not _runs_whole(model):
+        device = "cpu"
     with _starting(device):
-        chosen = _choose(device, model)
+        chosen = _choose(device)
         options.add_provider_for_devices([chosen], {"precision": precision})
-        with _starting(chosen.ep_metadata["device"]):
-            is_on_vulkan = chosen.ep_metadata["device"].startswith("vulkan")
-            mapped = _with_mapped_weights(model, options) if is_on_vulkan else None
-            return mapped or ort.InferenceSession(model, options, enable_fallback=0)
+        is_on_vulkan = chosen.ep_metadata["device"].startswith("vulkan")
+        mapped = _with_mapped_weights(model, options) if is_on_vulkan else None
+        return mapped or ort.InferenceSession(model, options, enable_fallback=0)
 
 
 def register() -> None:
@@ -83,7 +83,8 @@ def empty(shape: Sequence[int], dtype: Any, device: str = "vulkan") -> ort.OrtVa
 @contextmanager
 def _starting(device: str) -> Iterator[None]:
     """Has the driver start a Vulkan device meanwhile, unless one has been started."""
-    if not str(device).startswith("vulkan"):
+    may_be_vulkan = device == "auto" or str(device).startswith("vulkan")
+    if not may_be_vulkan:
         yield
         return
     start_early = ctypes.CDLL(get_library_path()).vkreduce_ort_start_early
@@ -115,7 +116,7 @@ def _with_mapped_weights(
 
 
 def _memory_of(device: str) -> Any:
-    memory = _choose(device, b"").memory_info(ort.OrtDeviceMemoryType.DEFAULT)
+    memory = _choose(device).memory_info(ort.OrtDeviceMemoryType.DEFAULT)
     if memory is None or memory.device_vendor_id == 0:
         raise ValueError(f"{device!r} has no memory of its own: name the session's Vulkan device")
     return memory
@@ -135,13 +136,13 @@ def _runs_whole(model: str | bytes | os.PathLike[str]) -> bool:
     return bool(function(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(len(data))))
 
 
-def _choose(device: str, model: str | bytes | os.PathLike[str]) -> Any:
+def _choose(device: str) -> Any:
     register()
     devices = _offered()
     vulkan = [one for name, one in devices.items() if name.startswith("vulkan")]
     gpus = [one for one in vulkan if one.ep_metadata["kind"] == "gpu"]
     if device == "auto":
-        return gpus[0] if gpus and _runs_whole(model) else devices["cpu"]
+        return gpus[0] if gpus else devices["cpu"]
     if device == "vulkan" and vulkan:
         return (gpus or vulkan)[0]
     if device not in devices:
