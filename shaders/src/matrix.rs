@@ -20,6 +20,9 @@ constants! {
         blocks_across: u32,
         /// The invocations or the subgroups that share the terms of one result.
         slices: u32,
+        /// After every so many terms, each slice's sums are set aside as a subtotal: a multiple of `tile_depth`, or 0 for
+        /// never. Only for plain arithmetic.
+        subtotal_terms: u32,
         /// The shape of a cooperative matrix product: its rows, ...
         fragment_rows: u32,
         /// ... its columns ...

@@ -19,16 +19,28 @@ const uint PATCH_ROWS = 4 * DOWN, PATCH_QUADS = ACROSS;
 uint across, down, slice;
 Term sums[BLOCKS_DOWN * 4][BLOCKS_ACROSS * 4];
 
+// With subtotals, `sums` has only the terms since the last one, and this has all the earlier ones.
+Term setAside[BLOCKS_DOWN * 4][BLOCKS_ACROSS * 4];
+
+#define EACH_SUM(row, column) EACH(row, BLOCKS_DOWN * 4) EACH(column, BLOCKS_ACROSS * 4)
+
 void addStagedTerms() {
     EACH(step, TILE_DEPTH / SLICES) {
         uint term = step * SLICES + slice;
         Quad lefts[BLOCKS_DOWN], rights[BLOCKS_ACROSS];
         EACH(block, BLOCKS_DOWN) lefts[block] = staged[stagedAt(LEFT, term, block * DOWN + down)];
         EACH(block, BLOCKS_ACROSS) rights[block] = staged[stagedAt(RIGHT, term, block * ACROSS + across)];
-        EACH(row, BLOCKS_DOWN * 4) EACH(column, BLOCKS_ACROSS * 4) {
+        EACH_SUM(row, column) {
             Term left = termOf(lefts[row / 4], row % 4), right = termOf(rights[column / 4], column % 4);
             sums[row][column] = multiplyAdd(left, right, sums[row][column]);
         }
+    }
+}
+
+void takeSubtotal() {
+    EACH_SUM(row, column) {
+        setAside[row][column] = plus(setAside[row][column], sums[row][column]);
+        sums[row][column] = Term(0);
     }
 }
 
@@ -45,8 +57,12 @@ void sumAllTerms() {
             fetch(RIGHT, firstTerm + TILE_DEPTH);
         }
         addStagedTerms();
+        if (SUBTOTAL_TERMS > 0) {
+            if ((firstTerm + TILE_DEPTH) % SUBTOTAL_TERMS == 0) takeSubtotal();
+        }
         barrier();
     }
+    if (SUBTOTAL_TERMS > 0) EACH_SUM(row, column) sums[row][column] = plus(setAside[row][column], sums[row][column]);
 }
 
 uint patchAt(uint slice, uint row, uint quad) { return (slice * PATCH_ROWS + row) * PATCH_QUADS + quad; }
@@ -67,7 +83,7 @@ void main() {
     across = gl_LocalInvocationID.x % ACROSS;
     down = gl_LocalInvocationID.x / ACROSS % DOWN;
     slice = SLICES == 1 ? 0 : gl_LocalInvocationID.x / (ACROSS * DOWN);
-    EACH(row, BLOCKS_DOWN * 4) EACH(column, BLOCKS_ACROSS * 4) sums[row][column] = Term(0);
+    EACH_SUM(row, column) sums[row][column] = setAside[row][column] = Term(0);
     sumAllTerms();
     finishTurns(BLOCKS_DOWN * BLOCKS_ACROSS);
 }

@@ -116,6 +116,7 @@ fn product_constants(shader: Shader, number: usize) -> matrix::Constants {
         blocks_down: 1,
         blocks_across: 2,
         slices,
+        subtotal_terms: 32 * u32::from(is_convolution),
         fragment_rows: 8,
         fragment_columns: 8,
         fragment_depth: 8,

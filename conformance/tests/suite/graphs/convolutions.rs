@@ -113,6 +113,25 @@ fn long_sums() -> Result<()> {
     window.convolve(&x, &weights).compare(&sketch.run()?[0], 0.0)
 }
 
+/// A convolution with enough terms for several subtotals in every slice of any tile.
+fn subtotals(tile: u64) -> Result<()> {
+    let (random, window) = (&mut Pcg64::seed_from_u64(tile), Window(vec![Axis::padded(3, 1)]));
+    let (shape, filter_shape) = ([1, 4100, 5], [3, 4100, 3]);
+    let check = |x: &Plain, weights: &Plain, share: f64| {
+        let inputs = [x.array(Type::Float32), weights.array(Type::Float32)];
+        let sketch = Sketch::single("Conv", &inputs, window.attributes());
+        window
+            .convolve(x, weights)
+            .compare(&sketch.run_on(context(), &format!("{PLAIN},tile={tile}"))?[0], share)
+    };
+    check(&whole(random, &shape), &whole(random, &filter_shape), 0.0)?;
+
+    // Adding 1 to this changes nothing in float32, so a single sum would lose every later term.
+    let large = f64::from(1 << 24);
+    let weights = Plain::new(&filter_shape, |index| if index[1..] == [0, 0] { large } else { 1.0 });
+    check(&Plain::new(&shape, |_| 1.0), &weights, 100.0 / large)
+}
+
 /// On the CPU: two tiles each way, panels of every width, and runs of the sums that end inside a tap's channels.
 fn across_tiles_and_runs(dtype: Type) -> Result<()> {
     need_type(dtype)?;
@@ -169,6 +188,7 @@ pub fn add(suite: &mut Suite) {
                 several(tile, dtype, kind, &format!("{kernel},tile={tile}"))
             });
         }
+        suite.add(format!("graphs/convolutions/subtotals/{tile}"), move || subtotals(tile));
     }
     for dtype in [Type::Float32, Type::Float16, Type::Bfloat16, Type::Float64] {
         for kind in [Kind::Dense, Kind::Grouped, Kind::Depthwise] {

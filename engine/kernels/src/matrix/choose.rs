@@ -8,7 +8,7 @@ use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use super::tile::{Kernel, Tile};
 use super::tuning::{
     Forced, LOAD_COST, LOAD_LATENCY, MOST_FEW_ROWS, MOST_ROWS_BEFORE_FRAGMENTS, MOST_UNPACKING_INVOCATIONS,
-    RESIDENT_WORKGROUPS, STREAMING_INVOCATIONS, Tuning,
+    RESIDENT_WORKGROUPS, STREAMING_INVOCATIONS, TERMS_OF_A_SUBTOTAL, Tuning,
 };
 use crate::expression::space::Space;
 use crate::settings::forced_or;
@@ -79,6 +79,13 @@ impl Chooser<'_> {
         let is_aligned = self.space.has_vectors(&self.product.work, RIGHT, depth_of(self.space, RIGHT), 16);
         (is_aligned && u64::from(packing.group_terms) >= terms && self.depth().is_multiple_of(terms))
             .then_some(terms)
+    }
+
+    /// The terms that all the slices of a tile together add up between subtotals, if it takes any.
+    pub fn subtotal_terms(&self, tile: &Tile) -> Option<u64> {
+        let is_float32_convolution = self.product.window.is_some() && self.product.term_type == Type::Float32;
+        let terms = TERMS_OF_A_SUBTOTAL * tile.slices;
+        (is_float32_convolution && tile.kernel == Kernel::Plain && self.depth() > terms).then_some(terms)
     }
 
     fn kernel(&self) -> Kernel {

@@ -28,6 +28,7 @@ fn constants(chooser: &Chooser, tile: &Tile) -> Constants {
         blocks_down: tile.own_rows as u32 / block_rows,
         blocks_across: tile.own_columns as u32 / block_columns,
         slices: tile.slices as u32,
+        subtotal_terms: chooser.subtotal_terms(tile).unwrap_or(0) as u32,
         fragment_rows: block_rows,
         fragment_columns: block_columns,
         fragment_depth,
