@@ -7,7 +7,8 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::offset_of;
 
 use anyhow::{Result, ensure};
-use vkreduce_api::{Context, ContextOptions, Descriptor, Operator, Plugin, Slot, Type, View, abi};
+use vkreduce_api::abi::Versioned;
+use vkreduce_api::{Context, ContextOptions, Descriptor, Operator, Plugin, Slot, Status, Type, View, abi};
 
 use crate::harness::{Suite, plugin, refused};
 
@@ -19,7 +20,7 @@ thread_local! {
 /// A table as a release with another size would have it. Calling anything past the bytes of `table`, or past `size`,
 /// would crash.
 fn resized<T: Copy>(table: &T, size: usize) -> *const T {
-    let words = Box::leak(Box::new([usize::MAX; 64])).as_mut_ptr();
+    let words = Box::leak(Box::new([usize::MAX; 128])).as_mut_ptr();
     unsafe {
         words.cast::<u8>().copy_from((&raw const *table).cast(), size.min(size_of::<T>()));
         words.cast::<u32>().write(size as u32);
@@ -27,11 +28,12 @@ fn resized<T: Copy>(table: &T, size: usize) -> *const T {
     words.cast()
 }
 
+extern "C" fn entry() -> *const abi::Plugin {
+    TABLE.get()
+}
+
 /// The real plugin, with these sizes for its table and its runtime extension.
 fn plugin_with(table_size: usize, runtime_size: usize) -> vkreduce_api::Result<Plugin> {
-    extern "C" fn entry() -> *const abi::Plugin {
-        TABLE.get()
-    }
     unsafe extern "C" fn extension(name: *const c_char) -> *const c_void {
         let is_runtime = unsafe { CStr::from_ptr(name) } == abi::VKR_EXTENSION_RUNTIME;
         if is_runtime { RUNTIME.get().cast() } else { std::ptr::null() }
@@ -91,8 +93,28 @@ fn too_short() -> Result<()> {
     )
 }
 
+/// The first release's VkrDeviceInfo ended before `largest_buffer`.
+fn listed_devices() -> Result<()> {
+    unsafe extern "C" fn list_devices(
+        visit: Option<unsafe extern "C" fn(*mut c_void, *const abi::DeviceInfo)>,
+        user: *mut c_void,
+    ) -> Status {
+        let info = abi::DeviceInfo { memory: 5, largest_buffer: 7, ..abi::DeviceInfo::blank() };
+        for size in [offset_of!(abi::DeviceInfo, largest_buffer), size_of_val(&info) + 8] {
+            unsafe { visit.unwrap()(user, resized(&info, size)) };
+        }
+        Status::Ok
+    }
+    TABLE.set(resized(&abi::Plugin { list_devices, ..*plugin().table() }, size_of::<abi::Plugin>()));
+    let devices = unsafe { Plugin::from_entry(entry) }?.devices()?;
+    let sizes = Vec::from_iter(devices.iter().map(|device| [device.memory, device.largest_buffer]));
+    ensure!(sizes == [[5, 0], [5, 7]], "{sizes:?}");
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.add("tables/longer", longer);
     suite.add("tables/shorter", shorter);
     suite.add("tables/too_short", too_short);
+    suite.add("tables/listed_devices", listed_devices);
 }
