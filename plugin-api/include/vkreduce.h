@@ -88,6 +88,9 @@ const struct VkrPlugin *vkreduce_plugin_entry(void);
 // products. Ignored without VKR_FEATURE_COOPERATIVE_MATRIX.
 #define VKR_FEATURE_BFLOAT16_MATRIX 128
 
+// The device is a GPU on a card of its own. "auto" and "vulkan" take the first such before any other.
+#define VKR_DEVICE_DISCRETE 1
+
 // The version of this ABI. Additions do not change it: structs grow at their ends, and extensions have names.
 #define VKR_ABI_VERSION 1
 
@@ -623,6 +626,8 @@ typedef struct VkrDeviceInfo {
     char selector[32];
     // The most bytes that one buffer can have, as VkrRuntime's `allocate` makes it; 0 for no limit.
     uint64_t largest_buffer;
+    // VKR_DEVICE_DISCRETE, or 0.
+    uint64_t flags;
 } VkrDeviceInfo;
 
 // Any function pointer: cast vkGetInstanceProcAddr to it.

@@ -81,7 +81,7 @@ fn the_header_compiles_strictly_with_rusts_layouts() {
         NneDescriptor { size OperatorType NumElemBeforeAxis AxisSize NumElemAfterAxis Epsilon dtype }
         SlotInfo { size dtype bytes alignment rank shape }
         Memory { size slot handle offset bytes kind image_layout width height }
-        DeviceInfo { size kind features subgroup_size memory name selector largest_buffer }
+        DeviceInfo { size kind features subgroup_size memory name selector largest_buffer flags }
         VulkanDevice { size features get_instance_proc_addr instance physical_device device pipeline_cache known_features allocator queue }
         AllocationRequest { size memory_type_bits bytes alignment name residence }
         Allocation { size memory offset mapped token }

@@ -1,7 +1,7 @@
 //! What is asked of a driver, and what is assumed of it.
 
 use anyhow::{Result, ensure};
-use ash::vk::DriverId;
+use ash::vk::{DriverId, PhysicalDeviceType};
 use rspirv::dr::{Module, Operand};
 use rspirv::spirv::{Capability, Decoration, ExecutionMode, Op};
 use vkreduce_api::abi::VKR_FEATURE_FLOAT_CONTROLS;
@@ -103,6 +103,16 @@ fn largest_buffer() -> Result<()> {
     Ok(())
 }
 
+fn a_card_is_said_to_be_discrete() -> Result<()> {
+    let gpu = host::gpu();
+    // SAFETY: the handle is the instance's.
+    let properties = unsafe { gpu.instance.get_physical_device_properties(gpu.physical) };
+    let (name, listed) = (properties.device_name_as_c_str()?.to_str()?, plugin().devices()?);
+    let is_discrete = listed.iter().find(|device| device.name == name).map(|device| device.is_discrete);
+    ensure!(is_discrete == Some(properties.device_type == PhysicalDeviceType::DISCRETE_GPU));
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.add("drivers/shuffles_need_full_subgroups", shuffles_need_full_subgroups);
     suite.add("drivers/contraction_is_forbidden_but_on_moltenvk", contraction_is_forbidden_but_on_moltenvk);
@@ -113,4 +123,5 @@ pub fn add(suite: &mut Suite) {
     });
     suite.add("drivers/few_storage_buffers", few_storage_buffers);
     suite.add("drivers/largest_buffer", largest_buffer);
+    suite.add("drivers/a_card_is_said_to_be_discrete", a_card_is_said_to_be_discrete);
 }

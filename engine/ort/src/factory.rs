@@ -41,7 +41,9 @@ impl Factory {
             false
         }
         let plugin = start::plugin()?;
-        let devices = plugin.devices()?.into_iter().map(|info| Arc::new(Device::new(plugin.clone(), info)));
+        let devices = offers::best_first(plugin.devices()?)
+            .into_iter()
+            .map(|info| Arc::new(Device::new(plugin.clone(), info)));
         let table = OrtEpFactory {
             version: VERSION,
             GetName: name,

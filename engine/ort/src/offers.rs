@@ -24,6 +24,12 @@ pub struct Offer<'a> {
     memory: *const OrtMemoryInfo,
 }
 
+/// Hosts take the first GPU that is offered. A laptop may list its integrated one before its card.
+pub fn best_first(mut devices: Vec<vkreduce_api::Device>) -> Vec<vkreduce_api::Device> {
+    devices.sort_by_key(|device| !device.is_discrete);
+    devices
+}
+
 /// The CPU comes first, so that it is there whatever the room, and is what a host that does not choose gets. The offer for
 /// policies comes before the other GPUs.
 pub fn all<'a>(devices: impl Iterator<Item = (&'a Device, *const OrtMemoryInfo)>) -> Vec<Offer<'a>> {
@@ -75,5 +81,19 @@ impl Offer<'_> {
             }
             Ok(created)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vkreduce_api::abi::{DeviceInfo, VKR_DEVICE_DISCRETE, Versioned};
+
+    use super::*;
+
+    #[test]
+    fn cards_come_first_and_keep_their_order() {
+        let device = |(memory, flags)| (&DeviceInfo { memory, flags, ..DeviceInfo::blank() }).into();
+        let listed = [(1, 0), (2, VKR_DEVICE_DISCRETE), (3, 0), (4, VKR_DEVICE_DISCRETE)].map(device);
+        assert_eq!(Vec::from_iter(best_first(listed.into()).iter().map(|one| one.memory)), [2, 4, 1, 3]);
     }
 }

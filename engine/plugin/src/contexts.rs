@@ -20,6 +20,7 @@ fn to_abi(device: &Description) -> abi::DeviceInfo {
         name: c_array(&device.name),
         selector: c_array(&device.selector),
         largest_buffer: device.largest_buffer,
+        flags: u64::from(device.is_discrete) * abi::VKR_DEVICE_DISCRETE,
         ..abi::DeviceInfo::blank()
     }
 }

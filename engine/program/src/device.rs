@@ -15,6 +15,7 @@ pub struct Description {
     pub name: String,
     pub selector: String,
     pub largest_buffer: u64,
+    pub is_discrete: bool,
 }
 
 /// Which measurements apply to a device. Each family has a tuning for each.

@@ -28,6 +28,9 @@ pub const VKR_FEATURE_COOPERATIVE_MATRIX: u32 = 64;
 /// products. Ignored without VKR_FEATURE_COOPERATIVE_MATRIX.
 pub const VKR_FEATURE_BFLOAT16_MATRIX: u32 = 128;
 
+/// The device is a GPU on a card of its own. "auto" and "vulkan" take the first such before any other.
+pub const VKR_DEVICE_DISCRETE: u64 = 1;
+
 /// What a device is.
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -79,6 +82,8 @@ pub struct DeviceInfo {
     pub selector: [c_char; 32],
     /// The most bytes that one buffer can have, as VkrRuntime's `allocate` makes it; 0 for no limit.
     pub largest_buffer: u64,
+    /// VKR_DEVICE_DISCRETE, or 0.
+    pub flags: u64,
 }
 
 /// A host's own device, of Vulkan 1.1 or later. The plugin destroys none of this, and uses no queue but `queue`.

@@ -50,6 +50,8 @@ pub struct Device {
     pub name: String,
     pub selector: String,
     pub largest_buffer: u64,
+    /// Whether `flags` has [`abi::VKR_DEVICE_DISCRETE`].
+    pub is_discrete: bool,
 }
 
 impl From<&abi::DeviceInfo> for Device {
@@ -66,6 +68,7 @@ impl From<&abi::DeviceInfo> for Device {
             name: text(&info.name),
             selector: text(&info.selector),
             largest_buffer: info.largest_buffer,
+            is_discrete: info.flags & abi::VKR_DEVICE_DISCRETE != 0,
         }
     }
 }

@@ -53,6 +53,7 @@ impl Context {
             ),
             selector: "cpu".into(),
             largest_buffer: 0,
+            is_discrete: false,
         };
         Ok(Arc::new(Self { description, turn: Mutex::new(()), level, threads, pool: Mutex::new(None) }))
     }

@@ -96,6 +96,7 @@ impl<'a> Physical<'a> {
             subgroup_size: self.limits(features).subgroup_size,
             memory: self.memory(),
             largest_buffer: self.capacity().largest_buffer(),
+            is_discrete: self.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU,
             name: self.name(),
             selector: self.selector.clone(),
         }
