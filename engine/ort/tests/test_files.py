@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import onnxruntime_ep_vkreduce as vkreduce
 import pytest
 from helpers import model, options
@@ -32,7 +33,12 @@ def saved(source, file, **how):
 
 
 def is_mapped(session):
-    return session._model_path is None
+    """Only such a session has recorded which provider has each node."""
+    try:
+        return bool(session.get_provider_graph_assignment_info())
+    except Exception as error:
+        assert "record_ep_graph_assignment_info" in str(error)
+        return False
 
 
 def check(session, *expected, **feeds):
@@ -73,7 +79,7 @@ def test_onnx_reads_the_same_model_through_the_references(device, tmp_path):
 def test_weights_at_every_alignment(device, tmp_path, body, expected, padding):
     source = weighted(body)
     source.producer_name = "p" * (1 + padding)
-    session = vkreduce.session(saved(source, tmp_path / "model.onnx"), device, options(alone=True))
+    session = vkreduce.session(saved(source, tmp_path / "model.onnx"), device)
     assert is_mapped(session)
     np.testing.assert_allclose(session.run(None, {"x": X})[0], expected, atol=1e-3)
 
@@ -140,7 +146,7 @@ IN_A_BRANCH = """yes = Constant<value_float=0.0>() sum = ReduceSum<keepdims=0>(x
     ids=["a constant", "an input's default", "an output", "folded into an output", "in a branch"],
 )
 def test_a_session_outlives_its_file(device, tmp_path, source, expected):
-    session = vkreduce.session(file := saved(source, tmp_path / "model.onnx"), device, options())
+    session = vkreduce.session(file := saved(source, tmp_path / "model.onnx"), device)
     overwrite(file)
     check(session, *expected)
 
@@ -151,9 +157,49 @@ def test_weights_that_the_cpu_provider_reads_are_copied(device, tmp_path):
         "y = ReduceLogSum(w, axes)", inputs=", int64[1] axes", w=np.ones((SIDE, SIDE), np.int32)
     )
     assert vkreduce._runs_whole(file := saved(source, tmp_path / "model.onnx"))
-    session = vkreduce.session(file, device, options())
+    session = vkreduce.session(file, device)
     overwrite(file)
     check(session, np.full((SIDE, 1), int(np.log(SIDE))), axes=np.array([1]))
+
+
+def shifted(weights):
+    """A model whose weights lie further on in its file."""
+    source = weighted(w=weights)
+    source.producer_name = "another"
+    return source
+
+
+@pytest.mark.filterwarnings("ignore:.*already been configured with providers")
+def test_other_providers_get_the_file_as_it_is_then(device, tmp_path):
+    session = vkreduce.session(file := saved(weighted(), tmp_path / "model.onnx"), device)
+    saved(shifted(2 * W), file)
+    session.set_providers(["CPUExecutionProvider"])
+    overwrite(file)
+    check(session, 2 * PRODUCT)
+
+
+def test_a_file_that_is_replaced_while_it_is_loaded(device, tmp_path, monkeypatch):
+    def replaced_afterwards(file):
+        rewritten = with_references(file)
+        saved(shifted(2 * W), tmp_path / "new.onnx").replace(file)
+        return rewritten
+
+    monkeypatch.setattr(vkreduce._mapped, "with_references", replaced_afterwards)
+    check(vkreduce.session(saved(weighted(), tmp_path / "model.onnx"), device), 2 * PRODUCT)
+
+
+@pytest.mark.parametrize("given", [options, lambda: None], ids=["the caller's", "the session's"])
+def test_options_do_not_remember_the_folder(device, tmp_path, given):
+    own = given()
+    session = vkreduce.session(saved(weighted(), tmp_path / "model.onnx"), device, own)
+    (folder := tmp_path / "other").mkdir()
+    other = saved(weighted(w=2 * W), folder / "model.onnx", save_as_external_data=True)
+    check(ort.InferenceSession(other, own or session.get_session_options()), 2 * PRODUCT)
+
+
+def test_options_that_come_from_the_model(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("ORT_LOAD_CONFIG_FROM_MODEL", "1")
+    check(vkreduce.session(saved(weighted(), tmp_path / "model.onnx"), device), PRODUCT)
 
 
 @pytest.mark.parametrize(
@@ -174,4 +220,4 @@ def test_weights_of_the_wrong_length_are_refused(device, tmp_path, rows):
     source = weighted()
     source.graph.initializer[0].raw_data = bytes(4 * rows * SIDE)
     with pytest.raises(Exception, match="size"):
-        vkreduce.session(saved(source, tmp_path / "model.onnx"), device, options())
+        vkreduce.session(saved(source, tmp_path / "model.onnx"), device)

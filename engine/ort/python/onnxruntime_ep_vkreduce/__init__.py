@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from ._references import with_references
+from ._mapped import mapped_session
 
 __all__ = ["bind_output", "empty", "get_ep_name", "get_ep_names", "get_library_path", "register", "session"]
 
@@ -48,15 +48,22 @@ def session(
     serve one session. A failure of the provider is raised: the run is not repeated on the CPU provider.
     `precision="half"` lets float32 products round their factors to float16, where that is faster.
     """
-    options = sess_options or ort.SessionOptions()
     if device == "auto" and not _runs_whole(model):
         device = "cpu"
     with _starting(device):
         chosen = _choose(device)
-        options.add_provider_for_devices([chosen], {"precision": precision})
-        is_on_vulkan = chosen.ep_metadata["device"].startswith("vulkan")
-        mapped = _with_mapped_weights(model, options) if is_on_vulkan else None
-        return mapped or ort.InferenceSession(model, options, enable_fallback=0)
+
+        def make_options() -> ort.SessionOptions:
+            options = sess_options or ort.SessionOptions()
+            options.add_provider_for_devices([chosen], {"precision": precision})
+            return options
+
+        # Mapping needs settings that must not stay in the caller's options, and those cannot be copied.
+        may_map = sess_options is None and chosen.ep_metadata["device"].startswith("vulkan")
+        mapped = None
+        if may_map and not isinstance(model, bytes) and _runs_whole(model):
+            mapped = mapped_session(os.fspath(model), make_options, get_ep_name())
+        return mapped or ort.InferenceSession(model, make_options(), enable_fallback=0)
 
 
 def register() -> None:
@@ -94,25 +101,6 @@ def _starting(device: str) -> Iterator[None]:
         yield
     finally:
         thread.join()
-
-
-def _with_mapped_weights(
-    model: str | bytes | os.PathLike[str], options: ort.SessionOptions
-) -> ort.InferenceSession | None:
-    """A session whose weights went straight from the file to the device, if the model allows that."""
-    if isinstance(model, bytes):
-        return None
-    # ONNX Runtime refuses external data behind a link that leaves the folder.
-    file = Path(os.path.realpath(model))
-    if not (_runs_whole(file) and (rewritten := with_references(file))):
-        return None
-    folder = os.fsencode(file.parent)
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    made = ort.InferenceSession(rewritten, options, enable_fallback=0)
-    # We have copied our weights. Another provider would go on reading the file, which the user may overwrite.
-    is_all_ours = all(part.ep_name == get_ep_name() for part in made.get_provider_graph_assignment_info())
-    return made if is_all_ours else None
 
 
 def _memory_of(device: str) -> Any:

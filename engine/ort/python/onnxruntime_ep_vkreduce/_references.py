@@ -43,6 +43,7 @@ def with_references(file: Path) -> bytes | None:
         rewriter = Rewriter(data, os.fsencode(file.name))
         model = rewriter.model()
     # External data that was there before is relative to the path that the user gave, which may be a link.
+    # Each reference has this key, however deep it lies. A value of that name only loses the gain.
     all_references_are_ours = model.count(delimited(ENTRY_KEY, b"location")) == rewriter.references
     return model if rewriter.references > 0 and all_references_are_ours else None
 
