@@ -19,6 +19,8 @@ pub struct Started {
 enum First {
     NotStarted,
     Early(Started),
+    /// "auto" found none, and need not look again for each session.
+    NoGpu,
     InUse,
 }
 
@@ -49,9 +51,9 @@ pub fn start_early(name: &str) {
     let mut first = lock(&FIRST);
     if matches!(*first, First::NotStarted)
         && let Ok(started) = plugin().and_then(|plugin| start_now(&plugin, name))
-        && started.context.device().is_ok_and(|device| device.kind != DeviceKind::Cpu)
     {
-        *first = First::Early(started);
+        let found_no_gpu = started.context.device().is_ok_and(|device| device.kind == DeviceKind::Cpu);
+        *first = if found_no_gpu { First::NoGpu } else { First::Early(started) };
     }
 }
 
