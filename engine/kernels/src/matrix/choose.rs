@@ -84,7 +84,7 @@ impl Chooser<'_> {
     /// The terms that all the slices of a tile together add up between subtotals, if it takes any.
     pub fn subtotal_terms(&self, tile: &Tile) -> Option<u64> {
         let is_float32_convolution = self.product.window.is_some() && self.product.term_type == Type::Float32;
-        let terms = TERMS_OF_A_SUBTOTAL * tile.slices;
+        let terms = (TERMS_OF_A_SUBTOTAL * tile.slices).next_multiple_of(tile.depth);
         (is_float32_convolution && tile.kernel == Kernel::Plain && self.depth() > terms).then_some(terms)
     }
 
