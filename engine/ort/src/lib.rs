@@ -79,11 +79,17 @@ pub unsafe extern "C" fn vkreduce_ort_runs_whole(model: *const u8, bytes: usize)
     std::panic::catch_unwind(whole).unwrap_or(false)
 }
 
-/// For the Python module: starts a device before a session asks for it.
+/// For the Python module: names the device that [`vkreduce_ort_start_wanted`] starts.
 ///
 /// # Safety
 /// `name` is a C string.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vkreduce_ort_start_early(name: *const c_char) {
-    _ = std::panic::catch_unwind(|| start::start_early(&unsafe { text(name) }));
+pub unsafe extern "C" fn vkreduce_ort_want(name: *const c_char) {
+    _ = std::panic::catch_unwind(|| start::want(&unsafe { text(name) }));
+}
+
+/// For the Python module: starts a device before a session asks for it.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkreduce_ort_start_wanted() {
+    _ = std::panic::catch_unwind(start::start_wanted);
 }

@@ -18,6 +18,8 @@ pub struct Started {
 /// The first Vulkan device of the process.
 enum First {
     NotStarted,
+    /// By the name of a Vulkan device, or as "auto".
+    Wanted(String),
     Early(Started),
     /// "auto" found none, and need not look again for each session.
     NoGpu,
@@ -46,20 +48,32 @@ fn start_now(plugin: &Plugin, name: &str) -> Result<Started> {
     Ok(Started { context: plugin.create_context(options)?, cache })
 }
 
-/// `name` is that of a Vulkan device, or "auto". If it fails, a session tries again and has the error.
-pub fn start_early(name: &str) {
+/// Names the device to start early. Its cache file then has this name, whichever thread gets to start it.
+pub fn want(name: &str) {
     let mut first = lock(&FIRST);
-    if matches!(*first, First::NotStarted)
-        && let Ok(started) = plugin().and_then(|plugin| start_now(&plugin, name))
-    {
-        let found_no_gpu = started.context.device().is_ok_and(|device| device.kind == DeviceKind::Cpu);
-        *first = if found_no_gpu { First::NoGpu } else { First::Early(started) };
+    if matches!(*first, First::NotStarted) {
+        *first = First::Wanted(name.into());
     }
+}
+
+/// Starts the device that is wanted, unless that has been done. If it fails, a session tries again and has the error.
+pub fn start_wanted() {
+    let mut first = lock(&FIRST);
+    let First::Wanted(name) = &*first else { return };
+    let is_the_cpu = |context: &Context| context.device().is_ok_and(|device| device.kind == DeviceKind::Cpu);
+    *first = match plugin().and_then(|plugin| start_now(&plugin, name)) {
+        Ok(started) if is_the_cpu(&started.context) => First::NoGpu,
+        Ok(started) => First::Early(started),
+        Err(_) => First::NotStarted,
+    };
 }
 
 /// Takes the context that was started early, if that is the device's.
 pub fn start(plugin: &Plugin, device: &Device) -> Result<Started> {
-    let first = (device.kind != DeviceKind::Cpu).then(|| std::mem::replace(&mut *lock(&FIRST), First::InUse));
+    let first = (device.kind != DeviceKind::Cpu).then(|| {
+        start_wanted();
+        std::mem::replace(&mut *lock(&FIRST), First::InUse)
+    });
     match first {
         Some(First::Early(early))
             if early.context.device().is_ok_and(|own| own.selector == device.selector) =>

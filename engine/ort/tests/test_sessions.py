@@ -206,6 +206,11 @@ def test_after_a_fork_new_sessions_work_and_old_ones_say_why_not(device):
     check(inherited)
 
 
+def run_with_a_cache(program, folder):
+    variables = os.environ | {"VKREDUCE_CACHE_DIR": "cache"}
+    subprocess.run([sys.executable, "-c", program], cwd=folder, env=variables, check=True)
+
+
 @pytest.mark.parametrize("before", ["", "vkreduce.register()", "vkreduce.empty([1], np.float32)"])
 def test_a_process_leaves_its_pipelines_and_mends_a_damaged_cache(tmp_path, before):
     (tmp_path / "tanh.onnx").write_bytes(ELEMENTWISE)
@@ -215,13 +220,22 @@ import numpy as np, onnxruntime_ep_vkreduce as vkreduce
 x = np.ones((2, 3), np.float32)
 np.testing.assert_allclose(vkreduce.session("tanh.onnx", "vulkan").run(None, {{"x": x}})[0], np.tanh(x), 1e-6)
 """
-
-    def run():
-        variables = os.environ | {"VKREDUCE_CACHE_DIR": "cache"}
-        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables, check=True)
-
-    run()
+    run_with_a_cache(program, tmp_path)
     (cache,) = (tmp_path / "cache").iterdir()
     cache.write_bytes(b"damaged")
-    run()
+    run_with_a_cache(program, tmp_path)
     assert cache.read_bytes() != b"damaged"
+
+
+def test_the_cache_has_one_file_however_late_the_early_start_is(tmp_path):
+    (tmp_path / "tanh.onnx").write_bytes(ELEMENTWISE)
+    # A thread then runs only when it is joined.
+    late = "threading.Thread.start = lambda _: None; threading.Thread.join = threading.Thread.run"
+    for before in ("", late):
+        program = f"""
+import threading, numpy as np, onnxruntime_ep_vkreduce as vkreduce
+{before}
+vkreduce.session("tanh.onnx", "vulkan").run(None, {{"x": np.ones((2, 3), np.float32)}})
+"""
+        run_with_a_cache(program, tmp_path)
+    assert [file.name for file in (tmp_path / "cache").iterdir()] == ["pipelines-vulkan.bin"]

@@ -94,8 +94,9 @@ def _starting(device: str) -> Iterator[None]:
     if not may_be_vulkan:
         yield
         return
-    start_early = ctypes.CDLL(get_library_path()).vkreduce_ort_start_early
-    thread = threading.Thread(target=start_early, args=[device.encode()])
+    library = ctypes.CDLL(get_library_path())
+    library.vkreduce_ort_want(device.encode())
+    thread = threading.Thread(target=library.vkreduce_ort_start_wanted)
     thread.start()
     try:
         yield
