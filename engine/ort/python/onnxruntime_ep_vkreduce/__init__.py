@@ -61,8 +61,10 @@ def session(
         # Mapping needs settings that must not stay in the caller's options, and those cannot be copied.
         may_map = sess_options is None and chosen.ep_metadata["device"].startswith("vulkan")
         mapped = None
-        if may_map and not isinstance(model, bytes) and _runs_whole(model):
-            mapped = mapped_session(os.fspath(model), make_options, get_ep_name())
+        if may_map and not isinstance(model, bytes):
+            # "auto" has looked already. A named device looks only now, while its driver starts.
+            runs_whole = device == "auto" or _runs_whole(model)
+            mapped = mapped_session(os.fspath(model), make_options, get_ep_name()) if runs_whole else None
         return mapped or ort.InferenceSession(model, make_options(), enable_fallback=0)
 
 
