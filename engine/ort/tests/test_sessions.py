@@ -103,6 +103,7 @@ def test_auto_looks_at_the_graph():
     assert not runs_on_vulkan("Det")
     has_gpu = any(one.ep_metadata.get("kind") == "gpu" for one in ort.get_ep_devices())
     assert runs_on_vulkan("Neg") == has_gpu
+    assert vkreduce.session(CHAIN).get_providers()[0] in vkreduce.get_ep_names()
 
 
 @pytest.mark.parametrize(
