@@ -15,6 +15,7 @@ pub use descriptor::*;
 pub use device::*;
 pub use extensions::*;
 pub use models::*;
+pub(crate) use read::known_fields;
 pub use read::{Versioned, read_slice};
 pub use services::*;
 pub use table::*;

@@ -55,17 +55,15 @@ pub unsafe trait Versioned: Copy {
     /// As for `stated_size`.
     #[doc(hidden)]
     unsafe fn read(pointer: *const Self) -> Result<Self> {
-        let mut value = Self::blank();
-        // SAFETY: at most the stated size is read, and at most this type's size is written.
+        // SAFETY: at most the stated size is read.
         unsafe {
             let size = Self::stated_size(pointer)?;
             if (size_of::<Self>()..size).any(|at| pointer.cast::<u8>().add(at).read() != 0) {
                 let name = Self::NAME;
                 return Err(Error::unsupported(format!("a {name} sets fields that need a newer plugin")));
             }
-            pointer.cast::<u8>().copy_to((&raw mut value).cast(), size.min(size_of::<Self>()));
+            Ok(known_fields(pointer))
         }
-        Ok(value)
     }
 
     /// Copies as much of `self` out as the struct at `pointer` has room for, leaving its size.
@@ -93,6 +91,20 @@ pub unsafe trait Versioned: Copy {
             .map(|index| unsafe { Self::read(pointer.byte_add(index * Self::stated_size(pointer)?)) })
             .collect()
     }
+}
+
+/// The fields that both this release and the struct's own have. The others are zero.
+///
+/// # Safety
+/// `pointer` points to as many bytes as it states.
+pub(crate) unsafe fn known_fields<T: Versioned>(pointer: *const T) -> T {
+    let mut value = T::blank();
+    // SAFETY: at most the stated size is read, and at most this type's size is written.
+    unsafe {
+        let stated = pointer.cast::<u32>().read_unaligned() as usize;
+        pointer.cast::<u8>().copy_to((&raw mut value).cast(), stated.min(size_of::<T>()));
+    }
+    value
 }
 
 macro_rules! versioned {

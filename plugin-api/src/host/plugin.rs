@@ -140,14 +140,8 @@ impl Plugin {
     /// The devices that the plugin could take for its own.
     pub fn devices(&self) -> Result<Vec<Device>> {
         unsafe extern "C" fn visit(user: *mut c_void, info: *const abi::DeviceInfo) {
-            // The struct is as long as the plugin's release has it. The fields that it lacks are zero.
-            let mut known = abi::DeviceInfo::blank();
             // SAFETY: `user` is the vector below, and the plugin lends as many bytes of `info` as that states.
-            unsafe {
-                let bytes = size_of_val(&known).min(info.cast::<u32>().read() as usize);
-                info.cast::<u8>().copy_to((&raw mut known).cast(), bytes);
-                (*user.cast::<Vec<Device>>()).push(Device::from(&known))
-            }
+            unsafe { (*user.cast::<Vec<Device>>()).push(Device::from(&abi::known_fields(info))) }
         }
         let mut devices = Vec::<Device>::new();
         // SAFETY: `devices` outlives the call.
