@@ -57,6 +57,7 @@ void sumAllTerms() {
             fetch(RIGHT, firstTerm + TILE_DEPTH);
         }
         addStagedTerms();
+        // Not `&&`, which may compute both sides, and so a remainder by 0.
         if (SUBTOTAL_TERMS > 0) {
             if ((firstTerm + TILE_DEPTH) % SUBTOTAL_TERMS == 0) takeSubtotal();
         }

@@ -129,7 +129,9 @@ fn subtotals(tile: u64) -> Result<()> {
     // Adding 1 to this changes nothing in float32, so a single sum would lose every later term.
     let large = f64::from(1 << 24);
     let weights = Plain::new(&filter_shape, |index| if index[1..] == [0, 0] { large } else { 1.0 });
-    check(&Plain::new(&shape, |_| 1.0), &weights, 100.0 / large)
+    // Only the rest of its own subtotal of 64 may be lost, and a little as the subtotals are added.
+    let most_lost = 100.0;
+    check(&Plain::new(&shape, |_| 1.0), &weights, most_lost / large)
 }
 
 /// On the CPU: two tiles each way, panels of every width, and runs of the sums that end inside a tap's channels.

@@ -8,7 +8,7 @@ use super::problem::{COLUMNS, LEFT, Product, RIGHT, ROWS, depth_of};
 use super::tile::{Kernel, Tile};
 use super::tuning::{
     Forced, LOAD_COST, LOAD_LATENCY, MOST_FEW_ROWS, MOST_ROWS_BEFORE_FRAGMENTS, MOST_UNPACKING_INVOCATIONS,
-    RESIDENT_WORKGROUPS, STREAMING_INVOCATIONS, TERMS_OF_A_SUBTOTAL, Tuning,
+    RESIDENT_WORKGROUPS, STREAMING_INVOCATIONS, SUBTOTAL_TERMS_PER_SLICE, Tuning,
 };
 use crate::expression::space::Space;
 use crate::settings::forced_or;
@@ -84,7 +84,7 @@ impl Chooser<'_> {
     /// The terms that all the slices of a tile together add up between subtotals, if it takes any.
     pub fn subtotal_terms(&self, tile: &Tile) -> Option<u64> {
         let is_float32_convolution = self.product.window.is_some() && self.product.term_type == Type::Float32;
-        let terms = (TERMS_OF_A_SUBTOTAL * tile.slices).next_multiple_of(tile.depth);
+        let terms = (SUBTOTAL_TERMS_PER_SLICE * tile.slices).next_multiple_of(tile.depth);
         (is_float32_convolution && tile.kernel == Kernel::Plain && self.depth() > terms).then_some(terms)
     }
 

@@ -45,7 +45,7 @@ pub const MOST_ROWS_BEFORE_FRAGMENTS: u64 = 4;
 
 /// The terms that an invocation of a float32 convolution adds up before it starts again from 0. Each addition rounds by a
 /// share of the sum so far, and a deep network of convolutions magnifies that. Subtotals take twice the registers.
-pub const TERMS_OF_A_SUBTOTAL: u64 = 64;
+pub const SUBTOTAL_TERMS_PER_SLICE: u64 = 64;
 
 const fn plain(
     [rows, columns, depth]: [u64; 3],
